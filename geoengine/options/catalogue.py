@@ -104,6 +104,11 @@ class SimulateOptions(WritingOptions):
     )
 
 
+@dataclass(frozen=True)
+class SampleOptions(WritingOptions):
+    out: Path = option(Kind.OUTPUT_FOLDER, "Sample folder", "The folder for the sample study.", required=True)
+
+
 _WHOLE = "Whole analysis"
 _STEPS = "Step by step"
 
@@ -229,6 +234,23 @@ _SIMULATE = Operation(
     SimulateOptions,
     (Output("fixes", "Simulated tracks", layer="fixes", show=True),),
 )
+_SAMPLE = Operation(
+    "sample",
+    "Get the sample study",
+    "Tools",
+    "Write the simulated sample study that the manual's examples use.",
+    "Twelve birds fly home from four sites, over roads, woods, ponds and hills. All of it is simulated, so the "
+    "true behaviours and their causes are known: README.md lists them. The project sample.qgz opens it in QGIS.",
+    SampleOptions,
+    (
+        Output("flights", "Simulated flights", "flights.csv.gz"),
+        Output("roads", "Simulated roads", "landscape.gpkg", "roads"),
+        Output("woods", "Simulated woods", "landscape.gpkg", "woods"),
+        Output("ponds", "Simulated ponds", "landscape.gpkg", "ponds"),
+        Output("elevation", "Simulated elevation", "elevation.tif"),
+        Output("project", "QGIS project", "sample.qgz"),
+    ),
+)
 
 OPERATIONS = {
     operation.name: operation
@@ -242,6 +264,7 @@ OPERATIONS = {
         _COVARIATES,
         _DRIVERS,
         OVERLAY,
+        _SAMPLE,
         _SIMULATE,
         BATCH,
     )

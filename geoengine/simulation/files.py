@@ -1,6 +1,6 @@
-"""Writes simulated tracks, and the sample study. `python -m geoengine.simulation.files DIR` regenerates that."""
+"""Writes simulated tracks, and the sample study."""
 
-import sys
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from geoengine.maps.geotiff import write_geotiff
 from geoengine.progress import Progress, silent
 from geoengine.reading.crs import WGS84
 from geoengine.records import Clock
-from geoengine.simulation.study import GRID_CRS, simulate_study
+from geoengine.simulation.study import GRID_CRS, Flight, simulate_study
 from geoengine.transforms import choose_transform
 
 
@@ -45,8 +45,9 @@ def is_simulated(path: Path) -> bool:
         return False
 
 
-def write_sample_study(folder: Path, seed: int = 0) -> None:
-    """Write flights.csv.gz, landscape.gpkg and elevation.tif."""
+def write_sample_study(folder: Path, seed: int = 0, progress: Progress = silent) -> list[Flight]:
+    """Write the sample's flights, landscape, README and QGIS project to a folder, and return the flights."""
+    progress("Simulating", 0.0)
     landscape, flights = simulate_study(seed)
     crs = CRS(GRID_CRS)
     lengths = [len(flight.time) for flight in flights]
@@ -58,8 +59,7 @@ def write_sample_study(folder: Path, seed: int = 0) -> None:
         "true_state": np.concatenate([flight.true_state for flight in flights]),
     }
     xy = np.concatenate([flight.xy for flight in flights])
-    folder.mkdir(parents=True, exist_ok=True)
-    write_tracks(folder / "flights.csv.gz", columns, choose_transform(crs, WGS84).apply(*xy.T))
+    write_tracks(folder / "flights.csv.gz", columns, choose_transform(crs, WGS84).apply(*xy.T), progress)
 
     layers = [
         Layer(
@@ -78,7 +78,6 @@ def write_sample_study(folder: Path, seed: int = 0) -> None:
     write_geopackage(folder / "landscape.gpkg", crs, layers)
     elevation = [("simulated elevation", landscape.elevation.astype(np.float32))]
     write_geotiff(folder / "elevation.tif", landscape.grid, crs, elevation, unit="m")
-
-
-if __name__ == "__main__":
-    write_sample_study(Path(sys.argv[1]))
+    for companion in Path(__file__).with_name("companions").iterdir():
+        shutil.copyfile(companion, folder / companion.name)
+    return flights

@@ -3,17 +3,35 @@ import numpy as np
 import pandas as pd
 import pytest
 import rasterio
+from geopandas.testing import assert_geodataframe_equal
 
 import geoengine
-from geoengine.simulation.files import write_sample_study
 
 
 def test_the_sample_is_small_and_is_what_its_command_writes(sample, tmp_path):
-    write_sample_study(tmp_path)
+    result = geoengine.sample(tmp_path)
+    assert "None of it is real" in str(result)
+    assert {path.name for path in tmp_path.iterdir()} <= {path.name for path in sample.iterdir()}
+    for name in ("README.md", "sample.qgz", ".geoengine.json"):
+        assert (tmp_path / name).read_bytes() == (sample / name).read_bytes()
+    for layer in ("roads", "woods", "ponds"):
+        assert_geodataframe_equal(
+            *(geopandas.read_file(folder / "landscape.gpkg", layer=layer) for folder in (sample, tmp_path)),
+            check_less_precise=True,
+        )
+    with rasterio.open(sample / "elevation.tif") as kept, rasterio.open(tmp_path / "elevation.tif") as new:
+        np.testing.assert_array_equal(kept.read(), new.read())
     pd.testing.assert_frame_equal(
         *(pd.read_csv(folder / "flights.csv.gz") for folder in (sample, tmp_path)), atol=1e-4
     )
     assert sum(path.stat().st_size for path in sample.iterdir()) < 2_000_000
+
+
+def test_the_sample_spares_a_readme_that_is_not_its_own(tmp_path):
+    (tmp_path / "README.md").write_text("My study")
+    with pytest.raises(geoengine.OutputError, match=r"README\.md is in the way"):
+        geoengine.sample(tmp_path)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("README.md", "My study")]
 
 
 def test_its_true_states_follow_its_landscape(sample):
