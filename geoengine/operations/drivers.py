@@ -19,9 +19,11 @@ from geoengine.steps.drivers_of_analysis import open_landscape_of
 from geoengine.steps.explaining import explain, write_predictions
 from geoengine.steps.measuring import adopt_earlier_settings, measure_entropy
 from geoengine.steps.modelling import find_states
+from geoengine.steps.observing import entropy_if_observed, observes_entropy
 from geoengine.steps.preparing import cleaning_account, prepare_tracks
 from geoengine.steps.provenance import provenance
 from geoengine.steps.reporting import write_report
+from geoengine.steps.saved_models import contradictions, refuse_contradictions
 from geoengine.steps.staging import Stage, staged_folder
 from geoengine.steps.surroundings import Surroundings
 from geoengine.steps.targets import (
@@ -35,6 +37,7 @@ from geoengine.tracks.cleaning import COARSEST_INTERVAL, Cleaned
 from geoengine.wording import duration, listed
 
 _OF_ENTROPY = ("window", "dimension", "lag", "scaling", "use_altitude")
+_OF_MEANING = ("radius", "neighbour_radius", *_OF_ENTROPY)  # other values would give other quantities
 _OF_STATES = ("states", "state_names", "observe", "transition_covariate", "per_track")
 
 
@@ -44,7 +47,7 @@ def run(options: DriversOptions, progress: Progress) -> Result:
     if TOWARDS_NEIGHBOUR.fullmatch(options.target) and options.neighbours is None:
         options = replace(options, neighbours=1)
     with staged_folder(options.out, options.overwrite, "drivers") as stage:
-        cleaned = prepare_tracks(options, progress, for_entropy=is_windowed(options.target))
+        cleaned = prepare_tracks(options, progress, for_entropy=_needs_entropy(options))
         tracks = cleaned.tracks
         canvas = Canvas.around(tracks.xy, tracks.projection, options)
         layers = open_landscape_of(cleaned, canvas, options, stage, progress)
@@ -63,26 +66,33 @@ def run(options: DriversOptions, progress: Progress) -> Result:
     return result + Result(files=stage.files)
 
 
+def _needs_entropy(options: DriversOptions) -> bool:
+    return options.target == "entropy" or (is_windowed(options.target) and observes_entropy(options))
+
+
 def _target(
     cleaned: Cleaned, surroundings: Surroundings, options: DriversOptions, progress: Progress
 ) -> tuple[Covariate, Result]:
     name = options.target
     # An earlier step's entropy or states are measured again if this run asks for them otherwise.
-    renewing = _OF_ENTROPY if name == "entropy" else (*_OF_ENTROPY, *_OF_STATES) if is_windowed(name) else ()
+    renewing: tuple[str, ...] = _OF_ENTROPY if name == "entropy" else ()
+    if name.startswith("p_state") and options.model is None:
+        renewing = (*_OF_ENTROPY, *_OF_STATES)
     if name in cleaned.tracks.columns.column_names and not set(renewing) & set(options.given):
         return measure_target(name, surroundings, progress), Result(
             lines=(f"The target is the input's own column {name}.",)
         )
     if not is_windowed(name):
         return measure_target(name, surroundings, progress), Result()
-    if cleaned.tracks.interval > COARSEST_INTERVAL and options.interval is None:
+    if _needs_entropy(options) and cleaned.tracks.interval > COARSEST_INTERVAL and options.interval is None:
         raise AnalysisError(
             f"The fixes are {duration(cleaned.tracks.interval)} apart, which is too coarse for entropy. Use --target "
-            "speed or turning, or run `states` first and give its output."
+            "speed or turning, or a state's probability with --observe step,turn."
         )
-    entropy, measured = measure_entropy(cleaned, options, progress)
     if name == "entropy":
+        entropy, measured = measure_entropy(cleaned, options, progress)
         return Covariate(name, entropy, "bits"), measured
+    entropy, measured = entropy_if_observed(cleaned, options, progress)
     states = find_states(cleaned.tracks, entropy, options, progress)
     return as_probability(name, states.probabilities), measured + Result(
         states.summary, states.lines, states.warnings
@@ -91,12 +101,15 @@ def _target(
 
 def _adopt(saved: SavedDrivers, options: DriversOptions) -> DriversOptions:
     """Measure the covariates and the target as they were measured for the model."""
-    declared = {option.name: option for option in OPERATIONS["drivers"].options}
-    settings = {name: value for name, value in saved.settings.items() if name in declared}
-    checked = parse_options(OPERATIONS["drivers"], settings | {"tracks": "tracks", "out": "out"})
-    unset = {
-        name: getattr(checked, name) for name in settings if getattr(options, name) == declared[name].default
-    }
+    declared = OPERATIONS["drivers"]
+    names = saved.settings.keys() & {option.name for option in declared.options}
+    checked = parse_options(
+        declared, {name: saved.settings[name] for name in names} | {"tracks": "tracks", "out": "out"}
+    )
+    settings = {name: getattr(checked, name) for name in sorted(names)}
+    fixed = {name: value for name, value in settings.items() if name in _OF_MEANING}
+    refuse_contradictions(contradictions(options, fixed | {"target": saved.target}))
+    unset = {name: value for name, value in settings.items() if name not in options.given}
     if not any(
         each.startswith("neighbour") for each in (saved.target, *(d.name for d in saved.model.drivers))
     ):
@@ -142,9 +155,8 @@ def _apply(
             "fitted on, and --home or --weather if it used them."
         )
     target, warnings = None, []
-    if saved.target in columns or not saved.target.startswith(
-        "p_state"
-    ):  # states fitted anew would be other states
+    # States that were fitted anew would be other states.
+    if saved.target in columns or not saved.target.startswith("p_state"):
         try:
             target = of_focal_species(
                 _target(cleaned, surroundings, options, progress)[0], cleaned.tracks, options

@@ -12,12 +12,14 @@ from geoengine.options.catalogue import StatesOptions
 from geoengine.options.writing import MappingOptions
 from geoengine.progress import Progress
 from geoengine.result import Result
-from geoengine.steps.measuring import adopt_earlier_settings, carried_settings
-from geoengine.steps.modelling import adopt_saved_model, find_states
+from geoengine.steps.idle_options import idle_options
+from geoengine.steps.measuring import carried_settings
+from geoengine.steps.modelling import find_states
 from geoengine.steps.observing import entropy_if_observed, observes_entropy
 from geoengine.steps.preparing import cleaning_account, prepare_tracks
 from geoengine.steps.provenance import provenance
 from geoengine.steps.reporting import is_own_report, write_report
+from geoengine.steps.saved_models import settle_options
 from geoengine.steps.staging import staged_file
 from geoengine.steps.state_files import MODEL_FILES, write_long_run_states, write_model_files
 
@@ -25,7 +27,7 @@ from geoengine.steps.state_files import MODEL_FILES, write_long_run_states, writ
 def run(options: StatesOptions, progress: Progress) -> Result:
     if options.landscape and not options.transition_covariate and not options.model:
         options = replace(options, transition_covariate=options.landscape)  # the only use for layers here
-    options = adopt_saved_model(options if options.model else adopt_earlier_settings(options))
+    options = settle_options(options)
     prefix = f"{options.out.stem}."
     page = f"{prefix}report.html"
     companions = {page: is_own_report} | {prefix + name: is_own for name, is_own in MODEL_FILES.items()}
@@ -42,7 +44,8 @@ def run(options: StatesOptions, progress: Progress) -> Result:
         if states.covariates:
             canvas = Canvas.around(cleaned.tracks.xy, cleaned.tracks.projection, MappingOptions())
             write_long_run_states(states, canvas, stage, progress, prefix)
-        result = cleaning_account(cleaned) + measured + Result(states.summary, states.lines, states.warnings)
+        found = Result(states.summary, states.lines, states.warnings)
+        result = idle_options(options) + cleaning_account(cleaned) + measured + found
         if options.report:
             study = Study.of(cleaned.tracks, states, entropy, options)
             write_report(stage, provenance(options) + result, progress, study, alone_as=page)

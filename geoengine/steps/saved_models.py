@@ -2,7 +2,9 @@
 
 import json
 import math
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,6 +18,7 @@ from geoengine.hmm.fitting import MOST_STATES
 from geoengine.options.modelling import ModellingOptions
 from geoengine.options.parsing import parse_options
 from geoengine.options.schema import Operation
+from geoengine.steps.measuring import adopt_earlier_settings
 from geoengine.steps.observing import Variable, parse_observe
 
 Options = TypeVar("Options", bound=ModellingOptions)
@@ -109,7 +112,12 @@ def load_model(path: Path) -> SavedModel:
         content = path.read_bytes()
     except OSError as problem:
         raise InputError(f"Cannot read the saved model {path}: {problem.strerror}.") from None
-    with documents.reading(str(path)):
+    return _parse_model(content, str(path))
+
+
+@lru_cache(maxsize=1)  # a run asks for its model at several steps
+def _parse_model(content: bytes, source: str) -> SavedModel:
+    with documents.reading(source):
         document = json.loads(content)
         json.dumps(document, allow_nan=False)  # it will be written out again
         model = StateModel.from_dict(document)
@@ -146,6 +154,13 @@ def _restore_encoding(entry: Any) -> Encoding:
     )
 
 
+def settle_options(options: Options) -> Options:
+    """Fill in the options that were not given: from a saved model, else from the step that wrote the input."""
+    fixed = (*options.given, *(_SETTINGS if options.model else ()))
+    inherited = adopt_earlier_settings(replace(options, given=fixed))
+    return adopt_saved_model(replace(inherited, given=options.given))
+
+
 def adopt_saved_model(options: Options) -> Options:
     """Return the options with those of the saved model, if any. Refuse options that contradict one another."""
     variables = parse_observe(options.observe)
@@ -170,14 +185,7 @@ def adopt_saved_model(options: Options) -> Options:
 
 def _adopt(saved: SavedModel, variables: tuple[Variable, ...], options: Options) -> Options:
     settings: dict[str, Any] = saved.settings | {"states": saved.model.n_states}
-    defaults = {field.name: field.default for field in fields(options)}
-    problems = [
-        f"--{name.replace('_', '-')} is {getattr(options, name)}, but the model was fitted with {value}."
-        for name, value in settings.items()
-        if getattr(options, name) != defaults[name]
-        and value is not None
-        and not _same(getattr(options, name), value)
-    ]
+    problems = contradictions(options, settings)
     observed = tuple(variable.label for variable in saved.variables)
     alike = [variable.name for variable in variables] == [variable.name for variable in saved.variables]
     if options.observe and not (
@@ -192,12 +200,25 @@ def _adopt(saved: SavedModel, variables: tuple[Variable, ...], options: Options)
         )
     if options.transition_covariate and not saved.encodings:
         problems.append("--transition-covariate is given, but the model has no covariates.")
-    if problems:
-        raise OptionError("\n".join([*problems, "Leave that out, or leave out --model to fit afresh."]))
+    refuse_contradictions(problems)
     return replace(
         options, observe=observed, **{name: value for name, value in settings.items() if value is not None}
     )
 
 
-def _same(given: Any, saved: Any) -> bool:
-    return math.isclose(given, saved, rel_tol=1e-6) if isinstance(saved, float) else given == saved
+def contradictions(options: ModellingOptions, fitted_with: Mapping[str, Any]) -> list[str]:
+    """Return a sentence for each option that was given another value than a model was fitted with."""
+    return [
+        f"--{name.replace('_', '-')} is {getattr(options, name)}, but the model was fitted with {value}."
+        for name, value in fitted_with.items()
+        if name in options.given and value is not None and not _agrees(getattr(options, name), value)
+    ]
+
+
+def refuse_contradictions(problems: list[str]) -> None:
+    if problems:
+        raise OptionError("\n".join([*problems, "Leave that out, or leave out --model to fit afresh."]))
+
+
+def _agrees(given: Any, saved: Any) -> bool:
+    return math.isclose(given, saved, rel_tol=1e-6) if isinstance(saved, float) else given in (saved, "auto")

@@ -80,6 +80,8 @@ def test_a_saved_model_applies_to_another_landscape(analysed, sample, layers, tm
     assert np.nanmean(np.abs(moved - first)) > 0.03
     with pytest.raises(geoengine.InputError, match="needs elevation"):
         drivers(few, tmp_path / "short", model=model, landscape=layers[0])
+    with pytest.raises(geoengine.OptionError, match=r"(?s)--radius is 900.*--target is entropy"):
+        drivers(few, tmp_path / "other", model=model, landscape=layers, radius=900, target="entropy")
 
 
 def test_a_wrong_or_later_model_is_refused(analysed, tmp_path):

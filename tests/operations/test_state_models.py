@@ -285,3 +285,25 @@ def test_the_deer_runs_from_file_to_maps_with_its_forest(real_data, tmp_path):
         bands = raster.read(masked=True)
     np.testing.assert_allclose(bands.sum(axis=0).compressed(), 1, atol=1e-6)
     assert len(np.unique(bands[0].compressed())) == 2
+
+
+def test_an_option_given_at_its_default_is_not_taken_as_left_out(tmp_path):
+    geoengine.states(flights(2), tmp_path / "a.gpkg", window=90, states=2, **FLYING)
+    saved = {"model": tmp_path / "a.model.json", **FLYING}
+    with pytest.raises(OptionError, match="--window is 30, but the model was fitted with 90"):
+        geoengine.states(flights(1), tmp_path / "b.gpkg", window=30, **saved)
+    result = geoengine.states(flights(1), tmp_path / "b.gpkg", window=90, states="auto", **saved)
+    assert result.summary["n_states"] == 2
+
+
+def test_options_that_nothing_uses_are_named(tmp_path):
+    options = {"observe": "step,turn", "states": 1, "use_altitude": True, "weather": "w.csv"}
+    first, second = geoengine.states(walkers(1), tmp_path / "a.gpkg", **options, **FLYING).warnings[:2]
+    assert first.startswith("--use-altitude had no effect")
+    assert second.startswith("--weather had no effect")
+
+
+def test_the_drivers_of_a_state_of_coarse_tracks_are_found_in_one_run(tmp_path):
+    options = {"observe": "step,turn", "states": 2, "target": "p_state2", "covariate": "wet,noise"}
+    result = geoengine.drivers(walkers(5, 300), tmp_path, neighbours=0, **options, **FLYING)
+    assert result.summary["drivers"]["importance"][0]["covariate"] == "wet"
