@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import venv
+from importlib.util import find_spec
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -20,8 +21,13 @@ def install(*extras: str) -> None:
     receipts = [FOLDER / f"installed-{part}-{fingerprint}" for part in ("geoengine", *extras)]
     if all(receipt.exists() for receipt in receipts):
         return
-    print(f"Installing geoengine into {FOLDER} ...", flush=True)
+    print(f"Installing geoengine and its libraries into {FOLDER}. This takes a minute or two.", flush=True)
     if not any(PYTHON.parent.glob("pip*")):
+        if not find_spec("ensurepip"):
+            sys.exit(
+                f"{sys.executable} cannot make an environment, because it lacks ensurepip. On Debian and Ubuntu, "
+                f"run `sudo apt install python3.{sys.version_info.minor}-venv`, and then this again."
+            )
         venv.create(FOLDER, with_pip=True, symlinks=os.name != "nt")
     target = f".[{','.join(extras)}]" if extras else "."
     run("-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--editable", target)
