@@ -21,6 +21,7 @@ from geoengine.hmm.products import sum_products
 # Angles count as blurred by about a tenth of a milliradian. Without that, a wrapped Cauchy state would gain
 # without limit by closing in on one repeated value.
 _BLUR = 1 - 1e-8
+_ON_THE_CUT = 1e-10  # radians
 
 
 def wrapped(angles: Floats) -> Floats:
@@ -72,9 +73,11 @@ class Circular(Family):
         return np.nan_to_num(np.array([~np.isnan(angles), np.cos(angles), np.sin(angles)]), copy=False)
 
     def cdf(self, values: Floats, column: int, random: np.random.Generator) -> Floats:
-        """The circle is cut at pi, as moveHMM cuts it."""
-        start = self._cdf_about_mean(wrapped(-np.pi - self.means))
-        return (self._cdf_about_mean(wrapped(values - self.means)) - start) % 1
+        """The circle is cut at pi, as moveHMM cuts it. An exact reversal lies on the cut, and gets NaN."""
+        angles = wrapped(values)
+        from_mean = np.append(-np.pi, angles) - self.means
+        below = self._cdf_about_mean(wrapped(from_mean)) + (from_mean + np.pi) // (2 * np.pi)
+        return np.where(np.abs(angles) < np.pi - _ON_THE_CUT, below[:, 1:] - below[:, :1], np.nan)
 
     def _weights(self, constant: Floats, pull: Floats) -> Floats:
         return np.column_stack([constant - LOG_TWO_PI, self.parameters * (pull / self.length)[:, None]])

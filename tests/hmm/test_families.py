@@ -125,3 +125,12 @@ def test_unsuitable_families_are_refused():
         fit_states([[-1, -2]], families=["gamma"])
     with pytest.raises(OptionError, match="families must name"):
         fit_states([[1, 2, 3]], families=["beta"])
+
+
+@pytest.mark.parametrize("kind", [VonMises, WrappedCauchy])
+@pytest.mark.parametrize("mean", [-3.0, -0.01, 0.0, 0.01, 3.0])
+def test_the_distribution_of_angles_rises_all_round_the_circle(kind, mean):
+    family = kind.of(0, mean * ONE, (40 if kind is VonMises else 0.9) * ONE)
+    reversal, *below = family.cdf(np.append(np.pi, np.linspace(-3.1415, 3.1415, 200)), 0, None)[0]
+    assert np.isnan(reversal)
+    assert np.diff(below).min() >= 0 and below[0] < 0.001 and below[-1] > 0.999
