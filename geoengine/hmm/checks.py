@@ -62,17 +62,18 @@ def pseudo_residuals(hmm: Hmm, series: Series, random: np.random.Generator) -> F
     return residuals
 
 
-def autocorrelation(values: Floats, chain: Integers, lags: int) -> Floats:
-    """Return the correlation of values 1 to `lags` steps apart in one chain; NaN where there is no such pair."""
+def autocorrelation(values: Floats, chain: Integers, lags: int) -> tuple[Floats, Integers]:
+    """Return the correlation of values 1 to `lags` steps apart in one chain, or NaN, and the pairs behind it."""
     seen = ~np.isnan(values)
     centred = np.where(seen, values - values[seen].mean(), 0)
-    correlations = np.full(lags, np.nan)
+    correlations, counts = np.full(lags, np.nan), np.zeros(lags, dtype=int)
     for lag in range(1, min(lags + 1, len(values))):
         pairs = seen[lag:] & seen[:-lag] & (chain[lag:] == chain[:-lag])
         now, then = centred[lag:][pairs], centred[:-lag][pairs]
+        counts[lag - 1] = len(now)
         if now.any() and then.any():
             correlations[lag - 1] = (now * then).sum() / np.sqrt((now**2).sum() * (then**2).sum())
-    return correlations
+    return correlations, counts
 
 
 def simulate(hmm: Hmm, covariates: Floats, random: np.random.Generator) -> tuple[Floats, Integers]:

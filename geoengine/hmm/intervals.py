@@ -114,9 +114,11 @@ def _limits(estimate: Floats, reach: Floats, span: Range) -> tuple[Floats, Float
     return estimate - reach, estimate + reach
 
 
-def measure_uncertainty(hmm: Hmm, series: Series, owners: Integers, progress: Progress) -> Uncertainty:
-    """`hmm` holds point estimates, and `owners` numbers the animal or group of each chain."""
-    unit, by_owner = _units(series, owners)
+def measure_uncertainty(
+    hmm: Hmm, series: Series, owners: Integers, times: Floats | None, progress: Progress
+) -> Uncertainty:
+    """`hmm` holds point estimates, `owners` numbers the animal or group of each chain, and steps have `times`."""
+    unit, by_owner = _units(series, owners, times)
     data, free = Data.prepare(series, hmm), hmm.free()
     shares = np.bincount(unit, series.observed) / series.observations
     pieces = list(zip(data.blocks, data.split(unit), strict=True))
@@ -153,7 +155,7 @@ def _nudged(hmm: Hmm) -> list[Hmm]:
     return [hmm.at(hmm.parameters + _NUDGE * nudge) for nudge in nudges]
 
 
-def _units(series: Series, owners: Integers) -> tuple[Integers, bool]:
+def _units(series: Series, owners: Integers, times: Floats | None) -> tuple[Integers, bool]:
     """Return the unit of each step: its owner if there are enough of like size, or else its block of time."""
     owner = np.unique(owners, return_inverse=True)[1][series.chain]
     shares = np.bincount(owner, series.observed) / series.observed.sum()
@@ -162,8 +164,11 @@ def _units(series: Series, owners: Integers) -> tuple[Integers, bool]:
             return owner, True
         pool = ((np.cumsum(shares) - shares / 2) * _MOST_UNITS).astype(int)
         return np.unique(pool, return_inverse=True)[1][owner], True
-    seen = np.maximum(np.cumsum(series.observed) - 1, 0)
-    return seen * min(_TIME_BLOCKS, seen[-1] + 1) // (seen[-1] + 1), False
+    # What the members of a group do at one moment must fall in one block.
+    order = np.arange(len(series)) if times is None else np.lexsort((times, owner))
+    seen, block = np.maximum(np.cumsum(series.observed[order]) - 1, 0), np.empty_like(order)
+    block[order] = seen * min(_TIME_BLOCKS, seen[-1] + 1) // (seen[-1] + 1)
+    return block, False
 
 
 def _statistics_by_unit(hmm: Hmm, block: Block, unit: Integers) -> dict[int, Statistics]:

@@ -165,12 +165,17 @@ class StateModel:
         covariates: Any = None,
         *,
         owners: Sequence[Hashable] | Integers | None = None,
+        times: Floats | None = None,
         progress: Progress = silent,
     ) -> Uncertainty:
-        """Return the 95% intervals, given the data that were fitted. `owners[i]` is the animal of sequence i."""
+        """Return the 95% intervals, given the data that were fitted.
+
+        `owners[i]` is the animal or group of sequence i. Where a group's sequences run side by side, give the
+        `times` of all steps, laid end to end.
+        """
         series = self._series(sequences, covariates)
         if owners is None:
-            return measure_uncertainty(self.hmm, series, np.arange(len(series.offsets) - 1), progress)
+            return measure_uncertainty(self.hmm, series, np.arange(len(series.offsets) - 1), times, progress)
         lengths = (
             np.diff(series.offsets) if series is sequences else [len(sequence) for sequence in sequences]
         )
@@ -178,7 +183,7 @@ class StateModel:
             owner: number for number, owner in enumerate(dict.fromkeys(checked_owners(owners, lengths)))
         }
         owned = [numbers[owner] for owner, length in zip(owners, lengths, strict=True) if length]
-        return measure_uncertainty(self.hmm, series, np.array(owned), progress)
+        return measure_uncertainty(self.hmm, series, np.array(owned), times, progress)
 
     def parameters(
         self,

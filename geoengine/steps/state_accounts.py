@@ -13,6 +13,7 @@ from geoengine.maps.paths import Paths
 from geoengine.options.modelling import ModellingOptions
 from geoengine.result import Result
 from geoengine.steps.observing import Observations, Variable
+from geoengine.tracks.herding import is_one_herd
 from geoengine.tracks.tracks import Tracks
 from geoengine.wording import counted, listed
 
@@ -28,7 +29,8 @@ def refuse_failure(model: StateModel, subject: str) -> None:
 
 def of_saved(model: StateModel, options: ModellingOptions) -> Result:
     source = options.model.name if options.model else "the model"
-    return Result(_fit_facts(model), (f"Applied the {counted(model.n_states, 'state')} of {source}:",))
+    line = f"Applied the {counted(model.n_states, 'state')} of {source} (the means are its own, not these tracks'):"
+    return Result(_fit_facts(model), (line,))
 
 
 def of_fit(
@@ -115,17 +117,20 @@ def _fit_facts(model: StateModel) -> dict[str, Any]:
 
 
 def independent_units(tracks: Tracks, fix: Integers) -> tuple[Integers, str]:
-    """Return the group or else the animal of some fixes, and which of the two it is."""
+    """Return the group, the one herd or else the animal of some fixes, and which of those it is."""
     groups, track = tracks.identities.group_of_track, tracks.track[fix]
-    return (
-        (tracks.identities.animal_of_track[track], "animal") if groups is None else (groups[track], "group")
-    )
+    if groups is not None:
+        return groups[track], "group"
+    if is_one_herd(tracks):
+        return np.zeros_like(track), "herd"
+    return tracks.identities.animal_of_track[track], "animal"
 
 
 def of_uncertainty(uncertainty: Uncertainty, noun: str) -> Result:
     basis = f"differences between {noun}s"
     if not uncertainty.by_owner:
-        basis = f"{uncertainty.units} blocks of time, as there are too few {noun}s; they hold for those tracked only"
+        reason = "the animals moved as one herd" if noun == "herd" else f"there are too few {noun}s"
+        basis = f"{uncertainty.units} blocks of time, as {reason}; they hold for those tracked only"
     return Result({"intervals": f"95% intervals rest on {basis}."})
 
 
@@ -172,7 +177,8 @@ def of_states(
         f"Skipped {counted(len(skipped), 'track')} ({listed(list(skipped))}): no fix has anything to observe."
     )
     line = (
-        f"Log-likelihood {model.log_likelihood:,.2f}, AIC {model.aic:,.1f}, BIC {model.bic:,.1f}, as fitted."
+        f"Log-likelihood {model.log_likelihood:,.2f}, AIC {model.aic:,.1f}, BIC {model.bic:,.1f}, "
+        f"on the {model.observations:,} fixes that the model was fitted to."
     )
     return found + Result(
         {"analysed_fixes": len(fix), "skipped_tracks": skipped}, (line,), (warning,) * bool(skipped)

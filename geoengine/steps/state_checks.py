@@ -1,5 +1,6 @@
 """How well a state model matches the data, as numbers for summary.json and the report's figures."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +21,9 @@ from geoengine.wording import listed
 
 _QUANTILES, _LAGS, _BINS = 99, 20, 45
 _AUTOCORRELATED = 0.3
+_FEWEST_PAIRS = 20  # behind an autocorrelation
+_UNEXPECTED = float(ndtri(0.995))  # a true model leaves 1% of its residuals beyond this
+_TOO_MANY_UNEXPECTED = 0.15
 
 
 def distributions(model: StateModel, observed: Observations, probabilities: Floats) -> list[dict[str, Any]]:
@@ -75,7 +79,8 @@ def check_fit(
             continue
         # Evenly spread on the normal scale, so that the tails are seen.
         expected = np.linspace(1, -1, min(count, _QUANTILES)) * ndtri(0.5 / count)
-        correlations = autocorrelation(values, series.chain, _LAGS)
+        correlations, pairs = autocorrelation(values, series.chain, _LAGS)
+        correlations[pairs < _FEWEST_PAIRS] = np.nan
         checks.append(
             {
                 "variable": name,
@@ -86,16 +91,32 @@ def check_fit(
                 "autocorrelation": [
                     None if np.isnan(value) else round(value, 4) for value in correlations.tolist()
                 ],
+                "pairs": pairs.tolist(),
+                "share_unexpected": np.count_nonzero(np.abs(values) > _UNEXPECTED) / count,
             }
         )
-    dependent = [
+    columns = {f"residual_{name}": values for name, values in residuals.items() if stride == 1}
+    return columns, Result({"residuals": checks}, warnings=tuple(_doubts(checks)))
+
+
+def _doubts(checks: Sequence[dict[str, Any]]) -> Iterator[str]:
+    if misfits := [
+        f"{check['share_unexpected']:.0%} of the values of {check['variable']}"
+        for check in checks
+        if check["count"] > 30 and check["share_unexpected"] > _TOO_MANY_UNEXPECTED
+    ]:
+        yield (
+            f"The model does not suit these tracks: {listed(misfits)} lie outside the range in which it expects "
+            "99%. If it was saved from other tracks, fit a new one; if not, try more --states or another family."
+        )
+    if dependent := [
         f"{check['variable']} ({check['autocorrelation'][0]:.2f})"
         for check in checks
-        if stride == 1 and check["count"] > 100 and (check["autocorrelation"][0] or 0) > _AUTOCORRELATED
-    ]
-    warning = (
-        f"The residuals of {listed(dependent)} are autocorrelated, so AIC and BIC favour too many states and the "
-        "state probabilities are too sure. The intervals allow for it; a longer --interval lessens it."
-    )
-    columns = {f"residual_{name}": values for name, values in residuals.items() if stride == 1}
-    return columns, Result({"residuals": checks}, warnings=(warning,) * bool(dependent))
+        if check["stride"] == 1
+        and check["count"] > 100
+        and (check["autocorrelation"][0] or 0) > _AUTOCORRELATED
+    ]:
+        yield (
+            f"The residuals of {listed(dependent)} are autocorrelated, so AIC and BIC favour too many states and "
+            "the state probabilities are too sure. The intervals allow for it; a longer --interval lessens it."
+        )

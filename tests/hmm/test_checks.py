@@ -32,15 +32,15 @@ def test_residuals_of_the_true_model_are_independent_and_normal(families):
     np.testing.assert_array_equal(np.isnan(residuals), np.isnan(values))
     for column in residuals.T:
         assert stats.kstest(column, "norm", nan_policy="omit").pvalue > 0.001
-        assert np.abs(autocorrelation(column, np.zeros(10_000), 5)).max() < 0.035
+        assert np.abs(autocorrelation(column, np.zeros(10_000), 5)[0]).max() < 0.035
 
 
 def test_residuals_show_a_state_too_few():
     values = walking_model().simulate(3000)[0]
     residuals = fit_states(values, 1, families=STEP_AND_TURN).residuals(values)
-    assert autocorrelation(residuals[:, 0], np.zeros(3000), 1)[0] > 0.25
+    assert autocorrelation(residuals[:, 0], np.zeros(3000), 1)[0][0] > 0.25
 
 
 def test_autocorrelation_stays_within_chains():
     found = autocorrelation(np.array([1.0, 1, -1, -1]), np.array([0, 0, 1, 1]), 2)
-    np.testing.assert_array_equal(found, [1, np.nan])
+    np.testing.assert_array_equal(found, [[1, np.nan], [2, 0]])

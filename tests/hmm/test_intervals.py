@@ -74,3 +74,12 @@ def test_slopes_are_covered_and_only_the_real_effect_is_flagged():
         assert (upper - lower).max() < 1.2
     assert np.mean(covered) >= 0.9
     assert np.mean(flagged, axis=0)[0] == 1 and np.sum(flagged, axis=0)[1] <= 3
+
+
+def test_blocks_of_time_cut_across_a_herd():
+    rng = np.random.default_rng(5)
+    shared = rng.normal(size=400)
+    herd = [shared + 0.1 * rng.normal(size=400) for _ in range(20)]
+    model = fit_states(herd, 1)
+    uncertainty = model.uncertainty(herd, owners=[0] * 20, times=np.tile(np.arange(400.0), 20))
+    assert np.ptp(rows(model, uncertainty, "mean")) == pytest.approx(4.19 / 400**0.5, rel=0.35)
