@@ -3,20 +3,13 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path, PurePath
-from typing import Any
-
-import numpy as np
-import rasterio
 
 from geoengine import __version__
-from geoengine.association.corridors import find_corridors
 from geoengine.association.studies import Study
-from geoengine.landscape import MapLayer, VectorLayer
-from geoengine.landscape.placing import Bounds
-from geoengine.maps.grid import Grid, bounds_of
+from geoengine.landscape import MapLayer
 from geoengine.report.drawing import house_style
 from geoengine.report.findings import landscape_findings, manner, metres, roughly
-from geoengine.report.map_figures import Backdrop, likeliest_map, state_map, value_map, within_view
+from geoengine.report.map_sections import add_groups, add_maps, add_prediction
 from geoengine.report.methods import describe_methods
 from geoengine.report.model_sections import add_model
 from geoengine.report.overlay_sections import add_drivers, add_overlay, add_zonal
@@ -47,7 +40,8 @@ def compose(
     with house_style():
         _add_findings(page, result, study, states)
         if study:
-            _add_maps(page, study, layers, summary)
+            add_maps(page, study, layers, summary)
+            add_groups(page, study, layers, summary, written)
             if "overlay" in summary:
                 add_overlay(page, summary["overlay"], study.fixes.names)
         if "zonal" in summary:
@@ -56,7 +50,7 @@ def compose(
             saved = written / "drivers.json"
             add_drivers(page, json.loads(saved.read_bytes()) if saved.exists() else summary["drivers"])
         if (written / "prediction.tif").exists():
-            _add_prediction(page, written / "prediction.tif", layers)
+            add_prediction(page, written / "prediction.tif", layers)
         if study:
             add_states(page, study.fixes, states, summary)
             add_tracks(page, study.fixes)
@@ -92,20 +86,33 @@ def _add_findings(page: Page, result: Result, study: Study | None, states: Seque
     if study:
         options = result.summary.get("options", {})
         chosen = options.get("states") == "auto" and not options.get("model")
-        movement = f"the {roughly(study.fixes.seconds.sum())} of movement analysed"
+        moving = _of_entropy_alone(result.summary)
+        movement = (
+            f"the {roughly(study.fixes.seconds.sum())} of {'movement' if moving else 'tracking'} analysed"
+        )
         if not chosen:
             lead = f"A model of {counted(len(states), 'state')} was used to divide {movement}."
         elif len(states) == 1:
             lead = f"There is no evidence for more than one lasting behavioural state in {movement}."
         else:
             lead = f"The evidence supports {len(states)} behavioural states in {movement}."
+        if moving and (resting := result.summary.get("rows", {}).get("resting")):
+            lead += (
+                f" Another {roughly(resting * study.fixes.interval)} were spent at rest, which has no state."
+            )
         page.add("lead", text=lead)
-        page.add("states", states=[_card(row) for row in states])
+        whole = "moving\N{NO-BREAK SPACE}time" if moving else "time"
+        page.add("states", states=[_card(row) for row in states], whole=whole)
     elif not lines:
         lines = list(result.lines)
     page.add("findings", lines=lines)
     if result.warnings:
         page.add("cautions", lines=list(dict.fromkeys(result.warnings)))
+
+
+def _of_entropy_alone(summary: Row) -> bool:
+    """Whether the states are told by entropy alone, and so leave out rest."""
+    return [variable["name"] for variable in summary.get("observed", ())] == ["entropy"]
 
 
 def _card(row: Row) -> dict[str, str]:
@@ -121,87 +128,6 @@ def _card(row: Row) -> dict[str, str]:
         "share": f"{row['share_of_time']:.0%}",
         "about": ", ".join(filter(None, about)),
     }
-
-
-def study_view(study: Study) -> Bounds:
-    """Return the part of the map to show: all of it, but for far strays."""
-    grid, core = study.canvas.grid, study.fixes.core
-    if study.mapping.extent:
-        return _readable(_edges(grid))
-    whole, margin = np.reshape(bounds_of(study.fixes.xy), (2, 2)), np.ptp(core, axis=0).max()
-    corners = whole.clip(core[0] - 0.12 * margin, core[1] + 0.12 * margin)
-    return _readable(corners + np.array([[-1], [1]]) * (0.03 * margin + 2 * grid.cell_size))
-
-
-def _edges(grid: Grid) -> Any:
-    size = grid.cell_size
-    return np.array(
-        [[grid.west, grid.north - grid.rows * size], [grid.west + grid.columns * size, grid.north]]
-    )
-
-
-def _readable(corners: Any) -> Bounds:
-    """Widen a view that is too tall or too flat for a page."""
-    (width, height), middle = np.ptp(corners, axis=0), corners.mean(axis=0)
-    half = np.array([max(width, height / 0.95), max(height, 0.4 * width)]) / 2
-    return (*(middle - half).tolist(), *(middle + half).tolist())
-
-
-def _add_maps(page: Page, study: Study, layers: Sequence[MapLayer], summary: Row) -> None:
-    fixes, canvas, view = study.fixes, study.canvas, study_view(study)
-    on_earth = canvas.crs is not None
-    backdrop, reduced = Backdrop.of(layers, view, on_earth), Backdrop.of(layers, view, on_earth, small=True)
-    grid, bands = within_view(canvas.grid, canvas.smoothed_means(study.state_sums), view)
-    beyond = np.mean(((fixes.xy < view[:2]) | (fixes.xy > view[2:])).any(axis=1))
-    page.section(
-        "Maps",
-        f"Each cell of {metres(canvas.grid.cell_size)} shows the mean over the tracks that crossed it, so one "
-        "circling animal does not outweigh ten that pass. Away from shared routes, a cell may rest on a single track."
-        + f" {100 * beyond:.2g}% of the fixes lie beyond the frame."
-        * bool(beyond),
-    )
-    corridors = ()
-    if "overlay" in summary:
-        fewest = summary["overlay"]["corridors"]["fewest_tracks"]
-        corridors = find_corridors(fixes, study.state_sums, canvas.weights, fewest).polygons
-    caption = "The likeliest state in each cell" + ", with the corridors of direct travel" * bool(
-        len(corridors)
-    )
-    page.figure(
-        "map_states", likeliest_map(backdrop, grid, bands, fixes.names, corridors), f"{caption}.", is_map=True
-    )
-    if fixes.entropy is not None:
-        _, (entropy,) = within_view(canvas.grid, [study.mean_band(fixes.entropy)], view)
-        figure = value_map(backdrop, grid, entropy, "Entropy (bits)")
-        page.figure(
-            "map_entropy",
-            figure,
-            "Entropy: dark where paths are straight, light where they wind.",
-            is_map=True,
-        )
-    for number, (band, name) in enumerate(zip(bands, fixes.names, strict=True) if bands[1:] else (), start=1):
-        figure = state_map(reduced, grid, band, number, name)
-        page.figure(f"map_state{number}", figure, f"The map of {name}.", is_map=True)
-
-
-def _add_prediction(page: Page, path: Path, layers: Sequence[MapLayer]) -> None:
-    with rasterio.open(path) as raster:
-        band, label, unit = raster.read(1), raster.descriptions[0], raster.units[0]
-        grid = Grid(raster.bounds.left, raster.bounds.top, raster.res[0], *raster.shape)
-        on_earth = bool(raster.crs)
-    rows, columns = (np.flatnonzero(np.isfinite(band).any(axis=axis)) for axis in (1, 0))
-    if len(rows) and np.nanmax(band) > np.nanmin(band) + 1e-5 * np.nanmax(np.abs(band)):
-        corners = np.array([[columns[0], -rows[-1] - 1], [columns[-1] + 1, -rows[0]]]) * grid.cell_size
-        lines = [layer for layer in layers if isinstance(layer, VectorLayer)]  # a raster would be hidden
-        backdrop = Backdrop.of(lines, _readable(np.add(corners, (grid.west, grid.north))), on_earth)
-        grid, (band,) = within_view(grid, [band], backdrop.view)
-        figure = value_map(
-            backdrop, grid, band, label[0].upper() + label[1:] + (f" ({unit})" if unit else "")
-        )
-        caption = (
-            "What the model predicts from the landscape. It is blank where it would have to extrapolate."
-        )
-        page.figure("map_prediction", figure, caption, is_map=True)
 
 
 def _add_cleaning(page: Page, summary: Row) -> None:
@@ -228,6 +154,8 @@ def _add_cleaning(page: Page, summary: Row) -> None:
         lines.append(
             f"{counted(count, 'track')} reached a shared destination, to within {metres(cleaning['arrival_radius'])}."
         )
+    if summary["rows"].get("resting") and "observed" in summary and not _of_entropy_alone(summary):
+        lines.append("Fixes at rest are kept, and have a state.")
     if count := summary.get("fixes_without_window"):
         lines.append(
             f"Of the fixes used, {count:,} lie too near a gap, rest or the end of a track to have an entropy."

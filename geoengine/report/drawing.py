@@ -67,6 +67,10 @@ def plain(text: str, longest: int = 28) -> str:
     return (text if len(text) <= longest else f"{text[: longest - 1]}…").replace("$", r"\$")
 
 
+def with_unit(name: str, unit: str) -> str:
+    return plain(name, 34) + (f" ({plain(unit)})" if unit else "")
+
+
 def as_image(figure: Figure) -> Image.Image:
     figure.set_dpi(DPI)
     canvas = FigureCanvasAgg(figure)

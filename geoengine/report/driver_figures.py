@@ -2,42 +2,41 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from geoengine.maps.colours import state_colour
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from geoengine.report.drawing import DPI, GREY, plain, with_unit
 
 MOST_PANELS, MOST_BARS = 12, 30
-_INK, _GREY = "#0072b2", "#9a9a9a"
+_BLUE = "#0072b2"
 _LONGEST_LABEL = 34
 
 
-def importance_figure(found: Mapping[str, Any]) -> "Figure":
+def importance_figure(found: Mapping[str, Any]) -> Figure:
     """Return a bar for each covariate: the held-out R² that is lost when it is shuffled."""
     rows, skill = found["importance"][:MOST_BARS], found["skill"]
     height = 1.5 + 0.24 * len(rows)
-    figure = _figure(7.5, height)
+    figure = Figure((7.5, height), DPI)
     axes = figure.add_axes((0.38, 0.75 / height, 0.58, 0.24 * len(rows) / height))
     used = [row for row in rows if row["in_model"]]
-    axes.barh(range(len(used)), [row["importance"] for row in used], 0.65, color=_INK)
+    axes.barh(range(len(used)), [row["importance"] for row in used], 0.65, color=_BLUE)
     axes.hlines(
         range(len(used)), [row["low"] for row in used], [row["high"] for row in used], color="black", lw=1
     )
     labels = [
-        _text(row["covariate"]) + " *" * bool(row["in_model"] and row["correlated_with"]) for row in rows
+        plain(row["covariate"], _LONGEST_LABEL) + " *" * bool(row["in_model"] and row["correlated_with"])
+        for row in rows
     ]
     axes.set_yticks(range(len(rows)), labels)
     for label, row in zip(axes.get_yticklabels(), rows, strict=True):
-        label.set_color("black" if row["in_model"] else _GREY)
+        label.set_color("black" if row["in_model"] else GREY)
     axes.set_ylim(len(rows) - 0.5, -0.5)
     if not used:
         axes.set_xlim(0, 1)
-    axes.set_xlabel("R² lost when shuffled, with 95% interval", fontsize=9)
-    _tidy(axes)
+    axes.set_xlabel("R² lost when shuffled, with 95% interval")
     scores = f"R² on held-out {skill['held_out']} {skill['r2']:.3f}; linear model {skill['linear_r2']:.3f}"
     _caption(
         figure,
@@ -48,13 +47,13 @@ def importance_figure(found: Mapping[str, Any]) -> "Figure":
     return figure
 
 
-def curves_figure(found: Mapping[str, Any]) -> "Figure":
+def curves_figure(found: Mapping[str, Any]) -> Figure:
     """Return a panel for each driver, the most important first, all on one scale."""
     names = [row["covariate"] for row in found["importance"] if row["in_model"]][:MOST_PANELS]
     columns = 2 if len(names) == 4 else min(max(len(names), 1), 3)
     rows = math.ceil(len(names) / columns)
     width, height = 7.5 if columns < 3 else 9.5, 1.0 + 2.5 * rows
-    figure = _figure(width, height)
+    figure = Figure((width, height), DPI)
     _caption(
         figure,
         found,
@@ -73,13 +72,12 @@ def curves_figure(found: Mapping[str, Any]) -> "Figure":
     target = found["target"]
     for at, name in enumerate(names):
         axes = figure.add_subplot(grid[divmod(at, columns)], ylim=(low, high))
-        axes.axhline(0 if low < 0 < high else target["mean"], color=_GREY, lw=0.6, ls=":")
+        axes.axhline(0 if low < 0 < high else target["mean"], color=GREY, lw=0.6, ls=":")
         _draw_driver(axes, [curve for curve in shown if curve["covariate"] == name])
         if at % columns:
             axes.tick_params(labelleft=False)
         else:
-            axes.set_ylabel(_with_unit(target["name"], target["unit"]), fontsize=9)
-        _tidy(axes)
+            axes.set_ylabel(with_unit(target["name"], target["unit"]))
     return figure
 
 
@@ -88,14 +86,14 @@ def _draw_driver(axes: Any, curves: Sequence[Mapping[str, Any]]) -> None:
     places = whole["value"] or list(range(len(whole["level"])))
     rows = np.array(whole["rows"])
     axes.scatter(
-        places, np.array(whole["observed"], dtype=float), 1 + 22 * np.sqrt(rows / rows.max()), _GREY, lw=0
+        places, np.array(whole["observed"], dtype=float), 1 + 22 * np.sqrt(rows / rows.max()), GREY, lw=0
     )
-    axes.set_xlabel(_with_unit(whole["covariate"], whole["unit"]), fontsize=9)
+    axes.set_xlabel(with_unit(whole["covariate"], whole["unit"]))
     if whole["level"]:
-        axes.vlines(places, whole["low"], whole["high"], color=_INK)
-        axes.plot(places, whole["response"], "s", color=_INK, ms=5)
+        axes.vlines(places, whole["low"], whole["high"], color=_BLUE)
+        axes.plot(places, whole["response"], "s", color=_BLUE, ms=5)
         axes.set_xticks(
-            places, [_text(level, 9) for level in whole["level"]], rotation=30 * (len(places) > 4)
+            places, [plain(level, 9) for level in whole["level"]], rotation=30 * (len(places) > 4)
         )
         axes.set_xlim(-0.6, len(places) - 0.4)
         return
@@ -109,7 +107,7 @@ def _draw_driver(axes: Any, curves: Sequence[Mapping[str, Any]]) -> None:
         axes.plot(curve["value"], curve["response"], color=colour)
     if split:
         axes.legend(
-            axes.lines[-len(split) :], [_text(curve["given"]) for curve in split], fontsize=7, frameon=False
+            axes.lines[-len(split) :], [plain(curve["given"], _LONGEST_LABEL) for curve in split], fontsize=7
         )
     usual = places[int(np.searchsorted(np.cumsum(rows), rows.sum() / 2))]
     if (
@@ -132,29 +130,9 @@ def _limits(curves: Sequence[Mapping[str, Any]]) -> tuple[float, float]:
     return bottom - 0.08 * spread, top + 0.08 * spread
 
 
-def _figure(width: float, height: float) -> "Figure":
-    from matplotlib.figure import Figure
-
-    return Figure((width, height))
-
-
-def _caption(figure: "Figure", found: Mapping[str, Any], subtitle: str, key: str) -> None:
-    name, height = _text(found["target"]["name"]), figure.get_figheight()
+def _caption(figure: Figure, found: Mapping[str, Any], subtitle: str, key: str) -> None:
+    name, height = plain(found["target"]["name"], _LONGEST_LABEL), figure.get_figheight()
     title = f"Drivers of {name}" if found["predicts"] else f"Nothing predicts {name}"
     figure.text(0.02, 1 - 0.3 / height, title, fontsize=12, weight="bold")
-    figure.text(0.02, 1 - 0.53 / height, subtitle, fontsize=9)
+    figure.text(0.02, 1 - 0.53 / height, subtitle)
     figure.text(0.02, 0.1 / height, key, fontsize=8, color="#555555")
-
-
-def _tidy(axes: Any) -> None:
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.tick_params(labelsize=8)
-
-
-def _with_unit(name: str, unit: str) -> str:
-    return _text(name) + (f" ({_text(unit)})" if unit else "")
-
-
-def _text(name: str, longest: int = _LONGEST_LABEL) -> str:
-    """Return a user's text, short enough to fit and safe from being typeset as mathematics."""
-    return (name if len(name) <= longest else f"{name[: longest - 1]}…").replace("$", r"\$")

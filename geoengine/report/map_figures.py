@@ -116,9 +116,7 @@ def likeliest_map(
     backdrop: Backdrop, grid: Grid, bands: Sequence[Band], names: Sequence[str], corridors: Any = ()
 ) -> Figure:
     """Return the likeliest state in each cell, and the outlines of any corridors."""
-    colours = to_rgba_array([state_colour(number) for number in range(1, len(names) + 1)], _OPACITY)
-    cells = colours[np.argmax(bands, axis=0)]
-    cells[np.isnan(bands[0])] = 0
+    colours, cells = _likeliest(bands)
     key: list[Any] = [
         Patch(color=colour, label=f" {plain(name, 20)}") for colour, name in zip(colours, names, strict=True)
     ]
@@ -127,6 +125,19 @@ def likeliest_map(
     if len(corridors):
         _add(axes, outline(corridors, backdrop.view), facecolor="none", edgecolor="black", lw=1.3, zorder=4)
     return figure
+
+
+def group_map(backdrop: Backdrop, grid: Grid, bands: Sequence[Band]) -> Figure:
+    """Return a small map of the likeliest state, with no legend."""
+    return _map(backdrop, grid, _likeliest(bands)[1], _SMALL, None)[0]
+
+
+def _likeliest(bands: Sequence[Band]) -> tuple[Floats, Floats]:
+    """Return the colour of each state, and of each cell."""
+    colours = to_rgba_array([state_colour(number) for number in range(1, len(bands) + 1)], _OPACITY)
+    cells = colours[np.argmax(bands, axis=0)]
+    cells[np.isnan(bands[0])] = 0
+    return colours, cells
 
 
 def value_map(backdrop: Backdrop, grid: Grid, band: Band, label: str) -> Figure:

@@ -14,7 +14,8 @@ _WORKS = {
     "Pérez-Barbería et al. 2015": "Pérez-Barbería FJ, Small M, Hooper RJ, Aldezabal A, Soriguer-Escofet R, Bakken GS, "
     "Gordon IJ (2015). State-space modelling of the drivers of movement behaviour in sympatric species. "
     "PLoS ONE 10(11): e0142707. doi:10.1371/journal.pone.0142707",
-    "Roberts et al. 2004": "Roberts S, Guilford T, Rezek I, Biro D (2004). "
+    "Roberts et al. 2004": "Roberts S, Guilford T, Rezek I, Biro D (2004). Positional entropy during pigeon "
+    "homing I: application of Bayesian latent state modelling. "
     "Journal of Theoretical Biology 227(1): 39-50. doi:10.1016/j.jtbi.2003.07.002",
     "Westfall and Young 1993": "Westfall PH, Young SS (1993). Resampling-Based Multiple Testing: Examples and Methods "
     "for p-Value Adjustment. Wiley, New York.",
@@ -40,14 +41,18 @@ def _cleaning(summary: Summary) -> Iterator[str]:
     )
     rows, cleaning = summary["rows"], summary.get("cleaning", {})
     removed = {
-        "duplicate": "as duplicates",
-        "spike": f"as position spikes (speed limit {cleaning.get('speed_limit') or 0:.3g} m/s)",
+        "no_position": "without a position",
+        "no_time": "without a readable time",
+        "marked_outlier": "marked as outlying in the input",
+        "duplicate": "duplicated",
+        "spike": f"in position spikes (speed limit {cleaning.get('speed_limit') or 0:.3g} m/s)",
         "after_arrival": f"after arrival within {metres(cleaning.get('arrival_radius') or 0)} of the destination",
+        "thinned": "in thinning to the interval",
     }
     if cleaning and (
         parts := [f"{rows[status]:,} {why}" for status, why in removed.items() if rows.get(status)]
     ):
-        yield f"Of the fixes, we removed {', '.join(parts)}."
+        yield f"Of the records, we removed {', '.join(parts)}."
 
 
 def _entropy(summary: Summary) -> Iterator[str]:

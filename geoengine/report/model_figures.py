@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from geoengine.maps.colours import state_colour
-from geoengine.report.drawing import DPI, GREY, INK, plain
+from geoengine.report.drawing import DPI, GREY, INK, plain, with_unit
 
 Entries = Sequence[Mapping[str, Any]]
 
@@ -27,7 +27,7 @@ def fitted_figure(distributions: Entries, names: Sequence[str]) -> Figure:
         for state, shares in enumerate(fitted, start=1):
             axes.plot(middles, shares, color=state_colour(state))
         axes.plot(middles, fitted.sum(axis=0), color=INK, lw=0.8, ls="--")
-        axes.set(xlabel=_with_unit(entry["variable"], entry["unit"]), ylabel="Share of fixes")
+        axes.set(xlabel=with_unit(entry["variable"], entry["unit"]), ylabel="Share of fixes")
         if entry["logarithmic"]:
             axes.set_xscale("log")
             axes.minorticks_off()
@@ -44,9 +44,11 @@ def residual_figure(checks: Entries) -> Figure:
         quantiles.plot(check["expected"], check["observed"], ".", color=INK, ms=3)
         quantiles.set(xlabel="Normal quantile", ylabel=f"Residual of {name}")
         correlations = np.array(check["autocorrelation"], dtype=float)
-        chance = 1.96 / math.sqrt(check["count"])
-        lags.axhspan(-chance, chance, color="#d8dce1", lw=0)
-        lags.vlines(np.arange(1, len(correlations) + 1), 0, correlations, color=INK, lw=2)
+        # Short chains leave few pairs at long lags. The first summaries did not count them.
+        pairs = np.where(np.isnan(correlations), np.nan, check.get("pairs", check["count"]))
+        chance, lag = 1.96 / np.sqrt(pairs), np.arange(1, len(correlations) + 1)
+        lags.fill_between(lag, -chance, chance, color="#d8dce1", lw=0, step="mid")
+        lags.vlines(lag, 0, correlations, color=INK, lw=2)
         lags.set(
             xlabel=f"Lag ({'fixes' if check['stride'] == 1 else 'windows'})",
             ylabel=f"Autocorrelation, {name}",
@@ -86,7 +88,7 @@ def long_run_figure(curves: Entries, names: Sequence[str]) -> Figure:
             axes.set_xticks(range(count), [plain(level, max(40 // count, 3)) for level in curve["values"]])
             axes.set_xlim(-0.6, count - 0.4)
         axes.set(
-            xlabel=_with_unit(curve["covariate"], curve["unit"]), ylabel="Long-run share of time", ylim=(0, 1)
+            xlabel=with_unit(curve["covariate"], curve["unit"]), ylabel="Long-run share of time", ylim=(0, 1)
         )
     _legend(figure, panels[0].lines, names)
     return figure
@@ -110,7 +112,3 @@ def _legend(figure: Figure, lines: Sequence[Any], names: Sequence[str]) -> None:
     figure.legend(
         lines, [f" {plain(name, 14)}" for name in names], loc="upper center", ncols=columns, handletextpad=0.3
     )
-
-
-def _with_unit(name: str, unit: str) -> str:
-    return plain(name) + (f" ({plain(unit)})" if unit else "")

@@ -49,10 +49,9 @@ def bar_of(row: Row) -> Bar | str:
 def add_states(page: Page, fixes: StateFixes, rows: list[dict[str, Any]], summary: Mapping[str, Any]) -> None:
     page.section(
         "States",
-        "A state is a way of moving that lasts for a while. Straightness is the distance gained over the distance "
-        "travelled. A bout is an unbroken run of one state."
-        + " Entropy is near 0 bits on a straight path, 1 on a circle, and higher on an erratic one."
-        * (fixes.entropy is not None),
+        "A state is a way of moving that lasts for a while. A bout is an unbroken run of one state."
+        + " Straightness is the distance gained over the distance travelled. Entropy is near 0 bits on a straight "
+        "path, 1 on a circle, and higher on an erratic one." * (fixes.entropy is not None),
     )
     columns = [
         Column("Time", "share_of_time", ".0%"),

@@ -20,6 +20,7 @@ from geoengine.maps.colours import state_colour
 from geoengine.maps.grid import Grid
 from geoengine.report.drawing import as_image, house_style
 from geoengine.report.map_figures import Backdrop, likeliest_map, within_view
+from tests.made_up import flight, table
 
 SCRIPT, FORMULA, ESCAPE = "<script>alert(1)</script>", "=1+1", "../x"
 OFFLINE = [
@@ -101,8 +102,8 @@ def test_every_figure_is_saved_twice_and_names_stay_text(study):
         assert np.asarray(Image.open(picture)).std() > 10
         assert not any("script" in tag.tag for tag in ElementTree.parse(picture.with_suffix(".svg")).iter())
     cells = set()
-    for table in study.rglob("*.csv"):
-        with table.open(encoding="utf-8", newline="") as file:
+    for path in study.rglob("*.csv"):
+        with path.open(encoding="utf-8", newline="") as file:
             cells |= {cell for row in csv.reader(file) for cell in row}
     assert {f"'{FORMULA}", "'@circling", SCRIPT, ESCAPE} <= cells
     assert not [cell for cell in cells if cell.startswith(("=", "@", "+"))]
@@ -202,6 +203,21 @@ def test_one_track_and_no_report_clears_the_last(sample, tmp_path):
     geoengine.analyse(tmp_path / "one.csv", out, report=False)
     assert not (out / "report.html").exists() and not (out / "tables").exists()
     assert [path.name for path in (out / "figures").iterdir()] == ["mine.png"]
+
+
+def test_rest_groups_and_distant_sites(tmp_path):
+    moved = [flight(seed, 600, 3) + np.array([0, 200_000 * (seed % 2)]) for seed in range(4)]
+    perched = [np.vstack([xy, np.repeat(xy[-1:], 300, axis=0)]) for xy in moved]
+    rows = [table(xy, track=f"t{k}", colony="ab"[k % 2]) for k, xy in enumerate(perched)]
+    geoengine.analyse(pd.concat(rows), tmp_path, input_crs="local", states=2, by="colony")
+    assert re.search(r"Another 2\d min were spent at rest", text_of(tmp_path / "report.html"))
+    assert {"map_site1", "map_site2", "map_group2"} <= {path.stem for path in tmp_path.glob("figures/*")}
+    fixes = geopandas.read_file(tmp_path / "analysis.gpkg", layer="fixes")
+    np.testing.assert_allclose(
+        pd.read_csv(tmp_path / "tables/groups.csv").share_state2,
+        fixes.groupby("colony").p_state2.mean(),
+        atol=0.005,
+    )
 
 
 def test_states_writes_a_page_beside_its_file(sample, tmp_path):

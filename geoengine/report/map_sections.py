@@ -1,0 +1,180 @@
+"""The sections of the report that hold maps: of the whole study, of its groups, and of a prediction."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+import shapely
+
+from geoengine.arrays import Floats
+from geoengine.association.corridors import find_corridors
+from geoengine.association.studies import Study
+from geoengine.landscape import MapLayer, VectorLayer
+from geoengine.landscape.placing import Bounds, span
+from geoengine.maps.cells import Band
+from geoengine.maps.grid import Grid, bounds_of
+from geoengine.report.findings import metres, roughly
+from geoengine.report.map_figures import Backdrop, group_map, likeliest_map, state_map, value_map, within_view
+from geoengine.report.page import Column, Page, Row
+from geoengine.report.state_sections import bar_of
+from geoengine.wording import counted
+
+_OUTWARD = np.array([[-1], [1]])
+_SQUARES_ACROSS, _LEAST_SITE_SHARE, _MOST_SITES = 20, 0.05, 4
+_MOST_GROUP_MAPS = 12
+
+
+def _study_view(study: Study) -> Bounds:
+    """Return the part of the map to show: all of it, but for far strays."""
+    grid, core = study.canvas.grid, study.fixes.core
+    if study.mapping.extent:
+        return _readable(_edges(grid))
+    whole, margin = np.reshape(bounds_of(study.fixes.xy), (2, 2)), np.ptp(core, axis=0).max()
+    corners = whole.clip(core[0] - 0.12 * margin, core[1] + 0.12 * margin)
+    return _readable(corners + _OUTWARD * (0.03 * margin + 2 * grid.cell_size))
+
+
+def _edges(grid: Grid) -> Any:
+    size = grid.cell_size
+    return np.array(
+        [[grid.west, grid.north - grid.rows * size], [grid.west + grid.columns * size, grid.north]]
+    )
+
+
+def _readable(corners: Any) -> Bounds:
+    """Widen a view that is too tall or too flat for a page."""
+    (width, height), middle = np.ptp(corners, axis=0), corners.mean(axis=0)
+    half = np.array([max(width, height / 0.95), max(height, 0.4 * width)]) / 2
+    return (*(middle - half).tolist(), *(middle + half).tolist())
+
+
+def separate_sites(xy: Floats, view: Bounds, cell_size: float) -> list[Bounds]:
+    """Return a view of each of a few sites that lie so far apart that a map of all shows little of any."""
+    square, xy = span(view) / _SQUARES_ACROSS, xy[:: len(xy) // 20_000 + 1]
+    xy = xy[((xy > view[:2]) & (xy < view[2:])).all(axis=1)]
+    visited = shapely.multipoints(square * np.unique(np.rint(xy / square), axis=0))
+    sites = sorted(
+        shapely.get_parts(visited.buffer(1.5 * square, quad_segs=2)), key=lambda site: -site.bounds[3]
+    )
+    members = [xy[shapely.contains_xy(site, *xy.T)] for site in sites]
+    boxes = [np.reshape(bounds_of(own), (2, 2)) for own in members if len(own) > _LEAST_SITE_SHARE * len(xy)]
+    if not 1 < len(boxes) <= _MOST_SITES:
+        return []
+    views = [_readable(box + _OUTWARD * (0.03 * np.ptp(box, axis=0).max() + 2 * cell_size)) for box in boxes]
+    return [close for close in views if span(close) < 0.75 * span(view)]
+
+
+def add_maps(page: Page, study: Study, layers: Sequence[MapLayer], summary: Row) -> None:
+    fixes, canvas, view = study.fixes, study.canvas, _study_view(study)
+    on_earth = canvas.crs is not None
+    backdrop, reduced = Backdrop.of(layers, view, on_earth), Backdrop.of(layers, view, on_earth, small=True)
+    chances = canvas.smoothed_means(study.state_sums)
+    grid, bands = within_view(canvas.grid, chances, view)
+    beyond = int(((fixes.xy < view[:2]) | (fixes.xy > view[2:])).any(axis=1).sum())
+    page.section(
+        "Maps",
+        f"Each cell of {metres(canvas.grid.cell_size)} shows the mean over the tracks that crossed it, so one "
+        "circling animal does not outweigh ten that pass. Away from shared routes, a cell may rest on a single track."
+        + " The maps say how animals moved at each place, not how long they stayed, so a slow state covers less "
+        "ground than its share of the time."
+        * (len(bands) > 1)
+        + f" Beyond the frame: {counted(beyond, 'fix')} of {len(fixes):,}." * bool(beyond),
+    )
+    corridors = ()
+    if "overlay" in summary:
+        fewest = summary["overlay"]["corridors"]["fewest_tracks"]
+        corridors = find_corridors(fixes, study.state_sums, canvas.weights, fewest).polygons
+    caption = "The likeliest state in each cell" + ", with the corridors of direct travel" * bool(
+        len(corridors)
+    )
+    page.figure(
+        "map_states", likeliest_map(backdrop, grid, bands, fixes.names, corridors), f"{caption}.", is_map=True
+    )
+    for number, site in enumerate(separate_sites(fixes.xy, view, canvas.grid.cell_size), start=1):
+        close = Backdrop.of(layers, site, on_earth)
+        figure = likeliest_map(close, *within_view(canvas.grid, chances, site), fixes.names, corridors)
+        page.figure(f"map_site{number}", figure, "One of the sites, closer up.", is_map=True)
+    if fixes.entropy is not None:
+        _, (entropy,) = within_view(canvas.grid, [study.mean_band(fixes.entropy)], view)
+        figure = value_map(backdrop, grid, entropy, "Entropy (bits)")
+        page.figure(
+            "map_entropy",
+            figure,
+            "Entropy: dark where paths are straight, light where they wind.",
+            is_map=True,
+        )
+    for number, (band, name) in enumerate(zip(bands, fixes.names, strict=True) if bands[1:] else (), start=1):
+        figure = state_map(reduced, grid, band, number, name)
+        page.figure(f"map_state{number}", figure, f"The map of {name}.", is_map=True)
+
+
+def add_groups(page: Page, study: Study, layers: Sequence[MapLayer], summary: Row, written: Path) -> None:
+    """Add the time budget of each group of `--by`, and their maps if they are few, where this run wrote them."""
+    groups = [
+        row for row in summary.get("groups", ()) if row["folder"] and (written / row["folder"]).is_dir()
+    ]
+    if not groups or summary["options"]["separate_models"]:
+        return
+    page.section(
+        "Groups",
+        "All groups have the same states and grid. This describes them, and is no test: groups of few tracks differ "
+        "by chance.",
+    )
+    rows = []
+    for group in groups:
+        seconds = np.nansum(_bands(written / group["folder"] / "time_in_state.tif"), axis=(1, 2), dtype=float)
+        if total := seconds.sum():  # a group may lie outside --extent
+            shares = {f"share_state{k}": part / total for k, part in enumerate(seconds, start=1)}
+            rows.append({"group": group["group"], "tracks": group["tracks"], "seconds": total} | shares)
+    columns = [
+        Column("Group", "group", text=True),
+        Column("Tracks", "tracks", ","),
+        Column("Time", show=lambda row: roughly(row["seconds"])),
+        Column("Time in each state", show=bar_of, text=True),
+        *(Column(name, f"share_state{k}", ".0%") for k, name in enumerate(study.fixes.names, start=1)),
+    ]
+    page.table("groups", "The time that each group spent on the map", columns, rows, folded=len(rows) > 20)
+    if len(rows) > _MOST_GROUP_MAPS:
+        return
+    grid, on_earth = study.canvas.grid, study.canvas.crs is not None
+    whole = Backdrop.of(layers, _study_view(study), on_earth, small=True)
+    folders = {group["group"]: written / group["folder"] for group in groups}
+    for number, label in enumerate((row["group"] for row in rows), start=1):
+        bands = list(_bands(folders[label] / "states.tif"))
+        own = _view_of_values(grid, bands[0])
+        lost = span(own) < 0.3 * span(whole.view)
+        backdrop = Backdrop.of(layers, own, on_earth, small=True) if lost else whole
+        figure = group_map(backdrop, *within_view(grid, bands, backdrop.view))
+        caption = f"The likeliest state, {label}{', closer up' * lost}."
+        page.figure(f"map_group{number}", figure, caption, is_map=True)
+
+
+def _view_of_values(grid: Grid, band: Band) -> Bounds:
+    rows, columns = (np.flatnonzero(np.isfinite(band).any(axis=axis)) for axis in (1, 0))
+    corners = np.array([[columns[0], -rows[-1] - 1], [columns[-1] + 1, -rows[0]]]) * grid.cell_size
+    return _readable(np.add(corners, (grid.west, grid.north)))
+
+
+def _bands(path: Path) -> Any:
+    with rasterio.open(path) as raster:
+        return raster.read()
+
+
+def add_prediction(page: Page, path: Path, layers: Sequence[MapLayer]) -> None:
+    with rasterio.open(path) as raster:
+        band, label, unit = raster.read(1), raster.descriptions[0], raster.units[0]
+        grid = Grid(raster.bounds.left, raster.bounds.top, raster.res[0], *raster.shape)
+        on_earth = bool(raster.crs)
+    if np.isfinite(band).any() and np.nanmax(band) > np.nanmin(band) + 1e-5 * np.nanmax(np.abs(band)):
+        lines = [layer for layer in layers if isinstance(layer, VectorLayer)]  # a raster would be hidden
+        backdrop = Backdrop.of(lines, _view_of_values(grid, band), on_earth)
+        grid, (band,) = within_view(grid, [band], backdrop.view)
+        figure = value_map(
+            backdrop, grid, band, label[0].upper() + label[1:] + (f" ({unit})" if unit else "")
+        )
+        caption = (
+            "What the model predicts from the landscape. It is blank where it would have to extrapolate."
+        )
+        page.figure("map_prediction", figure, caption, is_map=True)
