@@ -13,6 +13,7 @@ from geoengine.landscape.placing import Bounds
 from geoengine.landscape.rasters import RasterLayer, read_bands
 from geoengine.landscape.vectors import VectorLayer, read_vector
 from geoengine.progress import Progress, silent
+from geoengine.reading.sources import split_layer
 from geoengine.tracks.projection import Projection
 
 MapLayer = VectorLayer | RasterLayer
@@ -39,7 +40,7 @@ def open_layers(
     A name that is taken, or `reserved`, gets a number after it.
     """
     layers: dict[str, MapLayer] = {}
-    for path, wanted in dict.fromkeys(map(split_argument, arguments)):
+    for path, wanted in dict.fromkeys(map(_file_and_layer, arguments)):
         for layer in _layers_of(path, wanted, projection, bounds, complete):
             progress("Reading the landscape", len(layers) / (len(layers) + 3))
             name, copy = layer.name, 1
@@ -57,17 +58,16 @@ def open_layers(
     return list(layers.values())
 
 
-def split_argument(argument: Any) -> tuple[Path, str]:
+def _file_and_layer(argument: Any) -> tuple[Path, str]:
     """Return the file that an argument names, and the layer within it, or '' for all."""
     if not isinstance(argument, str | Path):
         raise OptionError(
             f"--landscape takes the path of a file, not a {type(argument).__name__}. Save it first."
         )
-    text = str(Path(argument).expanduser())
-    for cut in (len(text), *(at for at, letter in enumerate(text) if letter == ":")):
-        if cut > 1 and Path(text[:cut]).exists():
-            return Path(text[:cut]).absolute(), text[cut + 1 :]
-    raise InputError(f"The landscape layer {argument} does not exist. Check the path.")
+    path, layer = split_layer(argument)
+    if not path.exists():
+        raise InputError(f"The landscape layer {argument} does not exist. Check the path.")
+    return path.absolute(), layer
 
 
 def _layers_of(

@@ -1,10 +1,8 @@
 """`batch`: the analyses of a study file, side by side, each on its own and each only once."""
 
 import json
-import shutil
 import time
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Any
 
 from geoengine.batching.receipts import fingerprint, input_files, is_finished, read_receipt, write_receipt
@@ -16,7 +14,7 @@ from geoengine.options.batching import BatchOptions
 from geoengine.progress import Progress
 from geoengine.report.tables import write_table
 from geoengine.result import Result
-from geoengine.steps.staging import staged_folder
+from geoengine.steps.staging import clear_leftovers, staged_folder
 from geoengine.wording import counted
 
 INDEX_FORMAT_VERSION = 1
@@ -29,7 +27,7 @@ def run(options: BatchOptions, progress: Progress) -> Result:
     if options.dry_run:
         return _plan(jobs, waiting)
 
-    _clear_leftovers(out)
+    clear_leftovers(out)
     with staged_folder(out, options.overwrite, "batch") as stage:
         with _workers(options, waiting) as workers:
             # A study in partitions is steered from here, and has all the workers to itself.
@@ -81,15 +79,9 @@ def _needs_partitions(job: Job) -> bool:
 def _run_job(job: Job, progress: Progress, workers: Workers | None = None) -> float:
     """Run one job, in any process and as often as need be. Return the seconds that it took."""
     start, digest = time.perf_counter(), fingerprint(job.options)
-    _clear_leftovers(job.options.out)
+    clear_leftovers(job.options.out)
     write_receipt(job.options.out, digest, analyse.run(job.options, progress, workers))
     return time.perf_counter() - start
-
-
-def _clear_leftovers(folder: Path) -> None:
-    """Remove the hidden folders of a run that was killed."""
-    for leftover in folder.glob(".geoengine-[0-9]*-*"):
-        shutil.rmtree(leftover, ignore_errors=True)
 
 
 def _plan(jobs: list[Job], waiting: list[Job]) -> Result:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from geoengine.arrays import Flags, Floats
 from geoengine.errors import InputError
 from geoengine.reading.arrow import captures, distinct, is_text, matches, rows_matching, spread
-from geoengine.reading.names import PositionPair, squeezed, words
+from geoengine.reading.column_names import PositionPair, squeezed, words
 from geoengine.reading.numbers import column_numbers, parse_numbers, plain_numbers
 from geoengine.reading.sheet import Sheet
 

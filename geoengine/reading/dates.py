@@ -10,7 +10,7 @@ import numpy as np
 from geoengine.arrays import Floats
 from geoengine.errors import InputError
 from geoengine.reading.arrow import spread
-from geoengine.reading.names import words
+from geoengine.reading.column_names import words
 from geoengine.reading.stamps import DAY, Stamps
 
 _ORDERS = ("dmy", "mdy", "ymd")

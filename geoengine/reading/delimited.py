@@ -8,9 +8,8 @@ import codecs
 import csv
 import io
 import re
-import zipfile
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -22,14 +21,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from geoengine.errors import InputError
-from geoengine.options.reading import ReadingOptions
 from geoengine.parallel import thread_count
 from geoengine.progress import Progress
-from geoengine.reading.layout import Layout, find_layout, split_rows
-from geoengine.reading.limits import check_bytes, check_rows
-from geoengine.reading.numbers import BLANKS, settle_types
+from geoengine.reading.layout import IsHeader, Layout, find_layout, split_rows
+from geoengine.reading.limits import check_rows
+from geoengine.reading.numbers import BLANKS, KeepsText, settle_types
 from geoengine.reading.sheet import NotTracks, Origin, Sheet
-from geoengine.reading.sources import BLOCK_BYTES, STAGE, Source, read_blocks, reading
+from geoengine.reading.sources import BLOCK_BYTES, Source, read_blocks
+from geoengine.reading.workbooks import worksheets
 
 _HEAD = 200_000
 _LONGEST_LINE = 8 << 20
@@ -40,9 +39,8 @@ _LINE_END = re.compile(rb"\r\n?|\n")
 class TextReader:
     """Reads delimited files, and remembers their layouts: a study's files mostly share one."""
 
-    def __init__(self, options: ReadingOptions) -> None:
-        self._positions = {name.lower() for name in (options.x, options.y) if name}
-        self.identities = {name.lower() for name in (*options.track, options.animal, options.group) if name}
+    def __init__(self, is_header: IsHeader, keeps_text: KeepsText) -> None:
+        self._is_header, self._keeps_text = is_header, keeps_text
         self._layout_of_header: dict[bytes, Layout] = {}
 
     def read(self, source: Source, progress: Progress) -> Iterator[Sheet]:
@@ -52,33 +50,18 @@ class TextReader:
         if share < 1 and not source.in_parts:
             check_rows(count_lines(first) / share, str(source.shown))
         content: Iterable[bytes] = chain([first], (block for block, _ in blocks))
-        if (
-            b"\0" in first[:200]
-        ):  # several bytes to a character, so that line ends cannot be found in the bytes
+        # With several bytes to a character, line ends cannot be found in the bytes.
+        if b"\0" in first[:200]:
             content = map(str.encode, codecs.iterdecode(content, _encoding(first[:4000]), errors="replace"))
         return self._read_table(content, Origin(source.shown))
 
     def read_workbook(self, source: Source, progress: Progress) -> Iterator[Sheet | NotTracks]:
         """Yield the table on each worksheet, or the reason why there is none."""
-        from python_calamine import CalamineError, CalamineWorkbook
-
-        with reading(source, CalamineError):
-            if zipfile.is_zipfile(source.path):
-                with zipfile.ZipFile(source.path) as parts:
-                    check_bytes(sum(part.file_size for part in parts.infolist()), str(source.shown), True)
-            with source.path.open("rb") as file:
-                book = CalamineWorkbook.from_filelike(file)
-            if source.layer and source.layer not in book.sheet_names:
-                raise InputError(
-                    f"{source.shown} has no worksheet {source.layer!r}. It has {', '.join(book.sheet_names)}."
-                )
-            for name in [source.layer] if source.layer else book.sheet_names:
-                progress(STAGE, 0.0)
-                if rows := book.get_sheet_by_name(name).to_python():
-                    try:
-                        yield from self._read_table(_as_text(rows, progress), Origin(source.shown, name))
-                    except NotTracks as reason:
-                        yield reason
+        for name, text in worksheets(source, progress):
+            try:
+                yield from self._read_table(text, Origin(source.shown, name))
+            except NotTracks as reason:
+                yield reason
 
     def _read_table(self, blocks: Iterable[bytes], origin: Origin) -> Iterator[Sheet]:
         pieces = _at_line_ends(blocks, origin)
@@ -103,7 +86,7 @@ class TextReader:
             raise NotTracks(f"{origin} is empty.")
         head = start if len(start) < _HEAD else start[: _last_line_end(start[:_HEAD])]
         try:
-            layout = find_layout(_decoded(head), self._positions, self.identities)
+            layout = find_layout(_decoded(head), self._is_header, self._keeps_text)
         except csv.Error:
             layout = None
         if layout is None:
@@ -117,7 +100,7 @@ class TextReader:
         if table is None:
             evened, overlong = _evened(_decoded(piece), layout, origin)
             table = _parse(evened, layout, dict.fromkeys(layout.types, pa.string()))
-            table = settle_types(_with_times(table, layout), layout.decimal_mark, self.identities)
+            table = settle_types(_with_times(table, layout), layout.decimal_mark, self._keeps_text)
             warnings += tuple(
                 f"Some rows of {origin} have more cells than the header, such as {row[:80]!r}. "
                 "The extra cells were left out. Check that no cell holds an unquoted separator."
@@ -125,12 +108,14 @@ class TextReader:
             )
         if all(column.null_count for column in table.columns):
             table = table.filter(reduce(pc.or_, (column.is_valid() for column in table.columns)))
-        details = {
-            "decimal_mark": layout.decimal_mark,
-            "has_header": bool(layout.header),
-            "warnings": warnings,
-        }
-        return Sheet(table, (origin,), (len(table),), **details)  # type: ignore[arg-type]
+        return Sheet(
+            table,
+            (origin,),
+            (len(table),),
+            decimal_mark=layout.decimal_mark,
+            has_header=bool(layout.header),
+            warnings=warnings,
+        )
 
 
 def count_lines(content: bytes) -> int:
@@ -149,22 +134,6 @@ def _decoded(content: bytes) -> str:
     # Loggers pad their files with NUL, and DOS ends them with Ctrl-Z.
     content = content.translate(None, b"\0\x1a")
     return content.decode("ascii" if content.isascii() else _encoding(content), errors="replace")
-
-
-def _as_text(rows: Sequence[Sequence[object]], progress: Progress) -> Iterator[bytes]:
-    def cell_text(cell: object) -> str:
-        if not isinstance(cell, float):
-            return str(cell)
-        # A fourth decimal shows that the point is no thousands separator.
-        return str(int(cell)) if cell.is_integer() else re.sub(r"(\.\d{3})$", r"\g<1>0", repr(cell))
-
-    for start in range(0, len(rows), 10_000):
-        progress(STAGE, start / len(rows))
-        text = io.StringIO()
-        csv.writer(text, delimiter="\t").writerows(
-            map(cell_text, row) for row in rows[start : start + 10_000]
-        )
-        yield text.getvalue().encode(errors="replace")
 
 
 def _last_line_end(content: bytes, before: int | None = None) -> int:

@@ -12,7 +12,7 @@ from geoengine.reading.arrow import REPEATED_TEXT, from_numpy, to_numpy
 from geoengine.reading.limits import check_rows
 from geoengine.reading.sheet import PART, NotTracks, Origin, Sheet, X, Y, Z, sheet_of, unique_names
 
-_WKB_POINT = np.dtype([("order", "u1"), ("kind", "<u4"), ("xy", "<f8", 2)])
+WKB_POINT = np.dtype([("order", "u1"), ("kind", "<u4"), ("xy", "<f8", 2)])
 
 
 def geometry_sheet(attributes: pa.Table, geometry: Any, crs: CRS | None, origin: Origin) -> Sheet:
@@ -27,7 +27,10 @@ def geometry_sheet(attributes: pa.Table, geometry: Any, crs: CRS | None, origin:
     import shapely
 
     if isinstance(geometry, pa.ChunkedArray):
-        geometry = shapely.from_wkb(geometry.to_numpy(), on_invalid="ignore")
+        try:
+            geometry = shapely.from_wkb(geometry.to_numpy(), on_invalid="ignore")
+        except NotImplementedError:
+            raise NotTracks(f"{origin} holds curves, not points or lines through fixes.") from None
     dimensions = np.where(shapely.is_empty(geometry), -1, shapely.get_dimensions(geometry))
     counts = shapely.get_num_coordinates(geometry)
     check_rows(counts.sum(), str(origin))
@@ -71,6 +74,8 @@ def plain_columns(table: pa.Table) -> pa.Table:
 def _plain(table: pa.Table) -> dict[str, pa.ChunkedArray]:
     columns = {}
     for name, column in zip(unique_names(table.column_names), table.columns, strict=True):
+        if isinstance(column.type, pa.BaseExtensionType):  # GDAL calls a field of numbers and text JSON
+            column = column.cast(column.type.storage_type)
         kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
         if pa.types.is_large_string(kind) or pa.types.is_string_view(kind) or pa.types.is_null(kind):
             kind = pa.string()
@@ -99,12 +104,12 @@ def _vertex_lists(attributes: pa.Table, counts: Any, kept: Any) -> dict[str, pa.
 def _flat_points(wkb: pa.ChunkedArray) -> Floats | None:
     """Return plain 2-D points without making an object of each, or None if there is anything else."""
     lengths = to_numpy(pc.binary_length(wkb), np.int64, 0)
-    if not np.isin(lengths, (0, _WKB_POINT.itemsize)).all():
+    if not np.isin(lengths, (0, WKB_POINT.itemsize)).all():
         return None
     xy = np.full((len(wkb), 2), np.nan)
     if lengths.any():
-        packed = wkb.drop_null().cast(pa.binary(_WKB_POINT.itemsize)).combine_chunks()
-        points = np.frombuffer(packed.buffers()[1], _WKB_POINT, len(packed))
+        packed = wkb.drop_null().cast(pa.binary(WKB_POINT.itemsize)).combine_chunks()
+        points = np.frombuffer(packed.buffers()[1], WKB_POINT, len(packed))
         if (points["kind"] != 1).any():
             return None
         xy[lengths > 0] = points["xy"]

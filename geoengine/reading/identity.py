@@ -11,8 +11,16 @@ import pyarrow as pa
 
 from geoengine.arrays import Flags, Integers, run_index, run_offsets
 from geoengine.options.reading import ReadingOptions
-from geoengine.reading.labels import UNNAMED, Evidence, Labels
-from geoengine.reading.names import ANIMAL_NAMES, BARE_ID_NAMES, DEVICE_NAMES, TRACK_NAMES, TRIP_NAMES, ranked
+from geoengine.reading.column_names import (
+    ANIMAL_NAMES,
+    BARE_ID_NAMES,
+    DEVICE_NAMES,
+    TRACK_NAMES,
+    TRIP_NAMES,
+    ranked,
+)
+from geoengine.reading.evidence import Evidence
+from geoengine.reading.labels import UNNAMED, Labels
 from geoengine.reading.sheet import PART, Origin, Sheet
 from geoengine.reading.sources import bare_name
 

@@ -12,9 +12,9 @@ from pyproj import CRS
 from geoengine.arrays import Flags, Floats, Integers
 from geoengine.options.reading import ReadingOptions
 from geoengine.reading.arrow import distinct, rows_matching
+from geoengine.reading.column_names import squeezed
+from geoengine.reading.evidence import Evidence
 from geoengine.reading.identity import Piece, Roles, TrackFinder
-from geoengine.reading.labels import Evidence
-from geoengine.reading.names import squeezed
 from geoengine.reading.plausibility import check_clashes, check_pace
 from geoengine.reading.positions import find_altitude, find_positions
 from geoengine.reading.sequence import put_in_sequence

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from geoengine.arrays import Integers
-from geoengine.reading.naming import Name
 from geoengine.reading.outlines import Outline
 from geoengine.reading.sheet import Origin
 from geoengine.reading.sources import bare_name
+from geoengine.reading.track_names import Name
 from geoengine.records import Identities
 
 _COUNTER = re.compile(r"\d{1,2}|[1-9]\d\d|[A-Za-z]|unnamed")  # IDs that every file may start again

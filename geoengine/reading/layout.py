@@ -1,10 +1,10 @@
-"""Where the table of fixes starts in a text, and what its columns hold, judged from the first lines."""
+"""Where the table starts in a text, and what its columns hold, judged from the first lines."""
 
 import csv
 import io
 import re
 from collections import Counter, deque
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import Any
@@ -12,8 +12,8 @@ from typing import Any
 import pyarrow as pa
 
 from geoengine.reading.arrow import REPEATED_TEXT, from_texts
-from geoengine.reading.names import is_identity, position_pairs
-from geoengine.reading.numbers import BLANKS, CODE, decimal_mark
+from geoengine.reading.column_names import position_pairs
+from geoengine.reading.numbers import BLANKS, CODE, KeepsText, decimal_mark
 from geoengine.reading.sheet import Origin, unique_names
 from geoengine.reading.time_columns import is_time_name
 
@@ -21,6 +21,9 @@ _SEPARATORS = ",;\t| "
 _SAMPLE_ROWS = 400
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 _ISO_TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,6})?"
+
+IsHeader = Callable[[list[str]], bool]
+"""Says whether the cells of a row name the columns that are sought."""
 
 
 @dataclass(frozen=True)
@@ -48,17 +51,14 @@ def split_rows(text: str, separator: str) -> Any:
     return csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
 
 
-def find_layout(head: str, positions: Collection[str], identities: Collection[str]) -> Layout | None:
-    """Return the layout of the text that starts like this, or None if it holds no table.
-
-    `positions` and `identities` are the columns that the options name, in lower case.
-    """
+def find_layout(head: str, is_header: IsHeader, keeps_text: KeepsText) -> Layout | None:
+    """Return the layout of the text that starts like this, or None if it holds no table."""
 
     def rows_under(separator: str) -> list[list[str]]:
         return [[cell.strip() for cell in row] for row in islice(split_rows(head, separator), _SAMPLE_ROWS)]
 
     splits = {separator: rows_under(separator) for separator in _SEPARATORS if separator in head}
-    found = _named_header(splits, positions) or _first_numbers(splits)
+    found = _named_header(splits, is_header) or _first_numbers(splits)
     if found is None:
         return None
     separator, start, header = found
@@ -79,7 +79,7 @@ def find_layout(head: str, positions: Collection[str], identities: Collection[st
     if mark is None and separator == ";" and any("," in cell for cells in columns for cell in cells):
         mark = ","
     types = {
-        name: REPEATED_TEXT if is_identity(name) or name.lower() in identities else _likely_type(cells, mark)
+        name: REPEATED_TEXT if keeps_text(name) else _likely_type(cells, mark)
         for name, cells in zip(names, columns, strict=True)
     }
     reader = split_rows(head, separator)
@@ -95,21 +95,22 @@ def find_layout(head: str, positions: Collection[str], identities: Collection[st
 
 
 def _named_header(
-    splits: dict[str, list[list[str]]], positions: Collection[str]
+    splits: dict[str, list[list[str]]], is_header: IsHeader
 ) -> tuple[str, int, list[str]] | None:
-    """Find the widest row that names a position. A title may speak of latitude too, but it is one cell."""
+    """Find the widest row that names what is sought. A title may speak of latitude too, but it is one cell."""
     headers = [
         (separator, at + 1, row)
         for separator, rows in splits.items()
         for at, row in enumerate(rows)
-        if len(row) > 1
-        and not any(map(_NUMBER.fullmatch, row))
-        and (any(cell.lower() in positions for cell in row) or _names_a_position(row))
+        if len(row) > 1 and not any(map(_NUMBER.fullmatch, row)) and is_header(row)
     ]
     return max(headers, key=lambda found: (found[0] != " ", sum(map(bool, found[2]))), default=None)
 
 
-def _names_a_position(row: list[str]) -> bool:
+def names_a_position(given: Collection[str], row: list[str]) -> bool:
+    """Say whether a row names a position, or one of the `given` columns, which are in lower case."""
+    if any(cell.lower() in given for cell in row):
+        return True
     names = [cell for cell in row if cell and not re.match(r"-?\d", cell)]
     return len(names) > len(list(filter(None, row))) / 2 and bool(
         position_pairs(names) or {"wkt", "geometry", "geom"} & set(map(str.lower, names))

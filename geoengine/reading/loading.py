@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,8 +12,11 @@ from geoengine.options.reading import ReadingOptions
 from geoengine.parallel import thread_map
 from geoengine.progress import Progress, silent
 from geoengine.reading import layers
+from geoengine.reading.archives import unpacked
+from geoengine.reading.column_names import is_identity
 from geoengine.reading.delimited import TextReader, count_lines
 from geoengine.reading.frames import frame_origin, read_frame, read_parquet
+from geoengine.reading.layout import names_a_position
 from geoengine.reading.limits import check_rows
 from geoengine.reading.numbers import settle_types
 from geoengine.reading.sheet import NotTracks, Sheet, join_sheets
@@ -24,7 +28,6 @@ from geoengine.reading.sources import (
     find_files,
     read_blocks,
     reading,
-    unpacked,
 )
 
 _FILES_AT_ONCE = 128
@@ -40,7 +43,9 @@ class Loader:
 
     def __init__(self, options: ReadingOptions, progress: Progress, chunk_rows: int | None = None) -> None:
         self._options, self._progress, self._chunk_rows = options, progress, chunk_rows
-        self._text = TextReader(options)
+        self._identities = {name.lower() for name in (*options.track, options.animal, options.group) if name}
+        positions = {name.lower() for name in (options.x, options.y) if name}
+        self._text = TextReader(partial(names_a_position, positions), self._names_things)
         self._share = 0.0
         self.skipped: list[Exception] = []
         self.results: list[Source] = []  # earlier outputs that were found in a folder, and not loaded
@@ -75,7 +80,10 @@ class Loader:
         sheet = join_sheets(sheets)
         if sheet.is_result:
             return sheet
-        return replace(sheet, table=settle_types(sheet.table, sheet.decimal_mark, self._text.identities))
+        return replace(sheet, table=settle_types(sheet.table, sheet.decimal_mark, self._names_things))
+
+    def _names_things(self, column: str) -> bool:
+        return is_identity(column) or column.lower() in self._identities
 
     def _load(self) -> Iterator[Sheet | NotTracks]:
         with TemporaryDirectory(prefix="geoengine-") as scratch:

@@ -1,6 +1,6 @@
 """Numbers written as text, with either decimal mark and with or without thousands separators."""
 
-from collections.abc import Collection
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,6 @@ from geoengine.reading.arrow import (
     spread,
     texts_at,
 )
-from geoengine.reading.names import is_identity
 
 BLANKS = ("", " ", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "-", "--", ".", "?")
 PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$"
@@ -27,6 +26,9 @@ WHOLE_NUMBER = r"^(0|-?[1-9]\d{0,17})$"
 CODE = r"^(0\d+|\d{16,})$"  # digits that would not survive as a float
 _BLANK = r"^(|na|n/a|#n/a|nan|null|none|-+|\.|\?)$"
 _SPACES = "[ '\u00a0\u202f\u2019]"
+
+KeepsText = Callable[[str], bool]
+"""Says whether a column names things, so that 1.10 and 1.1 must stay apart."""
 
 
 def decimal_mark(texts: pa.Array) -> str | None:
@@ -59,11 +61,8 @@ def parse_numbers(texts: pa.Array, file_mark: str | None) -> Floats:
     texts = pc.replace_substring(pc.utf8_trim_whitespace(texts), "\u2212", "-")
     spaced = matches(texts, rf"^[-+]?\d{{1,3}}({_SPACES}\d{{3}})+([.,]\d+)?$")
     if spaced.any():
-        return np.where(
-            spaced,
-            parse_numbers(pc.replace_substring_regex(texts, _SPACES, ""), file_mark),
-            plain_numbers(texts),
-        )
+        joined = pc.replace_substring_regex(texts, _SPACES, "")
+        texts = pc.if_else(from_numpy(spaced.view(np.uint8)).cast(pa.bool_()), joined, texts)
     point, comma = _votes(texts)
     mark = file_mark if point == comma == 0 else "," if not point else "." if not comma else None
     if mark is None and not comma:
@@ -90,12 +89,11 @@ def column_numbers(column: pa.ChunkedArray, file_mark: str | None, with_unit: bo
     return spread(parse_numbers(texts, file_mark), codes)
 
 
-def settle_types(table: pa.Table, file_mark: str | None, identities: Collection[str] = ()) -> pa.Table:
+def settle_types(table: pa.Table, file_mark: str | None, keeps_text: KeepsText) -> pa.Table:
     """Turn each text column that holds only numbers into numbers, and trim the rest. 007 stays text."""
     for position, name in enumerate(table.column_names):
         if is_text(table[name]) and not name.startswith("\0"):
-            names_things = is_identity(name) or name.lower() in identities
-            table = table.set_column(position, name, _settled(table[name], file_mark, names_things))
+            table = table.set_column(position, name, _settled(table[name], file_mark, keeps_text(name)))
     return table
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from geoengine.arrays import Floats
 from geoengine.errors import InputError
-from geoengine.reading.names import words
+from geoengine.reading.column_names import words
 from geoengine.reading.sheet import Sheet
 from geoengine.reading.stamps import DAY
 from geoengine.reading.time_columns import says_date

@@ -12,8 +12,7 @@ from geoengine.errors import InputError, OptionError
 from geoengine.options.reading import ReadingOptions
 from geoengine.reading.angles import read_angles
 from geoengine.reading.arrow import captures, distinct, is_text, matches, rows_matching, spread, texts_at
-from geoengine.reading.crs import WGS84, parse_crs
-from geoengine.reading.names import (
+from geoengine.reading.column_names import (
     ALTITUDE_NAMES,
     PositionPair,
     lone_axis,
@@ -22,6 +21,7 @@ from geoengine.reading.names import (
     squeezed,
     words,
 )
+from geoengine.reading.crs import WGS84, parse_crs
 from geoengine.reading.numbers import column_numbers, plain_numbers
 from geoengine.reading.sheet import NotTracks, Sheet, X, Y, Z
 

@@ -14,9 +14,9 @@ from geoengine.reading.crs import WGS84
 from geoengine.reading.identity import Roles
 from geoengine.reading.interpreting import Batch
 from geoengine.reading.joining import Run, join_tracks
-from geoengine.reading.naming import Key, describe_roles, name_of, naming_columns
 from geoengine.reading.outlines import Outline
 from geoengine.reading.sheet import MissingColumn, NoTimes, NotTracks, Origin
+from geoengine.reading.track_names import Key, describe_roles, name_of, naming_columns
 from geoengine.records import Clock, Identities, Status
 
 _MOST_LISTED = 8

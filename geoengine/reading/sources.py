@@ -1,21 +1,20 @@
-"""From files, folders, patterns and archives to the single files that may hold tracks."""
+"""From files, folders and patterns to the single files that may hold tracks, and their bytes."""
 
 import bz2
 import glob
-import json
 import lzma
 import os
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
-from pathlib import Path, PurePath, PurePosixPath
-from tempfile import mkdtemp
-from typing import IO, Any
+from itertools import chain
+from pathlib import Path, PurePath
+from typing import Any
 
 import pyarrow as pa
 from isal import igzip, isal_zlib
@@ -23,12 +22,12 @@ from isal import igzip, isal_zlib
 from geoengine.errors import GeoengineError, InputError
 from geoengine.progress import Progress
 from geoengine.reading.limits import check_bytes
+from geoengine.reading.manifest import MANIFEST, read_manifest
 
 STAGE = "Reading"
 BLOCK_BYTES = 2 << 20
 PART_ROWS = 65_536
 _HIDDEN = (".", "~$", "__MACOSX")
-_MANIFEST = ".geoengine.json"
 igzip.READ_BUFFER_SIZE = 64 << 10  # sizes are judged by how far a file has been read, so read little ahead
 _ISAL_ERROR: Any = isal_zlib.error  # its stub calls the class an instance
 _DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
@@ -74,7 +73,7 @@ class Source:
     @cached_property
     def format(self) -> Format:
         """The kind of file. One of unknown suffix is taken for text."""
-        return _format(self.path) or Format.TEXT
+        return format_of(self.path) or Format.TEXT
 
 
 def bare_name(path: PurePath) -> str:
@@ -83,22 +82,28 @@ def bare_name(path: PurePath) -> str:
     >>> bare_name(PurePath("study/bird.07.csv.gz"))
     'bird.07'
     """
-    return _uncompressed(path).stem
+    return uncompressed(path).stem
+
+
+def split_layer(given: str | Path) -> tuple[Path, str]:
+    """Return the file and the layer of `study.gpkg:fixes`. Any other name is all path, and may not exist."""
+    text = str(Path(given).expanduser())
+    for cut in (len(text), *(at for at, letter in enumerate(text) if letter == ":" and at > 1)):
+        if Path(text[:cut]).exists():
+            return Path(text[:cut]), text[cut + 1 :]
+    return Path(text), ""
 
 
 def find_files(given: str) -> list[Source]:
     """Return the files behind one name."""
-    path, layer = Path(given).expanduser(), ""
-    before, _, after = str(path).rpartition(":")
-    if not path.exists() and before and Path(before).is_file():
-        path, layer = Path(before), after
+    path, layer = split_layer(given)
     if path.exists() and not path.is_dir():
         return [Source(path, path, path, layer)]
     matched = [path] if path.is_dir() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
     if not matched:
         raise InputError(f"{given} does not exist, and no file matches it. Check the path.")
-    files = [file for match in matched for file in (_files_in(match) if match.is_dir() else [match])]
-    known = [file for file in files if _format(file)] or [file for file in matched if file.is_file()]
+    files = [file for match in matched for file in (files_in(match) if match.is_dir() else [match])]
+    known = [file for file in files if format_of(file)] or [file for file in matched if file.is_file()]
     if not known:
         raise InputError(
             f"{given} holds no file of a known kind, such as CSV, Excel, GPX, KML or GeoPackage. "
@@ -152,77 +157,22 @@ def reading(source: Source, *others: type[Exception]) -> Iterator[None]:
         ) from None
 
 
-def _uncompressed(path: PurePath) -> PurePath:
+def uncompressed(path: PurePath) -> PurePath:
+    """Return a path without the suffix of its compression."""
     return path.with_suffix("") if path.suffix.lower() in _DECOMPRESSORS else path
 
 
-def _format(path: PurePath) -> Format | None:
-    return _FORMAT_OF.get(_uncompressed(path).suffix.lower())
+def format_of(path: PurePath) -> Format | None:
+    """Return the kind of file that the suffix stands for, if it is known."""
+    return _FORMAT_OF.get(uncompressed(path).suffix.lower())
 
 
-def _files_in(folder: Path) -> list[Path]:
+def files_in(folder: Path) -> list[Path]:
     """List a folder at every depth, without hidden files or the tables and reports of our own results."""
     files = []
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith(_HIDDEN))
-        written: set[str] = set()
-        if _MANIFEST in names:
-            with suppress(OSError, ValueError, AttributeError, TypeError):
-                written = set().union(*json.loads(Path(parent, _MANIFEST).read_bytes()).values())
+        written = set(chain(*read_manifest(Path(parent)).values())) if MANIFEST in names else set()
         kept = [name for name in sorted(names) if name not in written or name.endswith(".gpkg")]
         files += [Path(parent, name) for name in kept if not name.startswith(_HIDDEN)]
     return files
-
-
-def unpacked(source: Source, scratch: Path, progress: Progress) -> Iterator[Source]:
-    """Yield the file, or if it is packed, what it holds, by way of the scratch folder."""
-    is_compressed = source.path != _uncompressed(source.path)
-    if source.format is Format.TEXT or not (is_compressed or source.format is Format.ARCHIVE):
-        yield source
-        return
-    folder = Path(mkdtemp(dir=scratch))
-    if is_compressed:
-        plain = folder / _uncompressed(source.path).name
-        with plain.open("wb") as file:
-            file.writelines(block for block, _ in read_blocks(source, progress))
-        yield from unpacked(
-            Source(plain, source.shown, source.given, source.layer, source.found), scratch, progress
-        )
-        return
-    # zipfile reports a password and an unknown method of compression as RuntimeError.
-    with reading(source, RuntimeError):
-        for name, member, share in _members(source):
-            target = folder.joinpath(*(part.replace(":", "_") for part in _safe_parts(name)))
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with member, target.open("wb") as file:
-                while block := member.read(BLOCK_BYTES):
-                    progress("Unpacking", share)
-                    file.write(block)
-    files = [file for file in _files_in(folder) if _format(file) not in (None, Format.ARCHIVE)]
-    if not files and not source.found:
-        raise InputError(f"{source.shown} holds no file of a known kind, such as CSV, GPX or a shapefile.")
-    for path in files:
-        is_the_document = source.path.suffix.lower() == ".kmz" and len(files) == 1
-        shown = source.shown if is_the_document else source.shown / path.relative_to(folder)
-        yield from unpacked(Source(path, shown, source.given, source.layer, found=True), scratch, progress)
-
-
-def _safe_parts(name: str) -> list[str]:
-    return [part for part in PurePosixPath(name.replace("\\", "/")).parts if part.strip("/.")]
-
-
-def _members(source: Source) -> Iterator[tuple[str, IO[bytes], float]]:
-    if source.path.suffix.lower() in (".zip", ".kmz"):
-        with zipfile.ZipFile(source.path) as zipped:
-            entries = [entry for entry in zipped.infolist() if not entry.is_dir()]
-            check_bytes(sum(entry.file_size for entry in entries), str(source.shown))
-            for done, entry in enumerate(entries):
-                yield entry.filename, zipped.open(entry), done / len(entries)
-        return
-    with source.path.open("rb") as raw, tarfile.open(fileobj=raw) as tarred:
-        size, total = source.path.stat().st_size, 0
-        for item in tarred:
-            total += item.size
-            check_bytes(total, str(source.shown))
-            if item.isfile() and (member := tarred.extractfile(item)):
-                yield item.name, member, raw.tell() / size

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from geoengine.arrays import Flags
 from geoengine.reading.arrow import texts_at
+from geoengine.reading.column_names import squeezed, words
 from geoengine.reading.dates import day_number
-from geoengine.reading.names import squeezed, words
 from geoengine.reading.sheet import Sheet
 from geoengine.reading.stamps import respelled
 

@@ -10,8 +10,8 @@ from geoengine.arrays import Flags, Floats
 from geoengine.errors import InputError
 from geoengine.options.reading import ReadingOptions
 from geoengine.reading.arrow import distinct, from_numpy, rows_matching, texts_at, to_numpy
+from geoengine.reading.column_names import squeezed, words
 from geoengine.reading.dates import DateOrder, settle_dates
-from geoengine.reading.names import squeezed, words
 from geoengine.reading.numbers import column_numbers
 from geoengine.reading.numeric_times import number_as_date, number_as_time, number_as_time_of_day
 from geoengine.reading.sheet import NoTimes, Sheet

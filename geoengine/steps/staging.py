@@ -16,9 +16,10 @@ from typing import Any
 
 from geoengine.errors import OutputError
 from geoengine.options import OPERATIONS
+from geoengine.reading.manifest import MANIFEST, read_manifest, stays_inside
 
-_MANIFEST = ".geoengine.json"  # the files that each operation last wrote to a results folder
 _SIDECARS = (".aux.xml", ".ovr", "-wal", "-shm", "-journal")  # what GDAL keeps about the file of that name
+_HIDDEN = ".geoengine-"
 _LAST = "summary.json"
 
 IsOwn = Callable[[Path], bool]
@@ -35,7 +36,7 @@ class Stage:
 
     def path(self, name: str) -> Path:
         """Return the place to write the result of this name, which may lie in subfolders: figures/map.png."""
-        if not _stays_inside(name):
+        if not stays_inside(name):
             raise OutputError(f"{name} would lie outside {self.destination}.")
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
         return self.folder / name
@@ -87,7 +88,7 @@ def staged_file(
 def staged_folder(out: Path, overwrite: bool, operation: str) -> Iterator[Stage]:
     """Stage the files of an operation. Those of its last run in that folder are replaced or removed."""
     with _staging(out) as stage:
-        manifest = _read_manifest(out)
+        manifest = read_manifest(out)
         own = {out / name for names in manifest.values() for name in names}
 
         def check(names: Iterable[str], is_own: IsOwn) -> None:
@@ -110,13 +111,14 @@ def staged_folder(out: Path, overwrite: bool, operation: str) -> Iterator[Stage]
         ]
         check((name for name in written if not stage.is_input(out / name)), lambda path: _is_own(path, own))
         others = {key: [name for name in names if name not in written] for key, names in manifest.items()}
-        stage.write_json(_MANIFEST, others | {operation: written})
+        stage.write_json(MANIFEST, others | {operation: written})
         _publish(stage, [path for path in stale if path.is_file() and _is_own(path, own)])
 
 
-def _stays_inside(name: str) -> bool:
-    path = PurePath(name)
-    return bool(path.parts) and not path.anchor and ".." not in path.parts
+def clear_leftovers(folder: Path) -> None:
+    """Remove the hidden folders of a run that was killed."""
+    for leftover in folder.glob(f"{_HIDDEN}[0-9]*-*"):
+        shutil.rmtree(leftover, ignore_errors=True)
 
 
 def _obstacle(out: Path, name: str) -> Path | None:
@@ -131,14 +133,6 @@ def _is_own(path: Path, listed: set[Path]) -> bool:
 
         return is_own_geopackage(path)
     return path in listed
-
-
-def _read_manifest(folder: Path) -> dict[str, list[str]]:
-    try:
-        listed = json.loads((folder / _MANIFEST).read_bytes())
-        return {key: [name for name in names if _stays_inside(name)] for key, names in listed.items()}
-    except (OSError, ValueError, TypeError, AttributeError):
-        return {}
 
 
 def _in_the_way(path: Path) -> OutputError:
@@ -156,7 +150,7 @@ def _staging(destination: Path) -> Iterator[Stage]:
     try:
         try:
             destination.mkdir(parents=True, exist_ok=True)
-            hidden = Path(tempfile.mkdtemp(prefix=f".geoengine-{os.getpid()}-", dir=destination))
+            hidden = Path(tempfile.mkdtemp(prefix=f"{_HIDDEN}{os.getpid()}-", dir=destination))
             (hidden / "new").mkdir()
         except OSError as problem:
             reason = "a file has that name" if isinstance(problem, FileExistsError) else problem.strerror
@@ -181,7 +175,7 @@ def _staging(destination: Path) -> Iterator[Stage]:
 def _publish(stage: Stage, stale: list[Path]) -> None:
     """Move the old files out and the new ones in. If any move fails, undo them all."""
     # The manifest comes first and the summary last, so that a set which lacks its summary is seen to be partial.
-    names = sorted(stage.written(), key=lambda name: (name != _MANIFEST, name == _LAST, "/" in name, name))
+    names = sorted(stage.written(), key=lambda name: (name != MANIFEST, name == _LAST, "/" in name, name))
     for name in list(names):
         if stage.is_input(target := stage.destination / name):
             if not filecmp.cmp(stage.folder / name, target, shallow=False):
@@ -208,7 +202,7 @@ def _publish(stage: Stage, stale: list[Path]) -> None:
         raise
     finally:
         _remove_emptied(stage.destination, replaced)
-    stage.files = tuple(path for path in targets if path.name != _MANIFEST)
+    stage.files = tuple(path for path in targets if path.name != MANIFEST)
 
 
 def _remove_emptied(destination: Path, files: Iterable[Path]) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from geoengine.landscape import MapLayer
 from geoengine.maps.grid import bounds_of
 from geoengine.options.modelling import ModellingOptions
 from geoengine.progress import Progress
+from geoengine.reading.sources import split_layer
 from geoengine.result import Result
 from geoengine.steps.saved_models import Encoding
 from geoengine.steps.surroundings import Surroundings, column_covariate, open_landscape
@@ -92,9 +92,8 @@ def measure_covariates(
 
 
 def _is_file(name: str) -> bool:
-    return any(
-        Path(path).suffix and Path(path).expanduser().exists() for path in (name, name.rpartition(":")[0])
-    )
+    path, _ = split_layer(name)
+    return bool(path.suffix) and path.exists()
 
 
 def _has_levels(name: str, saved: Sequence[Encoding]) -> bool:
@@ -107,13 +106,11 @@ def _resolve(name: str, surroundings: Surroundings) -> list[str]:
     columns = surroundings.tracks.columns.column_names
     if name in on_offer or name in columns:
         return [name]
-    path, part = Path(name).expanduser(), name.rpartition(":")
+    path, part = split_layer(name)
     layers = [
         layer.name
         for layer in surroundings.layers
-        if name == layer.name
-        or layer.path.resolve() == path.resolve()
-        or (layer.name == part[2] and _is_file(name))
+        if name == layer.name or (layer.path.resolve() == path.resolve() and part in ("", layer.name))
     ]
     if not layers:
         raise InputError(

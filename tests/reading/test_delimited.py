@@ -160,3 +160,9 @@ def test_a_clean_table_needs_neither_pandas_nor_gdal(flights, write):
         "print({'pandas', 'pyogrio', 'shapely'} & set(sys.modules))"
     )
     assert run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "set()\n"
+
+
+def test_only_some_numbers_of_a_column_need_a_thousands_separator(flight, read, write):
+    cells = [f"{height:,.1f}".replace(",", " ").replace(".", ",") for height in flight["alt"]]
+    records = read(write(flight.assign(alt=cells).to_csv(index=False, sep=";", decimal=",")))
+    assert records.altitude.tolist() == flight["alt"].tolist()

@@ -172,3 +172,9 @@ def test_in_our_own_layers_the_geometry_and_our_names_win(points, read, tmp_path
         ("1",),
         ("pair",),
     )
+
+
+def test_a_field_of_numbers_and_text_is_kept(points, read, write):
+    document = json.loads(points.assign(time=points["time"].astype(str), alt=5.5).to_json())
+    document["features"][0]["properties"]["alt"] = "n/a"
+    np.testing.assert_array_equal(read(write(json.dumps(document), "a.geojson")).altitude[:2], [np.nan, 5.5])

@@ -8,7 +8,7 @@ import shapely
 
 from geoengine.errors import Cancelled, InputError
 from geoengine.options.reading import ReadingOptions
-from geoengine.reading import limits, read_records, sources
+from geoengine.reading import archives, limits, read_records, sources
 
 
 def test_a_folder_may_hold_much_else(flights, read, write, tmp_path, assert_holds):
@@ -46,7 +46,7 @@ def test_an_archive_is_unpacked_only_into_its_scratch_folder(flight, tmp_path):
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
         archive.writestr("../../up.csv", flight.to_csv())
     (scratch := tmp_path / "scratch").mkdir()
-    [source] = sources.unpacked(*sources.find_files(str(tmp_path / "a.zip")), scratch, lambda *_: None)
+    [source] = archives.unpacked(*sources.find_files(str(tmp_path / "a.zip")), scratch, lambda *_: None)
     assert scratch in source.path.resolve().parents
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from geoengine.options.reading import ReadingOptions
+from geoengine.reading.column_names import BARE_ID_NAMES, ranked
 from geoengine.reading.identity import FILE_NAME, FOLDER_NAME, Roles
-from geoengine.reading.names import BARE_ID_NAMES, ranked
 from geoengine.reading.sheet import PART, Origin
 
 Key = tuple[Origin, tuple[str, ...]]
