@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from geoengine.arrays import Floats, Integers
+from geoengine.arrays import Floats, Integers, run_offsets
 from geoengine.errors import InputError
 from geoengine.reading.arrow import floats, is_number, is_text
 from geoengine.reading.column_names import words
 from geoengine.reading.labels import Labels
 from geoengine.reading.sheet import Sheet
+from geoengine.reading.time_columns import is_time_name, part_of
 
 _SAMPLE = 20_000
+_SHORTEST_TURN = 10  # fixes
+_PERIODS = {"burst", "bout", "segment", "week", "season", "phase", "period"}
 
 
 class Evidence:
@@ -26,6 +29,7 @@ class Evidence:
         self._rows = slice(*sheet.offsets[longest : longest + 2].tolist())
         self._x, self._y = x[self._rows], y[self._rows]
         self._time = None if time is None else time[self._rows]
+        self.doubtful: list[str] = []  # columns that may name animals, but need not
 
     def numbers_rows(self, labels: Labels) -> bool:
         """Say whether most rows have a label of their own."""
@@ -76,6 +80,7 @@ class Evidence:
             is_in_blocks = len(changes) == labels.count - 1
             if words(labels.column)[-1:] == ("id",) and is_in_blocks and not self._are_seamless(changes):
                 return Labels.of(self._sheet, labels.column)
+        found = found or self._in_turn(candidates, trips)
         return found and Labels.of(self._sheet, found.column)
 
     def _changes(self, labels: Labels) -> Integers:
@@ -94,6 +99,43 @@ class Evidence:
             np.abs(pauses / (np.median(pauses[known]) or 1) - 1) <= 1
         )
         return bool(usual[changes[:100] - 1].mean() > 0.8)
+
+    def _in_turn(self, candidates: list[Labels], trips: list[Labels]) -> Labels | None:
+        """Return the finest labels that change only where the path breaks off, and starts again elsewhere."""
+        candidates = [labels for labels in candidates if not _names_a_period(labels)]
+        if not candidates:
+            return None
+        time = np.arange(len(self._x)) if self._time is None else self._time
+        known = np.flatnonzero(np.isfinite(self._x + time))
+
+        def gaps(before: Integers, after: Integers) -> tuple[Floats, Floats]:
+            steps = np.hypot(self._x[after] - self._x[before], self._y[after] - self._y[before])
+            return steps, np.abs(time[after] - time[before])
+
+        steps, pauses = gaps(known[:-1][:_SAMPLE], known[1:][:_SAMPLE])
+        if not steps.any():
+            return None
+        far, long = 5 * np.quantile(steps[steps > 0], 0.9), 20 * np.quantile(pauses, 0.9)
+        found = []
+        for labels in candidates:
+            codes = labels.codes[known]
+            runs = run_offsets(codes)
+            changes = runs[1:-1]
+            if not 0 < len(changes) < len(known) / _SHORTEST_TURN or codes.min() < 0:
+                continue
+            if np.quantile(np.diff(runs), 0.2, method="lower") < _SHORTEST_TURN:
+                continue
+            if any(_follows_from(codes, trip.codes[self._rows][known]) for trip in trips):
+                continue
+            steps, pauses = gaps(known[changes - 1], known[changes])
+            leaps, waits = np.mean(steps > far) > 0.8, np.mean(pauses > long) > 0.8
+            is_named = is_text(self._sheet.table[labels.column])
+            # A number that changes after a wait may count one animal's outings, and a word may be its season.
+            if leaps and (is_named or not waits):
+                found.append(labels)
+            elif waits and (is_named or leaps):
+                self.doubtful.append(labels.column)
+        return max(found, key=lambda labels: labels.count, default=None)
 
     def _untangling(self, candidates: list[Labels], trips: list[Labels], time: Floats) -> Labels | None:
         """Return the labels without which the path, in time order, leaps to and fro between animals."""
@@ -137,6 +179,22 @@ class Evidence:
                 "name them. Choose with --track."
             )
         return best[0]
+
+
+def _names_a_period(labels: Labels) -> bool:
+    name = labels.column
+    return bool(
+        is_time_name(name)
+        or part_of(name)
+        or _PERIODS & set(words(name))
+        or re.match(r"\d+[-/.]\w+[-/.]\d+", labels.names[0])
+    )
+
+
+def _follows_from(codes: Integers, others: Integers) -> bool:
+    """Say whether each of the other labels goes with just one of these."""
+    runs = run_offsets(codes, others)[:-1]
+    return len(set(zip(codes[runs], others[runs], strict=True))) == len(set(others[runs]))
 
 
 def _own_steps(places: NDArray[Any], codes: Integers) -> Floats:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from geoengine.arrays import Flags, Integers, run_index, run_offsets
+from geoengine.arrays import Flags, Integers, latest_flagged, run_index, run_offsets
 from geoengine.options.reading import ReadingOptions
 from geoengine.reading.column_names import (
     ANIMAL_NAMES,
@@ -121,9 +121,14 @@ class TrackFinder:
                 "like that. If it does not, give --track."
             )
             return Roles((), animal.column, tuple(trips), group, "its values")
+        self.warnings += [
+            f"Column {name!r} of {sheet} changes only where the fixes break off. If it names the animal, give "
+            f'--animal "{name}".'
+            for name in evidence.doubtful[:1]
+        ]
         return Roles(tuple(tracks), animal.column if animal else None, tuple(trips), group)
 
-    def pieces(self, roles: Roles) -> list[Piece]:
+    def pieces(self, roles: Roles, has_time: Flags) -> list[Piece]:
         """Split the rows by file and by the columns that have a role."""
         sheet, columns = self._sheet, [self._labels(name) for name in roles.columns]
         for labels in columns:
@@ -133,7 +138,7 @@ class TrackFinder:
                     f"They are kept apart, as {UNNAMED!r}."
                 )
         pieces = []
-        for rows in self.split(roles.columns):
+        for rows in self._without_footers(self.split(roles.columns), has_time):
             first = int(rows.start if isinstance(rows, slice) else rows[0])
             pieces.append(Piece(sheet.origin_of(first), tuple(labels.at(first) for labels in columns), rows))
         return pieces
@@ -149,8 +154,21 @@ class TrackFinder:
             set_of_run = np.unique(key, return_inverse=True)[1]
         if len(set_of_run) == set_of_run.max() + 1:
             return [slice(start, end) for start, end in pairwise(runs.tolist())]
-        set_of_row = np.repeat(set_of_run, np.diff(runs))
-        return list(np.split(np.argsort(set_of_row, kind="stable"), np.cumsum(np.bincount(set_of_row))[:-1]))
+        return _rows_of_sets(np.repeat(set_of_run, np.diff(runs)))
+
+    def _without_footers(self, sets: list[slice | Integers], has_time: Flags) -> list[slice | Integers]:
+        """Put rows such as "Total", which are no fixes and so no track, with the track above them."""
+        if has_time.all():
+            return sets
+        set_of_row = np.empty(len(has_time), dtype=np.int32)
+        is_footer = np.zeros(len(has_time), dtype=bool)
+        for number, rows in enumerate(sets):
+            set_of_row[rows] = number
+            is_footer[rows] = not has_time[rows].any() and np.count_nonzero(self._has_position[rows]) <= 1
+        is_footer[self._sheet.offsets[:-1]] = False
+        if not is_footer.any():
+            return sets
+        return _rows_of_sets(np.unique(set_of_row[latest_flagged(~is_footer)], return_inverse=True)[1])
 
     def _given(self, wanted: str, flag: str) -> str:
         if wanted in ("file", "folder") and wanted not in map(str.lower, self._sheet.names):
@@ -183,3 +201,7 @@ class TrackFinder:
             )
             return Labels(name, labels.names, labels.codes[filled][np.cumsum(filled) - 1])
         return labels
+
+
+def _rows_of_sets(set_of_row: Integers) -> list[slice | Integers]:
+    return list(np.split(np.argsort(set_of_row, kind="stable"), np.cumsum(np.bincount(set_of_row))[:-1]))

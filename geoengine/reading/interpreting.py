@@ -85,7 +85,7 @@ def interpret(
     roles = finder.find_roles(options, evidence, [*positions.columns, *(times.columns if times else ())])
     if precedent is not None and set(roles.columns) <= set(precedent.roles.columns):
         roles = precedent.roles
-    pieces = finder.pieces(roles)
+    pieces = finder.pieces(roles, has_position if times is None else ~np.isnan(times.seconds))
     pulse()
 
     warnings = [*sheet.warnings, *positions.warnings, *(times.warnings if times else ()), *finder.warnings]

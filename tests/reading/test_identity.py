@@ -119,9 +119,25 @@ def test_what_only_sounds_like_an_id_does_not_split_a_track(column, flight, read
     assert read(write(flight.assign(**column))).identities.track_names == ("fixes",)
 
 
-def test_animals_followed_in_turn_are_found_under_any_id(flights, read, write, assert_holds):
+@pytest.mark.parametrize("name", ["LynxID", "Luchs"])
+def test_animals_followed_in_turn_are_found_under_any_name(name, flights, read, write, assert_holds):
     flights.loc[30:, "time"] += pd.Timedelta("1h")
-    assert_holds(read(write(flights.rename(columns={"bird": "LynxID"}))), flights)
+    assert_holds(read(write(flights.rename(columns={"bird": name}))), flights)
+
+
+@pytest.mark.parametrize(("name", "warned"), [("burst", False), ("outing", True)])
+def test_a_count_of_outings_does_not_make_animals_of_them(name, warned, flights, read, write):
+    flights.loc[30:, "time"] += pd.Timedelta("1h")
+    records = read(write(flights.drop(columns="bird").assign(**{name: np.repeat([1, 2], 30)})))
+    assert records.identities.animal_names == ("fixes",)
+    assert any(f'--animal "{name}"' in warning for warning in records.warnings) == warned
+
+
+@pytest.mark.parametrize("footer", ["Total,,-80.8,3108.1,64382.3", "Mean,,-1.35,51.8,1073.0", ",Total,,,"])
+def test_a_footer_is_a_row_without_a_fix_and_no_track(footer, flights, read, write):
+    records = read(write(flights.to_csv(index=False) + footer + "\n"))
+    assert records.identities.track_names == ("007", "Zoë")
+    assert (records.status != Status.USED).nonzero()[0].tolist() == [60]
 
 
 def test_a_track_column_is_believed_even_if_no_value_repeats(flight, read, write):
