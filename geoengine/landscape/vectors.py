@@ -21,6 +21,7 @@ MOST_FEATURES = 5_000_000
 _FEW_FEATURES = 10  # so few are a list of places, not a survey of an area
 _MANY_FEATURES = 200_000
 _USUAL_REACH, _SHORT_REACH = 50_000.0, 5_000.0  # metres
+_STRAIGHT_TYPES = {(kind + z).to_bytes(4, "little") for kind in range(1, 7) for z in (0, 1000)}  # in WKB
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,6 @@ class VectorLayer:
     path: Path
     geometries: NDArray[np.object_]  # on the study's grid
     attributes: pa.Table  # a row for each geometry
-    feature_count: int  # in the whole layer
     extent: Bounds  # of the whole layer, in its own coordinates
     coverage: Bounds | None  # likewise, where it is taken to be complete; None for everywhere
     placement: Placement
@@ -80,9 +80,7 @@ def read_vector(path: Path, layer: str, projection: Projection, study: Bounds, c
         raise InputError(
             f"{label} has over {MOST_FEATURES:,} features near the tracks. Keep those that matter."
         )
-    meta, table = pyogrio.read_arrow(path, layer=layer, bbox=window)
-    column = meta["geometry_name"] or "wkb_geometry"
-    geometries = shapely.from_wkb(table[column].to_numpy(zero_copy_only=False), on_invalid="ignore")
+    geometries, attributes = _features(path, layer, window)
     pieces = max(count, len(single_parts(geometries)[0]))
     if placement.moves:
         geometries = _on_grid(geometries, window, placement)
@@ -90,8 +88,19 @@ def read_vector(path: Path, layer: str, projection: Projection, study: Bounds, c
     kept = np.setdiff1d(owner, owner[~np.isfinite(coordinates).all(axis=1)])
     # Scattered features stop short of the edge of the surveyed area by about the span over their number.
     coverage = None if complete or pieces <= _FEW_FEATURES else widened(extent, 2 * span(extent) / pieces)
-    attributes = table.take(kept).drop_columns([column])
-    return VectorLayer(layer, path, geometries[kept], attributes, count, extent, coverage, placement, reach)
+    return VectorLayer(
+        layer, path, geometries[kept], attributes.take(kept), extent, coverage, placement, reach
+    )
+
+
+def _features(path: Path, layer: str, window: Bounds) -> tuple[NDArray[np.object_], pa.Table]:
+    meta, table = pyogrio.read_arrow(path, layer=layer, bbox=window, return_fids=True)
+    column = meta["geometry_name"] or "wkb_geometry"
+    wkb = table[column].to_numpy(zero_copy_only=False)
+    if not {shape[1:5] for shape in wkb if shape} <= _STRAIGHT_TYPES:
+        # Shapely reads no arcs, and GDAL turns them into short edges only on its slower way.
+        wkb = pyogrio.raw.read(path, layer, columns=[], fids=table.column(0).to_numpy())[2]
+    return shapely.from_wkb(wkb, on_invalid="ignore"), table.remove_column(0).drop_columns([column])
 
 
 def _on_grid(geometries: NDArray[np.object_], window: Bounds, placement: Placement) -> NDArray[np.object_]:

@@ -1,98 +1,90 @@
 """Matches a time-stamped table, such as that of a weather station, to the fixes."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
-from geoengine.arrays import Floats
+from geoengine.arrays import Floats, Integers
 from geoengine.covariate import Covariate
 from geoengine.errors import InputError
+from geoengine.options.reading import ReadingOptions
+from geoengine.reading.numbers import column_numbers
+from geoengine.reading.stamps import DAY
+from geoengine.reading.timed_tables import TimedTable, read_timed_table
 from geoengine.records import Clock
 
 SOURCE = "weather"
-_TIME_NAMES = ("timestamp", "datetime", "date_time", "time", "date", "t")
-_DIRECTION = re.compile(r"direction|bearing|(?<![a-z])w?dir(?![a-z])|winddir", re.IGNORECASE)
+
+_DIRECTION = re.compile(r"direction|bearing|richtung|(?<![a-z])w?dir(?![a-z])|winddir", re.IGNORECASE)
 _LONGEST_GAP = 2.5  # in the table's usual intervals
+_LONGEST_DAY = 25 * 3600  # when the clocks go back
 
 
-def weather_covariates(path: Path, time: Floats, clock: Clock) -> list[Covariate]:
-    """Return each column of a CSV file at some times; missing before it begins, after it ends and in its gaps.
+def weather_covariates(
+    path: Path, time: Floats, clock: Clock, options: ReadingOptions
+) -> tuple[list[Covariate], list[str]]:
+    """Return each column of a table at some times, and warnings. None has a value beyond the table or in its gaps.
 
-    Numbers are interpolated, directions the short way round. Text is that of the nearest row.
+    Numbers are interpolated, directions the short way round. Text is that of the nearest row. A table of dates
+    gives each day its own row.
     """
-    try:
-        table = pd.read_csv(path, skipinitialspace=True, low_memory=False)
-    except (OSError, ValueError) as problem:
-        raise InputError(
-            f"{path} cannot be read: {str(problem).strip()}. Save it as comma-separated UTF-8."
-        ) from None
-    seconds = _take_times(table, path, clock)
-    order = np.argsort(seconds, kind="stable")
-    seconds, table = seconds[order], table.iloc[order]
-    if len(seconds) < 2 or table.shape[1] == 0:
+    table = read_timed_table(path, options)
+    warnings = [*table.warnings, *_check_clocks(table, clock)]
+    rows = np.flatnonzero(~np.isnan(table.seconds))
+    rows = rows[np.argsort(table.seconds[rows], kind="stable")]
+    seconds = table.seconds[rows]
+    if len(rows) < 2 or not table.columns:
         raise InputError(f"{path} needs at least two rows, and a column beside its times.")
     if (repeated := np.diff(seconds) == 0).any():
-        line = order[np.argmax(repeated) + 1] + 2
         raise InputError(
-            f"{path}, line {line}: this time occurs twice. Keep one row for each time, from one station."
+            f"The time in {table.sheet.where(rows[np.argmax(repeated) + 1])} occurs twice. "
+            "Keep one row for each time, from one station."
         )
+    columns = [_column(table, name, rows) for name in table.columns]
+    if table.is_daily:
+        return [_on_days(column, seconds, time) for column in columns], warnings
     longest = _LONGEST_GAP * float(np.median(np.diff(seconds)))
-    return [_at_times(_column(str(name), table[name], path), seconds, time, longest) for name in table]
+    return [_at_times(column, seconds, time, longest) for column in columns], warnings
 
 
-def _take_times(table: Any, path: Path, clock: Clock) -> Floats:
-    """Remove the column of times, or those of dates and times, and return them as seconds."""
-    columns = {str(name).strip().lower(): name for name in table}
-    names = (
-        ["date", "time"]
-        if {"date", "time"} <= columns.keys()
-        else [n for n in _TIME_NAMES if n in columns][:1]
-    )
-    if not names:
+def _check_clocks(table: TimedTable, clock: Clock) -> list[str]:
+    if (table.clock is Clock.ELAPSED) != (clock is Clock.ELAPSED):
+        form = "seconds, as the tracks' are" if clock is Clock.ELAPSED else "dates, as in 2021-05-31 14:05"
+        raise InputError(f"The times in {table.sheet} must be {form}.")
+    if not (clock is Clock.UNZONED and table.clock is Clock.UTC):
+        return []
+    if table.states_offset:
         raise InputError(
-            f"{path} has no column named time or timestamp. It has {', '.join(map(str, table))}."
+            f"{table.sheet} gives time zones, but the tracks do not. Give theirs with --timezone."
         )
-    text = table.pop(columns[names[0]]).astype(str)
-    for name in names[1:]:
-        text = text + " " + table.pop(columns[name]).astype(str)
-    if clock is Clock.ELAPSED:
-        seconds, form = pd.to_numeric(text, errors="coerce"), "a number of seconds, as the tracks' times are"
-    else:
-        if (
-            clock is Clock.UNZONED
-            and text.str.contains(r":\d\d(?:\.\d+)? ?(?:[+-](?!00:?00)\d\d:?\d\d)$").any()
-        ):
-            raise InputError(
-                f"{path} gives time zones, but the tracks do not. Write its times as the tracks' are."
-            )
-        moments = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
-        seconds, form = (
-            (moments - pd.Timestamp(0, tz="UTC")).dt.total_seconds(),
-            "written like 2024-06-03 09:00",
-        )
-    if seconds.isna().any():
-        row = int(np.argmax(seconds.isna()))
-        raise InputError(f"{path}, line {row + 2}: the time {text.iloc[row]!r} must be {form}.")
-    return np.asarray(seconds, dtype=float)
+    return [f"{table.sheet} is in UTC, so the tracks were taken to be too. If they are not, give --timezone."]
 
 
-def _column(name: str, column: Any, path: Path) -> Covariate:
-    numbers = pd.to_numeric(column, errors="coerce")
-    unread = numbers.isna() & column.notna()
-    if unread.sum() > numbers.notna().sum():
-        return Covariate.of_labels(name, np.asarray(column.fillna(""), dtype=object), SOURCE)
+def _column(table: TimedTable, name: str, rows: Integers) -> Covariate:
+    sheet = table.sheet
+    numbers = column_numbers(sheet.table[name], sheet.decimal_mark)[rows]
+    cells = np.array(sheet.table[name].cast(pa.string()).fill_null("").to_pylist(), dtype=str)[rows]
+    cells = np.char.strip(cells)
+    unread = np.isnan(numbers) & (cells != "")
+    if unread.sum() > np.isfinite(numbers).sum():
+        return Covariate.of_labels(name, cells, SOURCE)
     if unread.any():
         raise InputError(
-            f"{path}, line {unread.idxmax() + 2}: {column[unread.idxmax()]!r} in column {name!r} is not a number. "
+            f"{str(cells[unread][0])!r} in column {name!r}, {sheet.where(rows[unread][0])}, is not a number. "
             "Correct it or leave it empty."
         )
     period = 360 if _DIRECTION.search(name) else None
-    return Covariate(
-        name, np.asarray(numbers, dtype=float), "degrees" if period else "", SOURCE, period=period
-    )
+    return Covariate(name, numbers, "degrees" if period else "", SOURCE, period=period)
+
+
+def _on_days(column: Covariate, midnights: Floats, time: Floats) -> Covariate:
+    lengths = np.diff(midnights, append=np.inf)
+    ends = midnights + np.where(lengths <= _LONGEST_DAY, lengths, DAY)
+    day = np.searchsorted(midnights, time, side="right") - 1
+    return replace(column, values=np.where((day >= 0) & (time < ends[day]), column.values[day], np.nan))
 
 
 def _at_times(column: Covariate, seconds: Floats, time: Floats, longest: float) -> Covariate:
@@ -109,4 +101,4 @@ def _at_times(column: Covariate, seconds: Floats, time: Floats, longest: float) 
         matched = np.interp(time, seconds, values)
     gap = seconds[np.ceil(position).astype(int)] - seconds[position.astype(int)]
     matched[(time < seconds[0]) | (time > seconds[-1]) | (gap > longest)] = np.nan
-    return Covariate(column.name, matched, column.unit, SOURCE, column.levels, column.period)
+    return replace(column, values=matched)

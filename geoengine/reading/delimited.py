@@ -90,7 +90,9 @@ class TextReader:
         except csv.Error:
             layout = None
         if layout is None:
-            raise NotTracks(f"{origin} holds no table of positions. Save the fixes as CSV, one to a row.")
+            raise NotTracks(
+                f"{origin} holds no table. Save it as CSV, with a header and a row for each time."
+            )
         if layout.lines_above == 1 and layout.header and line_end and line_end.end() < len(start):
             self._layout_of_header[header] = layout
         return layout

@@ -69,14 +69,6 @@ class TimeColumns:
         """Return the columns likeliest to give the time of the fix; none if there is no candidate."""
         return max(self._candidates(), key=self._merit, default=())
 
-    def is_plain(self, columns: tuple[str, ...]) -> bool:
-        """Say whether the names speak of a time and nothing else."""
-        return all(
-            _TIME_NAME.fullmatch(word) or _PLAIN_WORD.fullmatch(word) or part_of(word) or part_of(name)
-            for name in columns
-            for word in words(name)
-        )
-
     def part(self, part: str) -> str | None:
         """Return the column named for one part of a time, such as the hour."""
         return next((name for name in self.holds if part_of(name) == part and self.cells[name]), None)
@@ -101,9 +93,7 @@ class TimeColumns:
         return tuple(map(str, takewhile(bool, map(self.part, wanted))))
 
     def _candidates(self) -> Iterator[tuple[str, ...]]:
-        numbers = [
-            name for name in self._holding(Holds.NUMBER) if is_time_name(name) and self.is_plain((name,))
-        ]
+        numbers = [name for name in self._holding(Holds.NUMBER) if is_time_name(name) and is_plain(name)]
         dates: list[tuple[str, ...]] = [(name,) for name in self._holding(Holds.DATE)]
         dates += [(name,) for name in numbers if says_date(name) and not part_of(name)]
         for wanted in (("year", "month", "day"), ("year", "day of year")):
@@ -153,7 +143,7 @@ class TimeColumns:
             min(len(self.cells[name]) for name in columns) > self._sampled / 2,
             len(values) > self._sampled / 2,
             has_clock,
-            self.is_plain(columns),
+            is_plain(*columns),
             has_date,
             has_seconds,
             states_zone or bool(said & {"utc", "gmt"}),
@@ -195,6 +185,15 @@ def part_of(name: str) -> str | None:
 def is_time_name(name: str) -> bool:
     """Say whether a name speaks of a date or a time."""
     return any(map(_TIME_NAME.fullmatch, words(name))) and squeezed(name) != "data"
+
+
+def is_plain(*names: str) -> bool:
+    """Say whether the names speak of a time and nothing else."""
+    return all(
+        _TIME_NAME.fullmatch(word) or _PLAIN_WORD.fullmatch(word) or part_of(word) or part_of(name)
+        for name in names
+        for word in words(name)
+    )
 
 
 def says_date(name: str) -> bool:

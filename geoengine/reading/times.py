@@ -16,7 +16,7 @@ from geoengine.reading.numbers import column_numbers
 from geoengine.reading.numeric_times import number_as_date, number_as_time, number_as_time_of_day
 from geoengine.reading.sheet import NoTimes, Sheet
 from geoengine.reading.stamps import DAY, Stamps, split_stamps, typed_seconds
-from geoengine.reading.time_columns import Holds, TimeColumns, part_of, says_date
+from geoengine.reading.time_columns import Holds, TimeColumns, is_plain, part_of, says_date
 
 _MOVEBANK_COLUMNS = {"timestamp", "locationlong", "locationlat"}
 _LATEST = 4.2e9  # seconds either side of 1970; a date beyond is a placeholder or a slip
@@ -66,7 +66,7 @@ def find_times(sheet: Sheet, options: ReadingOptions, has_position: Flags) -> Ti
     else:
         times.seconds[np.isinf(times.seconds)] = np.nan
     warnings = [*times.warnings, *_unreadable(sheet, columns, times.seconds, has_position)]
-    if not (options.time or survey.is_plain(columns)):
+    if not (options.time or is_plain(*columns)):
         warnings.append(
             f"The time in {sheet} was taken from {_quoted(columns)}. If that is wrong, give --time."
         )
@@ -99,7 +99,7 @@ def _refuse_unread_dates(sheet: Sheet, survey: TimeColumns) -> None:
     for name, cells in survey.cells.items():
         if (
             says_date(name)
-            and survey.is_plain((name,))
+            and is_plain(name)
             and survey.holds[name] is not Holds.CLOCK
             and len(set(cells)) > 1
         ):

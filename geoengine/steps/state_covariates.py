@@ -42,8 +42,8 @@ def measure_covariates(
     progress: Progress,
 ) -> SwitchingCovariates:
     """Measure the covariates that the options name, or those of a saved model. `layers` may be open already."""
-    asked = options.transition_covariate
-    files = [name for name in asked if _is_file(name) and name not in tracks.columns.column_names]
+    asked, columns = options.transition_covariate, tracks.columns.column_names
+    files = [name for name in asked if _is_file(name) and name not in columns]
     if files or not layers:
         landscape = replace(options, landscape=tuple(dict.fromkeys([*options.landscape, *files])))
         layers = (
@@ -52,8 +52,8 @@ def measure_covariates(
             else []
         )
     names = [each.name for each in saved] or list(asked)
-    if not any(name.startswith("neighbour") for name in names):
-        options = replace(options, neighbours=0)
+    of_neighbours = any(name.startswith("neighbour") and name not in columns for name in names)
+    options = replace(options, neighbours=(options.neighbours or 1) if of_neighbours else 0)
     surroundings = Surroundings.of(tracks, layers, options, progress)
     names = list(
         dict.fromkeys(
@@ -81,7 +81,9 @@ def measure_covariates(
         for encoding, table in zip(encodings, tables, strict=True)
         for warning in _check_gaps(encoding, table)
     ]
-    account = Result(warnings=tuple(warnings), files=tuple(layer.path for layer in layers))
+    account = Result(
+        warnings=(*surroundings.warnings, *warnings), files=tuple(layer.path for layer in layers)
+    )
     table = np.hstack(tables)
     if not saved:
         terms = [f"The covariate {term!r}" for encoding in encodings for term in encoding.terms]

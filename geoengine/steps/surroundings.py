@@ -14,8 +14,10 @@ from geoengine.landscape import MapLayer, RasterLayer, VectorLayer, layer_covari
 from geoengine.landscape.journeys import headings, journey_covariates
 from geoengine.landscape.neighbours import measure_neighbours
 from geoengine.landscape.placing import Bounds, span
+from geoengine.landscape.weather import weather_covariates
 from geoengine.maps.grid import bounds_of, choose_cell_size
 from geoengine.options.drivers import CovariateOptions, LandscapeOptions
+from geoengine.options.reading import ReadingOptions
 from geoengine.progress import Progress
 from geoengine.reading.arrow import distinct
 from geoengine.result import Result
@@ -24,6 +26,10 @@ from geoengine.tracks.tracks import Tracks
 from geoengine.wording import listed
 
 _TOGETHER = 0.8  # without --group, the share of fixes at which another animal must have been tracked
+_HIDDEN_NEIGHBOURS = (
+    "Neighbours cannot be measured: the input holds only the fixes that an earlier step analysed, so animals at rest "
+    "would be missed. Give the original tracks, or the output of prepare or entropy."
+)
 # Columns of the layer `fixes`, which a covariate must not be mistaken for.
 _RESERVED = {"track", "animal", "tracked_with", "time", "altitude", "segment", "fix_status", "fid", "geom"}
 _RESERVED |= {"entropy", "state", "observed", "fitted", "residual"}
@@ -64,6 +70,7 @@ class Surroundings:
     together: bool  # whether most fixes have company, so that the animals are not independent
     of_layers: Sequence[Covariate]  # with one value each, to say what the layers give
     others: Sequence[Covariate]  # with a value for every fix
+    warnings: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -78,6 +85,7 @@ class Surroundings:
         if unknown := set(options.categorical) - {layer.name for layer in layers} - set(columns):
             raise OptionError(f"--categorical {min(unknown)} is neither a raster nor a column of the tracks.")
         others, neighbour_radius, together = journey_covariates(tracks), None, False
+        warnings: list[str] = []
         asked = bool(options.neighbours or options.species or options.neighbour_radius)
         if options.neighbours != 0 and (asked or len(tracks.identities.animal_names) > 1):
             species = column_covariate(tracks, options.species, as_category=True) if options.species else None
@@ -91,14 +99,19 @@ class Surroundings:
                 )
             grouped = tracks.identities.group_of_track is not None
             if asked or found.accompanied > (0 if grouped else _TOGETHER):
-                others, neighbour_radius = others + found.covariates, found.radius
                 together = found.accompanied > 0.5
+                if not _lacks_fixes(tracks):
+                    others, neighbour_radius = others + found.covariates, found.radius
+                elif asked:
+                    raise InputError(_HIDDEN_NEIGHBOURS)
+                elif "neighbour_distance" not in columns:
+                    warnings.append(_HIDDEN_NEIGHBOURS)
         if options.weather is not None:
-            from geoengine.landscape.weather import weather_covariates  # imports pandas
-
-            others += weather_covariates(options.weather, tracks.time, tracks.clock)
+            reading = options if isinstance(options, ReadingOptions) else ReadingOptions()
+            weather, remarks = weather_covariates(options.weather, tracks.time, tracks.clock, reading)
+            others, warnings = others + weather, warnings + remarks
         others = _named_apart(others, {*names, *_RESERVED})
-        return cls(tracks, layers, radius, neighbour_radius, together, of_layers, others)
+        return cls(tracks, layers, radius, neighbour_radius, together, of_layers, others, tuple(warnings))
 
     @property
     def of_places(self) -> set[str]:
@@ -139,7 +152,7 @@ class Surroundings:
             if each.source in (*sources, "weather"):
                 missing[each.source] = min(missing.get(each.source, 1.0), float(np.isnan(each.values).mean()))
         gaps = {name: share for name, share in missing.items() if share}
-        warnings = []
+        warnings = list(self.warnings)
         if gaps:
             shares = [f"{name} ({100 * share:.3g}%)" for name, share in gaps.items()]
             remedy = " If a vector layer holds every feature there is, pass --complete-layers."
@@ -179,6 +192,15 @@ def as_column(covariate: Covariate) -> Any:
     if all(level.isdecimal() and level == str(int(level)) and len(level) < 10 for level in covariate.levels):
         levels = levels.cast(pa.int32())
     return levels.take(pa.array(np.nan_to_num(covariate.values).astype(int), mask=np.isnan(covariate.values)))
+
+
+def _lacks_fixes(tracks: Tracks) -> bool:
+    """Whether the tracks come from an output that leaves out the fixes without an entropy or a target."""
+    columns = tracks.columns
+    names = set(columns.column_names)
+    if "fix_status" not in names:
+        return False
+    return "fitted" in names or ({"state", "entropy"} <= names and columns["entropy"].null_count == 0)
 
 
 def _named_apart(covariates: Sequence[Covariate], taken: set[str]) -> list[Covariate]:

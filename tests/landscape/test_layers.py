@@ -1,5 +1,9 @@
+import struct
+
 import geopandas
 import numpy as np
+import pyarrow as pa
+import pyogrio
 import pytest
 import rasterio
 import shapely
@@ -124,3 +128,14 @@ def test_mistakes_are_named(tmp_path):
             open_layers([argument], GRID, STUDY)
     with pytest.raises(InputError, match="tracks are in local metres"):
         open_layers([path], Projection(), STUDY)
+
+
+def test_arcs_are_measured_as_the_curves_that_they_are(tmp_path):
+    x, y = ORIGIN
+    ring = struct.pack("<BII6d", 1, 8, 3, x, y, x + 200, y, x, y)  # a CircularString: a whole circle
+    pond = pa.table({"depth": [2], "geom": [struct.pack("<BII", 1, 10, 1) + ring]})
+    pyogrio.write_arrow(
+        pond, tmp_path / "pond.gpkg", geometry_name="geom", geometry_type="Unknown", crs="EPSG:32630"
+    )
+    found = measure([tmp_path / "pond.gpkg"], np.array([[100, 50], [100, 300]]))
+    np.testing.assert_allclose(found["pond_distance"].values, [0, 200], atol=0.5)

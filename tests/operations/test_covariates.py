@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import geoengine
-from tests.made_up import table
+from tests.made_up import flight, table
 
 
 def fixes(path):
@@ -65,3 +65,13 @@ def test_neighbours_that_were_asked_for_must_exist(tmp_path):
     with pytest.raises(geoengine.InputError, match="No two animals"):
         geoengine.covariates(rows, tmp_path / "c.gpkg", input_crs="local", neighbours=1)
     assert not list(tmp_path.iterdir())
+
+
+def test_neighbours_are_not_measured_among_fixes_that_leave_out_the_resting_animals(tmp_path):
+    herd = pd.concat([table(flight(seed, 200), track=f"t{seed}") for seed in range(3)])
+    geoengine.states(herd, tmp_path / "s.gpkg", states=1, input_crs="local", report=False)
+    result = geoengine.covariates(tmp_path / "s.gpkg", tmp_path / "c.gpkg")
+    assert "neighbour_distance" not in result.summary["covariates"]
+    assert any(warning.startswith("Neighbours cannot be measured") for warning in result.warnings)
+    with pytest.raises(geoengine.InputError, match="Give the original tracks"):
+        geoengine.covariates(tmp_path / "s.gpkg", tmp_path / "c.gpkg", neighbours=1)
