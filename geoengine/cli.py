@@ -2,6 +2,7 @@
 
 import gc
 import json
+import logging
 import os
 import signal
 import sys
@@ -16,8 +17,8 @@ from geoengine.options import OPERATIONS, Kind, Operation, Option
 _EXIT_FAILURES, _EXIT_MISTAKE, _EXIT_INTERRUPTED = 1, 2, 130
 
 
-class _Terminal:
-    """Draws progress as one bar, and turns Ctrl-C into a cancellation at the next report.
+class _Terminal(logging.Handler):
+    """Draws progress as one bar with notices above it, and turns Ctrl-C into a cancellation at the next report.
 
     An interrupt at just any moment could land in a library's callback, which would swallow it.
     """
@@ -25,6 +26,8 @@ class _Terminal:
     def __init__(self) -> None:
         from tqdm import tqdm
 
+        super().__init__()
+        logging.getLogger("geoengine").addHandler(self)
         self._bar = tqdm(total=1.0, bar_format="{desc} {bar} {percentage:3.0f}%", leave=False, disable=None)
         self._interrupted = False
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -42,7 +45,11 @@ class _Terminal:
             self._bar.n = done
             self._bar.set_description_str(stage)
 
+    def emit(self, record: logging.LogRecord) -> None:
+        self._bar.write(record.getMessage(), file=sys.stderr)
+
     def close(self) -> None:
+        logging.getLogger("geoengine").removeHandler(self)
         self._bar.close()
 
 

@@ -1,38 +1,16 @@
-"""Compiled kernels, and the threads that run them side by side."""
+"""The threads that run kernels side by side."""
 
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeVar, cast
+from typing import TypeVar
 
 from geoengine.progress import Progress, silent
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-# Lets the compiler vectorise sums and fuse multiply-adds, but keeps NaN and infinity meaningful.
-_VECTOR_MATH = {"reassoc", "contract", "nsz", "arcp"}
-
-
-def kernel(function: Function) -> Function:
-    """Compile a function on first use, keep it on disk, and let it run without the interpreter lock."""
-    return _compiled(function, fastmath=False)
-
-
-def vector_kernel(function: Function) -> Function:
-    """Like `kernel`, but free to reorder floating-point arithmetic."""
-    return _compiled(function, fastmath=_VECTOR_MATH)
-
-
-def _compiled(function: Function, fastmath: Any) -> Function:
-    import numba  # reading uses only the threads, and need not wait for this
-
-    return cast(
-        Function, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=fastmath)(function)
-    )
 
 
 def thread_count() -> int:
@@ -79,3 +57,11 @@ def blocks(length: int, size: int) -> list[slice]:
     [slice(0, 3, None), slice(3, 5, None)]
     """
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def __getattr__(name: str) -> object:
+    if name not in ("kernel", "vector_kernel"):
+        raise AttributeError(name)
+    from geoengine import kernels
+
+    return getattr(kernels, name)

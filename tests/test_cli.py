@@ -112,7 +112,7 @@ class TestProcess:
             capture_output=True,
             text=True,
         )
-        assert (outcome.returncode, outcome.stderr[:13]) == (2, "Error: Cannot")
+        assert (outcome.returncode, outcome.stderr.splitlines()[-1][:13]) == (2, "Error: Cannot")
         assert contents(earlier) == before
 
 

@@ -19,7 +19,7 @@ import numpy as np
 
 from geoengine.arrays import Floats, Integers
 from geoengine.hmm.lanes import LANES, WHOLE, across, aligned, every, larger, load, power_of_two, store
-from geoengine.parallel import kernel
+from geoengine.kernels import kernel
 
 # A state this far behind the best at one step is held there, which keeps every product a normal number.
 # It shows in a result only if the transition terms favour that state by a like factor, 1e111.

@@ -8,7 +8,7 @@ import numpy as np
 
 from geoengine.arrays import Floats
 from geoengine.hmm.lanes import LANES, every, load, store
-from geoengine.parallel import kernel
+from geoengine.kernels import kernel
 
 _TILE = 12 * LANES  # places whose rows all fit in the fastest cache
 

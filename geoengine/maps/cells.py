@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geoengine.arrays import Floats, Integers
+from geoengine.kernels import kernel
 from geoengine.maps.grid import Grid
 from geoengine.maps.paths import Paths
-from geoengine.parallel import kernel
 
 Band = NDArray[np.float32]
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from geoengine.arrays import Floats
 from geoengine.errors import OptionError
+from geoengine.kernels import vector_kernel
 from geoengine.maps.cells import Band
-from geoengine.parallel import vector_kernel
 
 _WIDEST_RADIUS = 200  # cells
 

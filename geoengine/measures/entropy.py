@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 
 from geoengine.arrays import Floats, Integers
 from geoengine.errors import OptionError
+from geoengine.kernels import vector_kernel
 from geoengine.measures.spectrum import LANES, diagonalise, tridiagonalise
 from geoengine.measures.windows import window_starts, window_sums
-from geoengine.parallel import blocks, thread_map, vector_kernel
+from geoengine.parallel import blocks, thread_map
 from geoengine.progress import Progress, silent
 
 SCALINGS = ("isotropic", "per-column")

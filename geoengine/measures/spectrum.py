@@ -7,7 +7,7 @@ last axis, and every innermost loop runs over them without branching, so that it
 import numpy as np
 
 from geoengine.arrays import Floats
-from geoengine.parallel import vector_kernel
+from geoengine.kernels import vector_kernel
 
 LANES = 64  # with fewer, the compiler unrolls the lane loops instead of vectorising them
 _TINY = 1e-100  # keeps divisors above zero, far below the rounding error of a matrix with trace 1

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geoengine.arrays import Floats, Integers
-from geoengine.parallel import vector_kernel
+from geoengine.kernels import vector_kernel
 
 
 def window_starts(offsets: Integers, window: int, every: int = 1) -> Integers:

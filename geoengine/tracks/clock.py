@@ -8,7 +8,7 @@ import numpy as np
 
 from geoengine.arrays import Flags, Floats
 from geoengine.errors import InputError
-from geoengine.parallel import kernel
+from geoengine.kernels import kernel
 from geoengine.tracks.fixes import Fixes
 
 _MOST_DRIFT = 3  # intervals by which a restored time may differ from the written one

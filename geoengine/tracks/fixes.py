@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from geoengine.arrays import Flags, Floats, Integers, run_offsets
-from geoengine.parallel import kernel
+from geoengine.kernels import kernel
 
 
 @dataclass(frozen=True)

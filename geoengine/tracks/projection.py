@@ -10,7 +10,7 @@ from pyproj.transformer import AreaOfInterest
 from geoengine.arrays import Floats
 from geoengine.errors import InputError, OptionError
 from geoengine.reading.crs import WGS84, parse_crs
-from geoengine.records import Records
+from geoengine.records import Records, Status
 from geoengine.tracks.grids import candidate_grids, longitude_range, unit_vectors, wide_grid
 from geoengine.transforms import Transform, choose_transform
 
@@ -129,7 +129,7 @@ class _Study:
 
     @classmethod
     def of(cls, records: Records, crs: CRS) -> "_Study":
-        rows = np.flatnonzero(records.status == 0)
+        rows = np.flatnonzero(records.status == Status.USED)
         rows = rows[:: len(rows) // _SAMPLE + 1]
         lonlat = choose_transform(crs, WGS84).apply(records.x[rows], records.y[rows])
         lon, lat = lonlat[np.isfinite(lonlat).all(axis=1)].T
