@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from geoengine.arrays import Floats, Integers
 from geoengine.maps.geopackage import RESERVED_COLUMNS, Layer, points
-from geoengine.records import Clock, Identities, Status
+from geoengine.maps.settings import earlier_settings
+from geoengine.records import Clock, Identities, Records, Status
 from geoengine.tracks.cleaning import Cleaned
 from geoengine.tracks.resuming import was_cleaned
 from geoengine.tracks.tracks import Tracks
@@ -42,12 +43,12 @@ def fix_layer(
     )
 
 
-def every_row_layer(cleaned: Cleaned, settings: Mapping[str, Any]) -> Layer:
-    """Return all input rows in the order read. Rows that were set aside keep their own position and time."""
+def every_row_layer(cleaned: Cleaned, placed: Floats, settings: Mapping[str, Any]) -> Layer:
+    """Return all input rows in the order read. Rows that were set aside keep their time and `placed` position."""
     tracks, records = cleaned.tracks, cleaned.records
     real = tracks.row >= 0
     row = tracks.row[real]
-    xy, time = tracks.projection.forward(records.x, records.y).copy(), records.time.copy()
+    xy, time = placed.copy(), records.time.copy()
     segment = np.zeros(len(time), dtype=np.int32)
     xy[row], time[row], segment[row] = tracks.xy[real], tracks.time[real], tracks.segment[real] + 1
     return _layer(cleaned, np.arange(len(time)), xy, time, segment, {}, settings)
@@ -106,7 +107,18 @@ def _layer(
         reserved.add(name.lower())
         taken.add(name.lower())
         columns[name] = column
-    return Layer("fixes", "Point", points(xy), columns, {**settings, **_places(cleaned.tracks)})
+    handed_on = {**_earlier_covariates(records), **settings, **_places(cleaned.tracks)}
+    return Layer("fixes", "Point", points(xy), columns, handed_on)
+
+
+def _earlier_covariates(records: Records) -> dict[str, Any]:
+    """Return the description of the input's columns that `covariates` wrote, without which `drivers` passes them by."""
+    described = {
+        name: facts
+        for settings in earlier_settings(records.files)
+        for name, facts in settings.get("covariates", {}).items()
+    }
+    return {"covariates": described} if described else {}
 
 
 def _places(tracks: Tracks) -> dict[str, Any]:

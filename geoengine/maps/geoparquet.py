@@ -6,6 +6,7 @@ from pathlib import Path
 from pyproj import CRS
 
 from geoengine.maps.geopackage import FORMAT_VERSION, Layer
+from geoengine.maps.settings import PARQUET_KEY
 from geoengine.progress import Progress
 
 
@@ -20,7 +21,7 @@ def write_geoparquet(path: Path, crs: CRS | None, layer: Layer, progress: Progre
     }
     metadata = {
         "geo": json.dumps({"version": "1.0.0", "primary_column": "geom", "columns": {"geom": column}}),
-        "geoengine": json.dumps({"format_version": FORMAT_VERSION, **layer.settings}),
+        PARQUET_KEY: json.dumps({"format_version": FORMAT_VERSION, **layer.settings}),
     }
     schema = layer.table.schema.with_metadata(metadata)
     texts = [field.name for field in schema if field.type == "string"]

@@ -1,7 +1,7 @@
 """The cells of a map."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,6 +26,21 @@ class Grid:
     @property
     def shape(self) -> tuple[int, int]:
         return self.rows, self.columns
+
+    @property
+    def bounds(self) -> tuple[float, float, float, float]:
+        """The west, south, east and north edges."""
+        size = self.cell_size
+        return self.west, self.north - self.rows * size, self.west + self.columns * size, self.north
+
+    def strip(self, rows: slice) -> "Grid":
+        """Return some consecutive rows as a grid.
+
+        >>> Grid(300, 900, 150, 4, 2).strip(slice(1, 9)).bounds
+        (300, 300, 600, 750)
+        """
+        start, stop, _ = rows.indices(self.rows)
+        return replace(self, north=self.north - start * self.cell_size, rows=stop - start)
 
     def widened(self, cells: int) -> "Grid":
         """Return the grid with a margin all round."""

@@ -81,7 +81,6 @@ def _in_partitions(
 
 def _settled(options: AnalyseOptions) -> AnalyseOptions:
     """Return the options with those of a saved model, or of the step that wrote the input."""
-    from geoengine.steps.measuring import adopt_earlier_settings
-    from geoengine.steps.saved_models import adopt_saved_model
+    from geoengine.steps.saved_models import settle_options  # slow to load
 
-    return adopt_saved_model(options if options.model else adopt_earlier_settings(options))
+    return settle_options(options)

@@ -17,6 +17,7 @@ from geoengine.result import Result
 from geoengine.steps.analysis_layers import fix_layers, summary_layers, write_analysis_layers
 from geoengine.steps.drivers_of_analysis import explain_analysis, open_landscape_of
 from geoengine.steps.grouping import fit_groups, label_groups, sum_groups, sum_maps, write_groups
+from geoengine.steps.idle_options import idle_options
 from geoengine.steps.modelling import find_states
 from geoengine.steps.observing import entropy_if_observed, mapped_fixes, observes_entropy
 from geoengine.steps.preparing import cleaning_account
@@ -63,6 +64,7 @@ def analyse_in_memory(cleaned: Cleaned, options: AnalyseOptions, stage: Stage, p
 
     found = Result(states.summary, states.lines, states.warnings)
     result = provenance(options) + cleaning_account(cleaned) + measured + found + canvas.account() + grouped
+    result += idle_options(options)
     study = Study.of(tracks, states, entropy, options) if landscape or options.report else None
     if study and landscape:
         from geoengine.steps.overlaying import overlay_states

@@ -1,7 +1,7 @@
 """The step from clean tracks to the entropy of each fix."""
 
 from dataclasses import replace
-from pathlib import Path
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,14 +9,15 @@ import pyarrow as pa
 
 from geoengine.arrays import Floats
 from geoengine.errors import AnalysisError, InputError, OptionError
+from geoengine.maps.settings import SUFFIXES, earlier_settings
 from geoengine.measures.entropy import check_embedding, window_entropy
 from geoengine.measures.windows import window_starts, window_sums
 from geoengine.options.measuring import CleaningOptions, MeasuringOptions
 from geoengine.progress import Progress
 from geoengine.reading.arrow import floats
+from geoengine.reading.sources import matching_files
 from geoengine.records import Status
 from geoengine.result import Result
-from geoengine.steps.preparing import earlier_settings
 from geoengine.tracks.cleaning import COARSEST_INTERVAL, Cleaned
 from geoengine.wording import counted, duration, listed
 
@@ -33,9 +34,11 @@ def carried_settings(options: CleaningOptions) -> dict[str, Any]:
 
 
 def adopt_earlier_settings(options: Options) -> Options:
-    """Where the inputs are an earlier step's GeoPackages, take their settings for the options that were not given."""
-    sources = [Path(source.removesuffix(":fixes")) for source in options.tracks if isinstance(source, str)]
-    earlier = earlier_settings(sources)
+    """Where the inputs are an earlier step's fixes, take its settings for the options that were not given."""
+    matched = [matching_files(source) for source in options.tracks if isinstance(source, str)]
+    # A result that lies among raw files is not read, and so has no say.
+    alone = [files for files in matched if all(file.suffix.lower() in SUFFIXES for file in files)]
+    earlier = earlier_settings(chain(*alone))
     adopted = {}
     for name in _CARRIED_SETTINGS:
         values = {settings[name] for settings in earlier if name in settings}

@@ -26,8 +26,6 @@ if TYPE_CHECKING:
     from geoengine.landscape import MapLayer
     from geoengine.steps.state_covariates import SwitchingCovariates
 
-__all__ = ["States", "adopt_saved_model", "find_states", "observe_for_states"]
-
 # The evidence for step-and-turn states rises with every quirk of the data, so fewer of them are tried.
 _MOST_GAUSSIAN_STATES, _MOST_OTHER_STATES = 10, 4
 _LARGE_STUDY = 250_000  # fixes; intervals take about as long as the fit
@@ -123,7 +121,9 @@ def find_states(
             )
         else:
             units, noun = accounts.independent_units(tracks, observed.firsts)
-            uncertainty = model.uncertainty(series, owners=units, progress=progress)
+            uncertainty = model.uncertainty(
+                series, owners=units, times=tracks.time[observed.rows], progress=progress
+            )
             found += accounts.of_uncertainty(uncertainty, noun)
     else:
         decoded = saved.model.decode(series, progress=progress)

@@ -4,7 +4,6 @@ A random sample of tracks settles the grid, the cleaning thresholds and the numb
 carried to convergence on all partitions, and their sums for the maps are added up.
 """
 
-import pickle
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -21,6 +20,7 @@ from geoengine.batching.partitions import Partition, spill
 from geoengine.batching.workers import Workers
 from geoengine.errors import AnalysisError
 from geoengine.hmm import StateModel, refine
+from geoengine.hmm.series import Series
 from geoengine.maps.canvas import Canvas
 from geoengine.maps.geopackage import Layer
 from geoengine.maps.grid import bounds_of
@@ -41,6 +41,7 @@ from geoengine.steps.grouping import (
     sum_maps,
     write_groups,
 )
+from geoengine.steps.idle_options import idle_options
 from geoengine.steps.modelling import States, find_states, observe_for_states
 from geoengine.steps.observing import entropy_if_observed, mapped_fixes, observes_entropy
 from geoengine.steps.preparing import clean_placed, cleaning_account, describe_cleaning, resume_with_places
@@ -146,7 +147,8 @@ def analyse_in_partitions(
     cleaning = describe_cleaning(_added_cleaning([survey.cleaning for survey in surveys]))
     cleaning += Result(warnings=(*study.empty.warnings, *projection.warnings))
     found = Result(states.summary, states.lines, states.warnings)
-    return cleaning + found + _account(cleaning, surveys, whole, sampled) + canvas.account() + grouped
+    found += _account(cleaning, surveys, whole, sampled) + idle_options(options)
+    return cleaning + found + canvas.account() + grouped
 
 
 def _survey(plan: _Plan, partition: Partition, progress: Progress) -> _Survey:
@@ -160,7 +162,8 @@ def _survey(plan: _Plan, partition: Partition, progress: Progress) -> _Survey:
     except AnalysisError:
         return _Survey(cleaning, dict.fromkeys(names, "nothing to observe"), None)
     np.save(plan.file(partition, "entropy.npy"), entropy)
-    plan.file(partition, "series").write_bytes(pickle.dumps(observed.series))
+    series = observed.series
+    np.savez(plan.file(partition, "series.npz"), series.values, series.offsets, series.covariates)
     absent = np.setdiff1d(np.arange(len(names)), tracks.track[observed.firsts])
     skipped = {names[track]: "nothing to observe" for track in absent} | measured.summary.get(
         "skipped_tracks", {}
@@ -169,7 +172,8 @@ def _survey(plan: _Plan, partition: Partition, progress: Progress) -> _Survey:
 
 
 def _statistics(model: StateModel, series: Path, progress: Progress) -> Any:
-    return model.statistics(pickle.loads(series.read_bytes()))
+    with np.load(series) as arrays:
+        return model.statistics(Series(*arrays.values()))
 
 
 def _refined(
@@ -182,7 +186,7 @@ def _refined(
     progress: Progress,
 ) -> States:
     """Fit the sample's model to all partitions, and describe the sample's states under it."""
-    files = [plan.file(partition, "series") for partition in partitions]
+    files = [plan.file(partition, "series.npz") for partition in partitions]
 
     def gather(model: StateModel) -> Any:
         return reduce(

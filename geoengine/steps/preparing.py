@@ -1,12 +1,11 @@
 """The step that every operation on tracks starts with: read, project, clean, and say what was done."""
 
-from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from geoengine.maps.settings import earlier_settings
 from geoengine.options import OPERATIONS
 from geoengine.options.measuring import CleaningOptions
 from geoengine.options.parsing import parse_options
@@ -36,27 +35,22 @@ _REASONS = {
 
 def prepare_tracks(options: CleaningOptions, progress: Progress, *, for_entropy: bool = True) -> Cleaned:
     """Return clean tracks from the input. Fixes that an earlier step wrote are taken as they are."""
+    return clean_placed(place_records(options, progress), options, progress, for_entropy=for_entropy)
+
+
+def place_records(options: CleaningOptions, progress: Progress) -> Placed:
+    """Read the input, and put it on its grid."""
     records = read_records(options, progress)
-    placed = Placed.on(records, choose_projection(records, options.crs))
-    return clean_placed(placed, options, progress, for_entropy=for_entropy)
+    return Placed.on(records, choose_projection(records, options.crs))
 
 
 def clean_placed(
     placed: Placed, options: CleaningOptions, progress: Progress, *, for_entropy: bool
 ) -> Cleaned:
-    """The same, for rows that have been read and projected."""
+    """Return clean tracks from rows that have been read and projected."""
     cleaned = resume_with_places(placed, options) or clean(placed, options, progress, for_entropy=for_entropy)
     release_memory()
     return cleaned
-
-
-def earlier_settings(files: Iterable[Path]) -> list[dict[str, Any]]:
-    """Return what geoengine kept with the fixes of each of these files that it wrote."""
-    if not (packages := [file for file in files if file.suffix.lower() == ".gpkg"]):
-        return []
-    from geoengine.maps.geopackage import read_settings  # GDAL is slow to load
-
-    return [settings for file in packages if (settings := read_settings(file, "fixes"))]
 
 
 def resume_with_places(placed: Placed, options: CleaningOptions) -> Cleaned | None:
@@ -147,7 +141,8 @@ def describe_cleaning(summary: dict[str, Any]) -> Result:
         lines.append(f"Set aside: {', '.join(set_aside)}.")
     if resting := rows[Status.RESTING.label]:
         lines.append(
-            f"At rest (within {float(f'{findings.rest_radius:.2g}'):g} m): {counted(resting, 'fix')}."
+            f"At rest (within {float(f'{findings.rest_radius:.2g}'):g} m): {counted(resting, 'fix')}, "
+            "which have steps and turns but no entropy."
         )
     return Result(summary, tuple(lines), tuple(warnings))
 

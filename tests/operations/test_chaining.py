@@ -70,3 +70,32 @@ def test_a_column_that_the_user_added_is_not_lost(tmp_path):
         package.execute("ALTER TABLE fixes ADD COLUMN notes TEXT")
     with pytest.raises(OutputError, match="--overwrite"):
         geoengine.prepare(table(flight()), tmp_path / "a.gpkg", **LOCAL)
+
+
+@pytest.fixture(scope="module")
+def two_birds(sample):
+    return pd.read_csv(sample / "flights.csv.gz").query("bird <= 'bird02'")
+
+
+@pytest.mark.parametrize(
+    ("fixes_format", "source"),
+    [("gpkg", "first"), ("gpkg", "first/*.gpkg"), ("parquet", "first/fixes.parquet")],
+)
+def test_the_window_is_handed_on_however_the_result_is_named(two_birds, tmp_path, fixes_format, source):
+    geoengine.analyse(
+        two_birds, tmp_path / "first", states=2, window=20, report=False, fixes_format=fixes_format
+    )
+    assert "windows of 20 s" in str(geoengine.entropy(tmp_path / source, tmp_path / "again.gpkg"))
+
+
+def test_a_result_among_raw_files_hands_nothing_on(two_birds, tmp_path):
+    geoengine.entropy(two_birds, tmp_path / "study/entropy.gpkg", window=20)
+    two_birds.to_csv(tmp_path / "study/raw.csv", index=False)
+    assert "windows of 30 s" in str(geoengine.entropy(tmp_path / "study", tmp_path / "again.gpkg"))
+
+
+def test_covariates_reach_drivers_through_a_step_between(two_birds, sample, tmp_path):
+    geoengine.covariates(two_birds, tmp_path / "first.gpkg", landscape=sample / "elevation.tif")
+    geoengine.entropy(tmp_path / "first.gpkg", tmp_path / "second.gpkg")
+    geoengine.drivers(tmp_path / "second.gpkg", tmp_path / "drivers", report=False)
+    assert "elevation" in set(pd.read_csv(tmp_path / "drivers/importance.csv").iloc[:, 0])
