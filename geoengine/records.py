@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum, IntEnum
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
@@ -49,6 +49,7 @@ class Identities:
     animal_of_track: Integers
     group_names: tuple[str, ...] = ()
     group_of_track: Integers | None = None
+    file_of_track: tuple[PurePath, ...] = ()  # the one that it starts in
 
 
 @dataclass(frozen=True)

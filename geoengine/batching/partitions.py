@@ -99,6 +99,7 @@ def _of(identities: Identities, tracks: Integers) -> Identities:
         track_names=tuple(identities.track_names[track] for track in tracks),
         animal_of_track=identities.animal_of_track[tracks],
         group_of_track=None if groups is None else groups[tracks],
+        file_of_track=tuple(identities.file_of_track[track] for track in tracks),
     )
 
 

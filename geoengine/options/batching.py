@@ -14,8 +14,8 @@ class GroupingOptions:
     by: tuple[str, ...] = option(
         Kind.COLUMN,
         "Also map by",
-        "Also write maps for each value of these columns, such as site or animal. All share one grid and one "
-        "set of states, so that they can be compared.",
+        "Also write maps for each value of these columns, such as site, animal, 'file' or 'folder'. "
+        "All share one grid and one set of states, so that they can be compared.",
         many=True,
     )
     period: str = option(

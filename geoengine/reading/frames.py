@@ -30,7 +30,7 @@ def read_parquet(source: Source, progress: Progress) -> Iterator[Sheet]:
         geometry = geo["columns"][name] if name else {"encoding": "WKB", "geometry_types": ["Point"]}
         # GeoParquet: a missing "crs" means WGS 84, and a null one means unknown.
         crs = declared_crs(geometry.get("crs", WGS84))
-        in_parts = source.in_parts and geometry["geometry_types"] in (["Point"], ["Point Z"])
+        in_parts = source.in_parts and geometry.get("geometry_types") in (["Point"], ["Point Z"])
         if not in_parts:
             check_rows(total, str(origin))
             groups = map(file.metadata.row_group, range(file.num_row_groups))

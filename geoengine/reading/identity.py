@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, pairwise
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +21,7 @@ from geoengine.reading.column_names import (
 from geoengine.reading.evidence import Evidence
 from geoengine.reading.labels import UNNAMED, Labels
 from geoengine.reading.sheet import PART, Origin, Sheet
-from geoengine.reading.sources import bare_name
+from geoengine.reading.sources import named_after
 
 FILE_NAME, FOLDER_NAME = "(file name)", "(folder name)"
 _YES_OR_NO = {"0", "1", "true", "false", "t", "f", "yes", "no", "y", "n", UNNAMED}
@@ -189,8 +188,8 @@ class TrackFinder:
     def _read_labels(self, name: str) -> Labels:
         sheet = self._sheet
         if name in (FILE_NAME, FOLDER_NAME):
-            paths = [Path(origin.path).absolute() for origin in sheet.origins]
-            names = [bare_name(path) if name == FILE_NAME else path.parent.name for path in paths]
+            what = "file" if name == FILE_NAME else "folder"
+            names = [named_after(origin.path, what) for origin in sheet.origins]
             return Labels(name, [*names, UNNAMED], run_index(sheet.offsets))
         labels = Labels.of(sheet, name)
         filled = labels.codes >= 0

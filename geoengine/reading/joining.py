@@ -53,7 +53,8 @@ def join_tracks(runs: Sequence[Run]) -> tuple[list[int], Identities, list[str]]:
             tracks[unique] = chain
     names = sorted(tracks)
     animals = _animals(tracks, label, counters_restart)
-    identities = Identities(tuple(names), *_numbered([animals[name] for name in names]))
+    files = tuple(tracks[name][0].origin.path for name in names)
+    identities = Identities(tuple(names), *_numbered([animals[name] for name in names]), file_of_track=files)
     if any(run.name.group for run in runs):
         groups, group_of_track = _numbered([tracks[name][0].name.group or animals[name] for name in names])
         identities = replace(identities, group_names=groups, group_of_track=group_of_track)

@@ -85,6 +85,11 @@ def bare_name(path: PurePath) -> str:
     return uncompressed(path).stem
 
 
+def named_after(path: PurePath, what: str) -> str:
+    """Return the name of a "file" or of its "folder", which may stand in for a column."""
+    return bare_name(path) if what == "file" else Path(path).absolute().parent.name
+
+
 def split_layer(given: str | Path) -> tuple[Path, str]:
     """Return the file and the layer of `study.gpkg:fixes`. Any other name is all path, and may not exist."""
     text = str(Path(given).expanduser())

@@ -18,6 +18,7 @@ from geoengine.options.catalogue import AnalyseOptions
 from geoengine.parallel import thread_map
 from geoengine.progress import Progress, silent
 from geoengine.reading.arrow import distinct
+from geoengine.reading.sources import named_after
 from geoengine.records import Clock
 from geoengine.result import Result
 from geoengine.steps.modelling import States, find_states
@@ -234,6 +235,12 @@ def _column_values(tracks: Tracks, name: str, row: Integers) -> tuple[Sequence[s
         return tracks.identities.track_names, tracks.track
     if name.lower() == "animal":
         return tracks.identities.animal_names, tracks.animal
+    if name in ("file", "folder") and name not in map(str.lower, tracks.columns.column_names):
+        labels = {path: named_after(path, name) for path in set(tracks.identities.file_of_track)}
+        names, of_track = np.unique(
+            [labels[path] for path in tracks.identities.file_of_track], return_inverse=True
+        )
+        return names.tolist(), of_track[tracks.track]
     values, codes = distinct(tracks.column(name))
     return [*values.cast(pa.string()).to_pylist(), "missing"], codes[row]
 

@@ -114,3 +114,17 @@ def test_a_rerun_without_groups_removes_them(tmp_path):
 def test_mistakes_are_named(tmp_path, options, message):
     with pytest.raises(GeoengineError, match=message):
         geoengine.analyse(table(flight(length=6000)), tmp_path, input_crs="local", **options, **QUICK)
+
+
+@pytest.mark.parametrize("options", [{}, {"partition_size": 1000}])
+def test_files_and_folders_can_stand_for_a_column(options, sample, tmp_path):
+    rows = pd.read_csv(sample / "flights.csv.gz", nrows=2500)
+    (tmp_path / "tracks").mkdir()
+    for name, part in rows.groupby(rows["site"] == "north"):
+        part.to_csv(tmp_path / "tracks" / f"{'north' if name else 'rest'}.csv", index=False)
+    result = geoengine.analyse(
+        tmp_path / "tracks", tmp_path / "out", by="folder,file", states=1, report=False, **options
+    )
+    found = {row["group"]: row["tracks"] for row in result.summary["groups"]}
+    assert found.keys() == {"folder=tracks,file=north", "folder=tracks,file=rest"}
+    assert found["folder=tracks,file=north"] == rows.query("site == 'north'")["track"].nunique()
