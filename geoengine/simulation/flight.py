@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from geoengine.arrays import Floats, Integers
-from geoengine.parallel import kernel
+from geoengine.kernels import kernel
 
 _MEMORY = np.array([0.8, 0.99])  # the correlation of the turn, and of the pace, from one step to the next
 _PACE_SPREAD = 0.1
