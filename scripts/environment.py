@@ -1,4 +1,7 @@
-"""Makes the checkout's own environment, .venv, with nothing but Python."""
+"""Makes the checkout's own environment, .venv, with nothing but Python.
+
+The syntax is that of Python 3.6, so that a system's old Python gets as far as being told that it is too old.
+"""
 
 import hashlib
 import os
@@ -37,7 +40,8 @@ def install(*extras: str) -> None:
 
 def run(*arguments: str) -> None:
     """Run the environment's Python in the checkout, and stop if it fails."""
-    if status := subprocess.run([PYTHON, *arguments], cwd=ROOT, check=False).returncode:
+    status = subprocess.run([PYTHON, *arguments], cwd=ROOT, check=False).returncode
+    if status:
         sys.exit(status)
 
 

@@ -1,3 +1,5 @@
+import shutil
+
 import geopandas
 import numpy as np
 import pandas as pd
@@ -25,6 +27,12 @@ def test_the_sample_is_small_and_is_what_its_command_writes(sample, tmp_path):
         *(pd.read_csv(folder / "flights.csv.gz") for folder in (sample, tmp_path)), atol=1e-4
     )
     assert sum(path.stat().st_size for path in sample.iterdir()) < 2_000_000
+
+
+def test_the_command_also_runs_in_a_checkout(sample, tmp_path):
+    folder = shutil.copytree(sample, tmp_path / "sample_layers")
+    (folder / "elevation.tif").unlink()
+    assert folder / "elevation.tif" in geoengine.sample(folder).files
 
 
 def test_the_sample_spares_a_readme_that_is_not_its_own(tmp_path):
