@@ -150,6 +150,7 @@ _ANALYSE = Operation(
         *OVERLAY_OUTPUTS,
         REPORT,
     ),
+    advanced=("home", "trim", "state_names", "transition_covariate", "class_field", "target", "by", "report"),
 )
 _INSPECT = Operation(
     "inspect",
@@ -190,7 +191,13 @@ _STATES = Operation(
     "intervals. States are told by entropy, or by step,turn or your own columns. Landscape layers act on the "
     "chance of switching state.",
     StatesOptions,
-    (Output("fixes", "Fixes with states", layer="fixes", show=True),),
+    (
+        Output("fixes", "Fixes with states", layer="fixes", show=True),
+        Output("fitted_model", "Fitted model", ".model.json"),
+        Output("state_parameters", "Parameters and intervals", ".parameters.csv"),
+        Output("report_page", "Report", ".report.html"),
+    ),
+    advanced=("home", "trim", "report"),
 )
 _RASTERISE = Operation(
     "rasterise",
@@ -223,6 +230,7 @@ _DRIVERS = Operation(
     "predicts the behaviour, it says so.",
     DriversOptions,
     (*_DRIVER_OUTPUTS, REPORT),
+    advanced=("home", "trim", "state_names", "transition_covariate", "report"),
 )
 _SIMULATE = Operation(
     "simulate",

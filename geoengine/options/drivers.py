@@ -44,6 +44,7 @@ class LandscapeOptions:
         "out there get missing values.",
         default=False,
         advanced=True,
+        inherited=True,
     )
 
 
@@ -97,6 +98,7 @@ class DriverOptions(CovariateOptions):
         "the gap to the nearest neighbour closes, or speed_toward, the animal's own part in that. With --species, "
         "also approach_NAME and speed_toward_NAME.",
         default="entropy",
+        inherited=True,
     )
     focal: str | None = option(
         Kind.TEXT,

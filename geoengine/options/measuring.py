@@ -54,6 +54,7 @@ class CleaningOptions(ReadingOptions):
         minimum=4,
         maximum=2000,
         advanced=True,
+        inherited=True,
     )
 
 
@@ -67,6 +68,7 @@ class MeasuringOptions(CleaningOptions):
         minimum=1,
         maximum=30,
         advanced=True,
+        inherited=True,
     )
     lag: int = option(
         Kind.INTEGER,
@@ -75,6 +77,7 @@ class MeasuringOptions(CleaningOptions):
         default=1,
         minimum=1,
         advanced=True,
+        inherited=True,
     )
     scaling: str = option(
         Kind.CHOICE,
@@ -84,6 +87,7 @@ class MeasuringOptions(CleaningOptions):
         default="isotropic",
         choices=("isotropic", "per-column"),
         advanced=True,
+        inherited=True,
     )
     use_altitude: bool = option(
         Kind.SWITCH,
@@ -91,4 +95,5 @@ class MeasuringOptions(CleaningOptions):
         "Measure entropy in three dimensions. GPS altitude is much noisier than position.",
         default=False,
         advanced=True,
+        inherited=True,
     )

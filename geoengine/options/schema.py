@@ -42,6 +42,7 @@ class Option:
     required: bool = False
     many: bool = False  # takes several values, and is then a tuple
     advanced: bool = False
+    inherited: bool = False  # unless it is given, an earlier step or a saved model may outrank its default
     minimum: float | None = None
     maximum: float | None = None
     choices: tuple[str, ...] = ()  # the only values for CHOICE; keywords that other kinds also accept
@@ -85,7 +86,7 @@ class Output:
 
     name: str
     title: str
-    file: str = ""  # within the output folder; empty when `out` is itself the file
+    file: str = ""  # within the output folder, or the ending of a file beside `out`; empty for `out` itself
     layer: str = ""  # within a GeoPackage
     show: bool = False  # worth opening on the map straight away
 
@@ -101,6 +102,7 @@ class Operation:
     description: str
     options_type: type[Any]
     outputs: tuple[Output, ...] = ()
+    advanced: tuple[str, ...] = ()  # options that are everyday in other operations, but not in this one
 
     @property
     def options(self) -> tuple[Option, ...]:
@@ -110,4 +112,5 @@ class Operation:
             for field in dataclasses.fields(self.options_type)
             if "option" in field.metadata
         ]
-        return tuple(sorted(declared, key=lambda o: (not o.positional, not o.required, o.advanced)))
+        declared.sort(key=lambda o: (not o.positional, not o.required, o.advanced, o.name in self.advanced))
+        return tuple(dataclasses.replace(o, advanced=o.advanced or o.name in self.advanced) for o in declared)
