@@ -1,6 +1,7 @@
 """A layer of a file as a GIS shows it: filtered, selected, edited, and with fields added."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,10 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from geoengine.arrays import Integers
 from geoengine.errors import InputError
+from geoengine.maps.geopackage import Layer, read_settings
+from geoengine.maps.geoparquet import write_geoparquet
+from geoengine.progress import silent
+from geoengine.reading.crs import declared_crs
 
 Changes = tuple[list[int], list[Any]]
 """Feature ids, and the new value for each."""
@@ -28,31 +33,51 @@ class View:
     added: list[int]
     cells: dict[str, Changes]  # every column to keep, in order; dates and times are ISO text
     geometries: Changes  # well-known binary, in hexadecimal
-    copy: str  # the GeoPackage to write
+    is_tracks: bool
+    folder: str  # for the copy
 
     def write(self) -> str:
         """Write the layer as it is shown, under its own name and with its metadata, and return the path."""
         try:
             info = pyogrio.read_info(self.path, self.layer)
-            pyogrio.write_arrow(
-                self._table(),
-                self.copy,
-                layer=info["layer_name"],
-                driver="GPKG",
-                geometry_name="view_geometry",
-                geometry_type="Unknown",
-                crs=self.crs or info["crs"] or 'LOCAL_CS["Undefined Cartesian SRS"]',
-                layer_metadata=info["layer_metadata"],
-                layer_options={"SPATIAL_INDEX": "NO", "FID": "view_row"},
-            )
-        except (DataSourceError, DataLayerError, ValueError, pa.ArrowException) as problem:
+            crs = self.crs or info["crs"]
+            # Parquet is far quicker, but landscapes and the settings of earlier steps are not read from it.
+            if (
+                self.is_tracks
+                and "geom" not in self.cells
+                and not read_settings(Path(self.path), info["layer_name"])
+            ):
+                return self._write_parquet(info, crs)
+            return self._write_geopackage(info, crs)
+        except (DataSourceError, DataLayerError, OSError, ValueError, pa.ArrowException) as problem:
             raise InputError(
                 f"Cannot apply the layer's filter, selection or edits to {self.path}: {problem}. "
                 "Export the layer to a new file, and use that."
             ) from None
-        return self.copy
 
-    def _table(self) -> pa.Table:
+    def _write_parquet(self, info: dict[str, Any], crs: str | None) -> str:
+        copy, (columns, geometry) = Path(self.folder, f"{Path(self.path).stem}.parquet"), self._shown()
+        layer = Layer(info["layer_name"], info["geometry_type"], geometry, columns)
+        write_geoparquet(copy, declared_crs(crs), layer, silent)
+        return str(copy)
+
+    def _write_geopackage(self, info: dict[str, Any], crs: str | None) -> str:
+        copy, (columns, geometry) = Path(self.folder, f"{Path(self.path).stem}.gpkg"), self._shown()
+        pyogrio.write_arrow(
+            pa.table(columns | {"view_geometry": geometry}),
+            copy,
+            layer=info["layer_name"],
+            driver="GPKG",
+            geometry_name="view_geometry",
+            geometry_type="Unknown",
+            crs=crs or 'LOCAL_CS["Undefined Cartesian SRS"]',
+            layer_metadata=info["layer_metadata"],
+            layer_options={"SPATIAL_INDEX": "NO", "FID": "view_row"},
+        )
+        return str(copy)
+
+    def _shown(self) -> tuple[dict[str, Any], Any]:
+        """Return the columns, and the geometry as well-known binary."""
         meta, stored = pyogrio.read_arrow(
             self.path, self.layer, where=self.where, return_fids=True, datetime_as_string=True
         )
@@ -66,7 +91,7 @@ class View:
         }
         wkb = stored[meta["geometry_name"] or "wkb_geometry"].combine_chunks()
         drawn = (self.geometries[0], [bytes.fromhex(text) or None for text in self.geometries[1]])
-        return pa.table(columns | {"view_geometry": _changed(getattr(wkb, "storage", wkb), ids, drawn)})
+        return columns, _changed(getattr(wkb, "storage", wkb), ids, drawn)
 
 
 def _changed(column: Any, ids: Integers, changes: Changes) -> Any:

@@ -3,23 +3,29 @@
 The first line of stdin is `{"operation": name, "options": {...}}`, or `{"warm_up": true}`. A layer among
 the options may be the fields of a `layer_views.View`. Closing stdin cancels the work.
 
-Stdout carries `{"pid": ...}`, any number of `{"stage": ..., "done": ...}`, and then one of `{"result": ...}`,
-`{"error": message}` or `{"missing": library}`. A bug ends the process with its traceback on stderr.
+Stdout carries `{"pid": ...}`, any number of `{"stage": ..., "done": ...}` and `{"notice": text}`, and then one of
+`{"result": ...}`, `{"error": message}` or `{"missing": library}`. A bug ends the process with its traceback on stderr.
+A result's `folders` names the group or job whose maps each subfolder holds.
 """
 
+import gc
 import json
+import logging
 import os
 import sys
 import tempfile
 import threading
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import geoengine
 from geoengine.errors import Cancelled, GeoengineError
-from geoengine.options import OPERATIONS
 from geoengine.progress import Progress
+
+# What most operations need, and can be loaded while the other program is still exporting a layer.
+_SLOW_TO_LOAD = ("operations.analyse", "layer_views", "hmm", "maps.geotiff")
 
 
 def main() -> None:
@@ -33,11 +39,13 @@ def main() -> None:
         replies.write(json.dumps(message) + "\n")
 
     send(pid=os.getpid())
-    with os.fdopen(requests, "rb", closefd=False) as stream:
-        request = json.loads(stream.readline())
-    listener = threading.Thread(target=os.read, args=(requests, 1), daemon=True)
-    listener.start()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(200_000)
     try:
+        request = _await_request(requests)
+        listener = threading.Thread(target=os.read, args=(requests, 1), daemon=True)
+        listener.start()
+        logging.getLogger("geoengine").addHandler(_Notices(send))
         send(result=_serve(request, _reporter(send, listener.is_alive)))
     except Cancelled:
         sys.exit(1)
@@ -48,6 +56,34 @@ def main() -> None:
     except ImportError as error:
         send(missing=error.name or str(error))
         raise
+    finally:
+        gc.freeze()
+
+
+def _await_request(pipe: int) -> dict[str, Any]:
+    lines: list[bytes] = []
+    with os.fdopen(pipe, "rb", closefd=False) as stream:
+        reader = threading.Thread(target=lambda: lines.append(stream.readline()), daemon=True)
+        reader.start()
+        try:
+            for module in _SLOW_TO_LOAD:
+                reader.join(0.01)
+                if not lines:
+                    import_module(f"geoengine.{module}")
+        finally:
+            reader.join()
+    if not lines[0].endswith(b"\n"):
+        raise Cancelled
+    return json.loads(lines[0])
+
+
+class _Notices(logging.Handler):
+    def __init__(self, send: Callable[..., None]) -> None:
+        super().__init__()
+        self.send = send
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.send(notice=record.getMessage())
 
 
 def _reporter(send: Callable[..., None], wanted: Callable[[], bool]) -> Progress:
@@ -68,13 +104,17 @@ def _serve(request: dict[str, Any], progress: Progress) -> dict[str, Any]:
     if request.get("warm_up"):
         _warm_up(progress)
         return {}
-    # A dialog sends every value. One left at its default must not outrank the setting of an earlier step.
-    defaults = {option.name: option.default for option in OPERATIONS[request["operation"]].options}
-    chosen = {name: value for name, value in request["options"].items() if value != defaults.get(name)}
-    options = {name: _with_views_copied(value, progress) for name, value in chosen.items()}
+    options = {name: _with_views_copied(value, progress) for name, value in request["options"].items()}
     result = getattr(geoengine, request["operation"])(**options, progress=progress)
     files = list(map(str, result.files))
-    return {"lines": result.lines, "warnings": result.warnings, "files": files, "failures": result.failures}
+    parts = (*result.summary.get("groups", ()), *result.summary.get("jobs", ()))
+    return {
+        "lines": result.lines,
+        "warnings": result.warnings,
+        "files": files,
+        "failures": result.failures,
+        "folders": {part["folder"]: part.get("job") or part["group"] for part in parts if part.get("folder")},
+    }
 
 
 def _with_views_copied(value: Any, progress: Progress) -> Any:

@@ -1,11 +1,9 @@
-"""The Processing algorithms: thin adapters between a dialog and the engine."""
+"""The Processing algorithm of an operation: a thin adapter between a dialog and the engine."""
 
 from __future__ import annotations
 
-import contextlib
 import re
 import tempfile
-from collections.abc import Iterator
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -13,49 +11,26 @@ from typing import Any
 from qgis.core import (
     QgsProcessingAlgorithm,
     QgsProcessingException,
-    QgsProcessingOutputFile,
     QgsProcessingOutputString,
     QgsProcessingParameterBoolean,
-    QgsProcessingParameterFile,
     QgsProcessingUtils,
 )
 
-from . import guessing, handover, installing, loading, settings
-from .child import Failure, Stopped
+from . import guessing, handover, loading, outputs, settings
+from .child import Failure
 from .declarations import Kind, Operation, Option
 from .parameters import (
     LAYER_KINDS,
     OUTPUT,
-    advanced,
     definitions,
     help_of,
-    in_dialog_words,
-    is_keyword,
     name_of,
     options_of,
-    value_of,
 )
+from .values import is_keyword, value_of
+from .wording import SCRATCH, in_dialog_words, in_plain_sentences
 
 _LOAD, _MESSAGE = "LOAD_RESULTS", "MESSAGE"
-_SCRATCH = "handover"
-
-
-@contextlib.contextmanager
-def _in_plain_sentences(operation: Operation | None = None) -> Iterator[None]:
-    try:
-        yield
-    except Stopped:
-        raise QgsProcessingException("Cancelled.") from None
-    except Failure as failure:
-        raise QgsProcessingException(
-            _reworded(str(failure), operation) if operation else str(failure)
-        ) from None
-
-
-def _reworded(message: str, operation: Operation) -> str:
-    """Return a message of the engine's without its flags, and without the folders of handed-over copies."""
-    copies = re.escape(str(Path(QgsProcessingUtils.tempFolder()))) + rf"[\\/]{_SCRATCH}\w+[\\/]\w+[\\/]"
-    return in_dialog_words(re.sub(copies, "a copy of ", message), operation)
 
 
 class OperationAlgorithm(QgsProcessingAlgorithm):
@@ -99,7 +74,7 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
         paragraphs += [
             (f"{option.label}.", help_of(option, self.operation))
             for option in self.options
-            if not option.advanced and name_of(option) != OUTPUT
+            if not option.advanced and not (name_of(option) == OUTPUT and option.required)
         ]
         paragraphs.append(("", "Rest the pointer on any other setting to see what it does."))
         return "\n".join(f"<b>{escape(lead, False)}</b> {escape(text, False)}" for lead, text in paragraphs)
@@ -110,10 +85,11 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
             for parameter in definitions(option, self.operation, has_fields):
                 guessing.preselect(parameter, option)
                 self.addParameter(parameter)
-        if self.writes_folder and any(output.show for output in self.operation.outputs):
+        makes_maps = self.operation.name == "batch" or any(output.show for output in self.operation.outputs)
+        if self.writes_folder and makes_maps:
             self.addParameter(QgsProcessingParameterBoolean(_LOAD, "Open the results on the map", True))
-        for output in loading.declared(self.operation):
-            self.addOutput(loading.definition(output))
+        for output in outputs.declared(self.operation):
+            self.addOutput(outputs.definition(output))
         if not any(name_of(option) == OUTPUT for option in self.options):
             self.addOutput(QgsProcessingOutputString(_MESSAGE, "Findings"))
 
@@ -137,7 +113,7 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
     def prepareAlgorithm(self, parameters: dict[str, Any], context: Any, feedback: Any) -> bool:
         """Take what is needed from the layers, while still on their thread."""
         self.chosen_python = settings.chosen_python()
-        with _in_plain_sentences(self.operation):
+        with in_plain_sentences(self.operation):
             self.sources = {
                 option: [
                     handover.source_of(given, context, option.kind is Kind.TRACKS)
@@ -149,21 +125,20 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
         return True
 
     def processAlgorithm(self, parameters: dict[str, Any], context: Any, feedback: Any) -> dict[str, Any]:
-        scratch_folder = tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=QgsProcessingUtils.tempFolder())
-        with _in_plain_sentences(self.operation), scratch_folder as scratch:
+        scratch_folder = tempfile.TemporaryDirectory(prefix=SCRATCH, dir=QgsProcessingUtils.tempFolder())
+        with in_plain_sentences(self.operation), scratch_folder as scratch:
             engine = settings.engine()
             python = engine.interpreter(self.chosen_python)
             values = self.option_values(parameters, context)
             self._protect_inputs(values.get("out"))
-            for option, sources in self.sources.items():
-                sent = [source.deliver(Path(tempfile.mkdtemp(dir=scratch)), feedback) for source in sources]
-                values[option.name] = sent if option.many else next(iter(sent), None)
-            result = engine.call(python, {"operation": self.operation.name, "options": values}, feedback)
+            request = {"operation": self.operation.name, "options": values}
+            result = engine.call(python, request, feedback, lambda: self._deliver(scratch, feedback))
 
-        lines = [_reworded(line, self.operation) for line in result["lines"]]
-        warnings = [_reworded(warning, self.operation) for warning in result["warnings"]]
+        lines = [in_dialog_words(line, self.operation) for line in result["lines"]]
+        warnings = [in_dialog_words(warning, self.operation) for warning in result["warnings"]]
         for line in lines:
-            feedback.pushInfo(line)
+            # The log is HTML, in which the spaces that line up a table would collapse.
+            feedback.pushInfo(re.sub(r"  +", lambda spaces: "\N{NO-BREAK SPACE}" * len(spaces[0]), line))
         for warning in warnings:
             feedback.pushWarning(warning)
         if result["failures"]:
@@ -171,11 +146,11 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
         if not result["files"]:
             return {_MESSAGE: "\n".join(lines + warnings)}
         out = values.get("out") or str(Path(result["files"][0]).parent)
-        outputs = self._outputs(out, result["files"], parameters, context)
+        found = self._outputs(out, result, parameters, context)
         if feedback.metaObject().className().endswith("BatchFeedback"):
             # The batch dialog of QGIS fails on being given a page. The file is written all the same.
-            outputs = {name: path for name, path in outputs.items() if not path.endswith(".html")}
-        return outputs
+            found = {name: path for name, path in found.items() if not path.endswith(".html")}
+        return found
 
     def option_values(self, parameters: dict[str, Any], context: Any) -> dict[str, Any]:
         """Return the engine's options, but for the layers."""
@@ -191,6 +166,14 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
                     local = value == "local" if option.name == "input_crs" else local
         return values
 
+    def _deliver(self, scratch: str, feedback: Any) -> dict[str, Any]:
+        """Return the options that are layers."""
+        delivered = {}
+        for option, sources in self.sources.items():
+            sent = [source.deliver(Path(tempfile.mkdtemp(dir=scratch)), feedback) for source in sources]
+            delivered[option.name] = sent if option.many else next(iter(sent), None)
+        return delivered
+
     def _protect_inputs(self, out: str | None) -> None:
         """The engine never replaces its inputs, but does not know which file a copy came from."""
         targets = {Path(out, output.file).resolve() for output in self.operation.outputs} if out else set()
@@ -199,10 +182,10 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
                 raise Failure(f"The results would replace the input {source.file}. Choose another output.")
 
     def _outputs(
-        self, out: str, files: list[str], parameters: dict[str, Any], context: Any
+        self, out: str, result: dict[str, Any], parameters: dict[str, Any], context: Any
     ) -> dict[str, Any]:
         path = Path(out).expanduser().absolute()
-        sources = loading.written(self.operation, path, files)
+        sources = outputs.written(self.operation, path, result["files"])
         if not self.writes_folder:
             loading.load_file(out, context)
         elif (
@@ -212,7 +195,7 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
         ):
             temporary = Path(QgsProcessingUtils.tempFolder()) in path.parents
             group = self.displayName() + ("" if temporary else f" ({path.name})")
-            loading.load_folder(sources, path, files, group, context)
+            loading.load_folder(outputs.map_layers(sources, path, result), path, group, context)
         named = {output.name.upper(): source for output, source in sources.items()}
         return {
             OUTPUT: out,
@@ -242,52 +225,3 @@ class FolderImport(OperationAlgorithm):
 
     def shortDescription(self) -> str:
         return "Read a folder of files, as the loggers wrote them, into one layer that is ready to analyse."
-
-
-class SetUp(QgsProcessingAlgorithm):
-    """The one explicit action that downloads anything."""
-
-    def createInstance(self) -> SetUp:
-        return SetUp()
-
-    def name(self) -> str:
-        return "setup"
-
-    def displayName(self) -> str:
-        return "Set up engine"
-
-    def icon(self) -> Any:
-        return settings.icon()
-
-    def flags(self) -> Any:
-        flag = QgsProcessingAlgorithm.Flag
-        return (super().flags() | flag.FlagHideFromModeler) & ~flag.FlagSupportsBatch
-
-    def shortHelpString(self) -> str:
-        return (
-            "<b>Run this once before your first analysis, and again after upgrading the plugin or QGIS.</b>\n"
-            "It downloads the scientific libraries that geoengine needs and prepares them for this computer. "
-            "That takes a few minutes, an internet connection and 1 GB of disk.\n"
-            f"Everything goes into {escape(str(settings.engine().home))}. QGIS itself is not changed, and "
-            "deleting that folder undoes the set-up.\n"
-            "If it fails or you cancel it, run it again."
-        )
-
-    def initAlgorithm(self, configuration: Any = None) -> None:
-        python = QgsProcessingParameterFile("PYTHON", "Python to build on", optional=True)
-        python.setHelp("Found by itself, unless yours is in an unusual place. It is not changed.")
-        self.addParameter(advanced(python))
-        self.addOutput(QgsProcessingOutputFile("ENGINE_PYTHON", "The engine's Python"))
-
-    def prepareAlgorithm(self, parameters: dict[str, Any], context: Any, feedback: Any) -> bool:
-        self.proxy, self.chosen_python = settings.proxy(), settings.chosen_python()
-        return True
-
-    def processAlgorithm(self, parameters: dict[str, Any], context: Any, feedback: Any) -> dict[str, Any]:
-        base = self.parameterAsFile(parameters, "PYTHON", context)
-        with _in_plain_sentences():
-            python = installing.set_up(settings.engine(), feedback, base, self.proxy)
-        feedback.pushInfo("The engine is ready. Next, run Analyse tracks.")
-        if self.chosen_python:
-            feedback.pushWarning(f"It will not be used while {self.chosen_python} is chosen in the settings.")
-        return {"ENGINE_PYTHON": str(python.path)}

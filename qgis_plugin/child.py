@@ -29,11 +29,12 @@ def run(
     variables: Mapping[str, str],
     on_line: Callable[[str], None],
     cancelled: Callable[[], bool],
-    request: str = "",
+    request: Callable[[], str] = str,
 ) -> tuple[int, str]:
     """Run a command to its end, and return its exit code and what it wrote to stderr.
 
-    `request` goes to its stdin, which then stays open: closing it asks the child to stop.
+    `request` is called while the child starts. Its text goes to stdin, which then stays open: closing it asks the
+    child to stop.
     """
     with tempfile.TemporaryFile() as errors:  # a second pipe could fill up and block the child
         try:
@@ -49,8 +50,8 @@ def run(
         except OSError as error:
             raise Failure(f"Cannot start {command[0]}: {error.strerror}.") from None
         lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        threading.Thread(target=_exchange, args=(process, request, lines), daemon=True).start()
         try:
+            threading.Thread(target=_exchange, args=(process, request(), lines), daemon=True).start()
             while not cancelled():
                 with contextlib.suppress(queue.Empty):
                     if not (line := lines.get(timeout=_POLL_SECONDS)):

@@ -6,6 +6,7 @@ import contextlib
 import json
 import shutil
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -24,6 +25,7 @@ class Feedback(Protocol):
     def isCanceled(self) -> bool: ...
     def setProgress(self, percent: float) -> None: ...
     def setProgressText(self, text: str) -> None: ...
+    def pushInfo(self, text: str) -> None: ...
     def pushConsoleInfo(self, text: str) -> None: ...
 
 
@@ -80,9 +82,19 @@ class Engine:
             return f"is older than Python {self.needs['python']}"
         return f"lacks recent versions of {', '.join(probe.unmet)}" if probe.unmet else ""
 
-    def call(self, python: Interpreter, request: dict[str, Any], feedback: Feedback) -> dict[str, Any]:
-        """Have the worker carry out a request, and return its result."""
+    def call(
+        self,
+        python: Interpreter,
+        request: dict[str, Any],
+        feedback: Feedback,
+        layers: Callable[[], dict[str, Any]] = dict,
+    ) -> dict[str, Any]:
+        """Have the worker carry out a request, and return its result.
+
+        `layers` gives further options that are slow to make. The worker starts up meanwhile.
+        """
         heard: dict[str, Any] = {}
+        options = request.get("options", {})
 
         def on_line(line: str) -> None:
             if not line.startswith('{"'):  # a start-up script of the user's may print
@@ -92,17 +104,21 @@ class Engine:
                 if message["stage"] != heard.get("stage"):
                     feedback.setProgressText(message["stage"])
                 feedback.setProgress(100 * message["done"])
+            if "notice" in message:
+                feedback.pushInfo(message["notice"])
             heard.update(message)
+
+        def sent() -> str:
+            return json.dumps({**request, "options": options | layers()}) + "\n"
 
         variables = {"NUMBA_CACHE_DIR": str(self.home / "kernels"), **python.variables()}
         command = python.command("-c", _START, self.bundle)
-        out = request.get("options", {}).get("out")
+        out = options.get("out")
         folders = [Path(out), Path(out).parent] if out else []
         new_folders = [folder for folder in folders if not folder.exists()]
         scratch = tempfile.mkdtemp(prefix="geoengine-")  # ours to remove, in case the worker is killed
         variables.update(dict.fromkeys(("TMPDIR", "TEMP", "TMP"), scratch))
         try:
-            sent = json.dumps(request) + "\n"
             code, errors = child.run(command, variables, on_line, feedback.isCanceled, sent)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from itertools import filterfalse, islice
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -26,14 +26,13 @@ from qgis.PyQt.QtCore import Qt, QVariant
 
 from .child import Failure, Stopped
 
-_BATCH = 500  # small enough to stay in the processor's cache
 _NO_ROOM = "Check that the disk with the temporary folder has room."
 
 
 def export_features(
-    features: Iterator[Any], fields: Any, kept: list[int], wkb_type: Any, crs: Any, stem: Path
+    batches: Iterator[list[Any]], fields: Any, kept: list[int], wkb_type: Any, crs: Any, stem: Path
 ) -> str:
-    """Write features with the fields at the indices `kept`, and return the file's path."""
+    """Write batches of features with the fields at the indices `kept`, and return the file's path."""
     options = QgsVectorFileWriter.SaveVectorOptions()
     options.layerOptions = ["SPATIAL_INDEX=NO"]
     if QgsWkbTypes.flatType(wkb_type) == QgsWkbTypes.Type.Point:
@@ -47,7 +46,7 @@ def export_features(
     dropped = sorted(set(range(fields.count())) - set(kept), reverse=True)
     try:
         written = not writer.hasError()
-        while written and (batch := list(islice(features, _BATCH))):
+        while written and (batch := next(batches, None)):
             for index in dropped:
                 for feature in batch:
                     feature.deleteAttribute(index)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 from qgis import utils
@@ -20,13 +21,31 @@ def preselect(parameter: Any, option: Option) -> None:
         parameter.setGuiDefaultValueOverride(layer.id())
     elif option.kind is Kind.COLUMN and option.required:
         parameter.setGuiDefaultValueOverride("entropy")
+    elif option.name == "analysis":  # a temporary folder would be hard to find
+        parameter.setGuiDefaultValueOverride(_likeliest_analysis())
+
+
+def _point_layers() -> list[Any]:
+    """Return the nodes of the layers of points: the active one, and then the rest from the top."""
+    points, active = QgsWkbTypes.GeometryType.PointGeometry, utils.iface.activeLayer()
+    nodes = [
+        node
+        for node in QgsProject.instance().layerTreeRoot().findLayers()
+        if isinstance(node.layer(), QgsVectorLayer) and node.layer().geometryType() == points
+    ]
+    return sorted(nodes, key=lambda node: node.layer() is not active)
 
 
 def _likeliest_tracks() -> Any:
-    """Return a layer of points: the active one, or else the top one. Earlier results come last."""
-    nodes, active = QgsProject.instance().layerTreeRoot().findLayers(), utils.iface.activeLayer()
-    layers = [node.layer() for node in sorted(nodes, key=lambda n: (is_result(n), n.layer() is not active))]
-    points = QgsWkbTypes.GeometryType.PointGeometry
-    return next(
-        (one for one in layers if isinstance(one, QgsVectorLayer) and one.geometryType() == points), None
-    )
+    """The layers of a results folder come last."""
+    node = min(_point_layers(), key=is_result, default=None)
+    return None if node is None else node.layer()
+
+
+def _likeliest_analysis() -> str | None:
+    """Return the results folder, or else the file, behind a layer of fixes with states."""
+    for node in _point_layers():
+        file = Path(node.layer().source().partition("|")[0])
+        if file.suffix == ".gpkg" and {"state", "p_state1", "segment"} <= set(node.layer().fields().names()):
+            return str(file.parent if file.name == "analysis.gpkg" else file)
+    return None

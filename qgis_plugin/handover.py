@@ -17,8 +17,8 @@ from qgis.core import (
 )
 
 from .child import Failure
-from .parameters import is_empty
 from .sources import RasterSource, Source
+from .values import is_empty
 from .vector_source import VectorSource
 
 

@@ -1,4 +1,4 @@
-"""Declares an operation's outputs, and puts them on the map: named, grouped and in order.
+"""Puts results on the map: named, grouped and in order.
 
 Their styles are those that the engine saved with the files.
 """
@@ -15,89 +15,41 @@ from qgis.core import (
     QgsLayerTreeLayer,
     QgsProcessingContext,
     QgsProcessingLayerPostProcessorInterface,
-    QgsProcessingOutputFile,
-    QgsProcessingOutputHtml,
-    QgsProcessingOutputRasterLayer,
-    QgsProcessingOutputVectorLayer,
-    QgsProviderRegistry,
 )
 from qgis.PyQt.QtXml import QDomDocument
 
-from .declarations import Operation, Output
+from .outputs import MapLayer
 
-_BESIDE = {
-    "states": (
-        Output("fitted_model", "Fitted model", ".model.json"),
-        Output("report_page", "Report", ".report.html"),
-    )
-}
-_FEATURES = "features_"
-_SUBGROUPS = {"groups/*/dominant_state.tif": "By group", "differences/*/*.tif": "Differences"}
-_MOST_IN_SUBGROUP = 40
 _RESULT = "geoengine/result"
 _FOLDER = "geoengine/folder"
 # QGIS keeps only the C++ half of a post-processor, and would call it after Python had dropped the other.
 _waiting: set[Any] = set()
 
 
-def declared(operation: Operation) -> tuple[Output, ...]:
-    """Return the outputs other than OUTPUT itself. Those beside a single file are named by their ending."""
-    return tuple(output for output in operation.outputs if output.file) + _BESIDE.get(operation.name, ())
-
-
-def definition(output: Output) -> Any:
-    """Return the Processing output for one that an operation declares."""
-    by_suffix = {".tif": QgsProcessingOutputRasterLayer, ".html": QgsProcessingOutputHtml}
-    file_type = by_suffix.get(Path(output.file).suffix, QgsProcessingOutputFile)
-    return (QgsProcessingOutputVectorLayer if output.layer else file_type)(output.name.upper(), output.title)
-
-
-def layer_names(path: Path) -> list[str]:
-    """Return the layers of a vector file, in its own order."""
-    layers = QgsProviderRegistry.instance().providerMetadata("ogr").querySublayers(str(path))
-    return [layer.name() for layer in sorted(layers, key=lambda layer: layer.layerNumber())]
-
-
-def written(operation: Operation, out: Path, files: list[str]) -> dict[Output, str]:
-    """Return where QGIS finds each output that a run wrote, with the layers named after its inputs."""
-    sources, paths = {}, {Path(file).absolute() for file in files}
-    layers = {path: layer_names(path) for path in paths if path.suffix == ".gpkg" and out.is_dir()}
-    for output in declared(operation):
-        path = out / output.file if out.is_dir() else out.with_suffix(output.file)
-        if output.layer in layers.get(path, ()):
-            sources[output] = f"{path}|layername={output.layer}"
-        elif path in paths and not output.layer:
-            sources[output] = str(path)
-    for path, names in sorted(layers.items()):
-        for name in (name for name in names if name.startswith(_FEATURES)):
-            output = Output(name, f"States at {name.removeprefix(_FEATURES)}", path.name, name, show=True)
-            sources[output] = f"{path}|layername={name}"
-    return sources
-
-
-def load_folder(sources: dict[Output, str], out: Path, files: list[str], title: str, context: Any) -> None:
-    """Ask QGIS to open the outputs worth seeing. One is switched on, since they would hide each other."""
-    shown = [output for output in sources if output.show and (output.layer or output.file.endswith(".tif"))]
-    visible = min(shown, key=lambda output: bool(output.layer), default=None)
-    shown.sort(key=lambda output: not output.layer)  # features above rasters
-    layers = [(sources[output], output.title, "", output is visible) for output in shown]
-    for pattern, subgroup in _SUBGROUPS.items():
-        rasters = sorted(path for path in map(Path, files) if path.match(pattern))
-        for path in rasters[:_MOST_IN_SUBGROUP]:
-            name = path.parent.name + ("" if subgroup == "By group" else f": {path.stem.replace('_', ' ')}")
-            layers.append((str(path), name, subgroup, False))
+def load_folder(layers: list[MapLayer], out: Path, title: str, context: Any) -> None:
+    """Ask QGIS to open a run's layers, as one group."""
     group = _Group(context.project(), title, out, len(layers))
-    for rank, (source, name, subgroup, is_visible) in enumerate(layers):
-        details = QgsProcessingContext.LayerDetails(name, context.project(), "")
+    for rank, layer in enumerate(layers):
+        details = QgsProcessingContext.LayerDetails(layer.name, context.project(), "")
         details.forceName = True
-        details.setPostProcessor(_Finishing(partial(group.place, rank, subgroup, is_visible)))
-        context.addLayerToLoadOnCompletion(source, details)
+        details.setPostProcessor(_Finishing(partial(group.place, rank, layer.subgroup, layer.visible)))
+        context.addLayerToLoadOnCompletion(layer.source, details)
 
 
 def load_file(path: str, context: Any) -> None:
     """Finish a single output, if the user asked QGIS to open it."""
     if context.willLoadLayerOnCompletion(path):
-        context.layerToLoadOnCompletionDetails(path).setPostProcessor(_Finishing())
+        finishing = _Finishing(partial(_keep_out_of_groups, context.project()))
+        context.layerToLoadOnCompletionDetails(path).setPostProcessor(finishing)
+
+
+def _keep_out_of_groups(project: Any, layer: Any) -> None:
+    """QGIS adds a layer where the selection is, which may be among the results of another run."""
+    root = project.layerTreeRoot()
+    node = root.findLayer(layer)
+    if node is not None and any(map(is_result, node.parent().children())):
+        root.insertChildNode(0, node.clone())
+        node.parent().removeChildNode(node)
 
 
 def is_result(node: Any) -> bool:
@@ -106,7 +58,7 @@ def is_result(node: Any) -> bool:
 
 
 class _Finishing(QgsProcessingLayerPostProcessorInterface):
-    def __init__(self, place: Callable[[Any], None] = lambda layer: None) -> None:
+    def __init__(self, place: Callable[[Any], None]) -> None:
         super().__init__()
         self.place = place
         _waiting.add(self)
@@ -141,7 +93,8 @@ class _Group:
             group.setCustomProperty(_FOLDER, self.key)
         parent = group
         if subgroup:
-            parent = group.findGroup(subgroup) or group.addGroup(subgroup)
+            later = sum(one.name() > subgroup for one in group.findGroups())
+            parent = group.findGroup(subgroup) or group.insertGroup(len(group.children()) - later, subgroup)
             parent.setExpanded(False)
         placed, node = root.findLayer(layer), QgsLayerTreeLayer(layer)
         node.setCustomProperty(_RESULT, True)

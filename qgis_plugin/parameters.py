@@ -1,12 +1,11 @@
-"""Turns declared options into Processing parameters, and their values back into options."""
+"""Turns declared options into Processing parameters."""
 
 from __future__ import annotations
 
-import re
+from dataclasses import replace
 from typing import Any
 
 from qgis.core import (
-    QgsCoordinateReferenceSystem,
     QgsProcessing,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterCrs,
@@ -28,14 +27,12 @@ from qgis.core import (
     QgsProcessingParameterVectorDestination,
     QgsUnitTypes,
 )
-from qgis.PyQt.QtCore import QVariant
 
-from .child import Failure
 from .declarations import Kind, Operation, Option
+from .wording import COMMAND_LINE_ONLY, in_dialog_words
 
 INPUT, OUTPUT = "INPUT", "OUTPUT"
 LAYER_KINDS = (Kind.TRACKS, Kind.LAYER)
-_COMMAND_LINE_ONLY = ("json",)
 _PICKER_HELP = {
     Kind.TRACKS: "A layer or table of GPS fixes. With the … button, also a file as the logger wrote it.",
     Kind.LAYER: "Roads, woods, elevation, land cover or any other vector or raster layers, in any CRS.",
@@ -46,7 +43,13 @@ _Source = QgsProcessing.SourceType
 
 def options_of(operation: Operation) -> list[Option]:
     """Return the options that a dialog offers."""
-    return [option for option in operation.options if option.name not in _COMMAND_LINE_ONLY]
+    # QGIS names a temporary layer after its parameter, so that must say which step made it.
+    title = next((output.title for output in operation.outputs if not output.file), "")
+    return [
+        replace(option, label=title) if option.kind is Kind.OUTPUT_FILE and title else option
+        for option in operation.options
+        if option.name not in COMMAND_LINE_ONLY
+    ]
 
 
 def name_of(option: Option) -> str:
@@ -54,35 +57,23 @@ def name_of(option: Option) -> str:
     return {"tracks": INPUT, "out": OUTPUT}.get(option.name, option.name.upper())
 
 
-def in_dialog_words(text: str, operation: Operation) -> str:
-    """Replace the command-line flags in a message with the labels that the dialog shows."""
-    options = {option.flag: option for option in operation.options}
-
-    def reworded(match: re.Match[str]) -> str:
-        verb, option = match[1] or "", options.get(match[2])
-        if option is None:
-            return match[0]
-        if option.kind is Kind.SWITCH and verb:
-            action = "untick " if option.default else "tick "
-            verb = action.capitalize() if verb[0].isupper() else action
-        return f"{verb}“{option.label}”"
-
-    return re.sub(r"(\b[Uu]se |[Pp]ass |[Aa]dd )?(?<![\w/\\-])(--[a-z][a-z-]*)", reworded, text)
-
-
 def help_of(option: Option, operation: Operation) -> str:
     """Return an option's help, as it applies in a dialog."""
     several = " Separate several with commas." if option.many and _is_typed(option) else ""
-    return _PICKER_HELP.get(option.kind) or in_dialog_words(option.help, operation) + several
+    text = _PICKER_HELP.get(option.kind) or in_dialog_words(option.help, operation) + several
+    if option.inherited:
+        usual = ("yes" if option.default else "no") if option.kind is Kind.SWITCH else option.default
+        text += f" If left empty: as in the earlier step or the saved model, or else {usual}."
+    return text
 
 
 def definitions(option: Option, operation: Operation, has_fields: bool) -> list[Any]:
     """Return an option's parameter, and a tick box for each keyword that its picker cannot hold."""
-    parameter = _definition(option, has_fields)
+    parameter = _definition(_starting_empty(option) if option.inherited else option, has_fields)
     parameter.setHelp(help_of(option, operation))
     switches = [
         QgsProcessingParameterBoolean(name, f"{option.label} is “{keyword}”", False)
-        for name, keyword in _keyword_switches(option).items()
+        for name, keyword in keyword_switches(option).items()
     ]
     for switch in switches:
         switch.setHelp(parameter.help())
@@ -95,11 +86,19 @@ def advanced(parameter: Any) -> Any:
     return parameter
 
 
-def _keyword_switches(option: Option) -> dict[str, str]:
+def keyword_switches(option: Option) -> dict[str, str]:
+    """Return the keyword behind each tick box that goes with an option, by the name of its parameter."""
     if option.kind in (Kind.CHOICE, Kind.COUNT_OR_AUTO) or _is_typed(option):
         return {}
     keywords = ("none",) if option.name == "time" else option.choices
     return {f"{name_of(option)}_{keyword.upper()}": keyword for keyword in keywords}
+
+
+def _starting_empty(option: Option) -> Option:
+    """A default on show could not be told from a choice, and one of the two would have to be ignored."""
+    if option.kind is Kind.SWITCH:  # a tick box cannot be empty
+        option = replace(option, kind=Kind.CHOICE, choices=("yes", "no"))
+    return replace(option, default=None)
 
 
 def _is_typed(option: Option) -> bool:
@@ -184,64 +183,3 @@ def _number(option: Option, optional: bool) -> Any:
     if option.maximum is not None:
         parameter.setMaximum(option.maximum)
     return parameter
-
-
-def is_keyword(option: Option, given: Any) -> bool:
-    """Say whether a script passed one of the option's keywords, such as 'auto', in place of a value."""
-    keywords = ("auto",) if option.kind is Kind.COUNT_OR_AUTO else option.choices
-    return isinstance(given, str) and given in keywords
-
-
-def is_empty(given: Any) -> bool:
-    return given is None or given in ("", []) or (isinstance(given, QVariant) and given.isNull())
-
-
-def value_of(option: Option, algorithm: Any, parameters: dict[str, Any], context: Any, local: bool) -> Any:
-    """Return what the engine takes for an option that is not a layer, or None for its default.
-
-    Points and extents become longitude and latitude, unless the tracks are in `local` metres.
-    """
-    kind, name = option.kind, name_of(option)
-    at = (parameters, name, context)
-    for switch, keyword in _keyword_switches(option).items():
-        if algorithm.parameterAsBoolean(parameters, switch, context):
-            return keyword
-    given = parameters.get(name)
-    if is_empty(given) or is_keyword(option, given):
-        return None if is_empty(given) else given
-    if isinstance(given, list) and option.many:
-        return given
-    if kind in (Kind.POINT, Kind.EXTENT):
-        lonlat = QgsCoordinateReferenceSystem("" if local else "EPSG:4326")
-        if kind is Kind.POINT:
-            point = algorithm.parameterAsPoint(*at, lonlat)
-            return [point.x(), point.y()]
-        box = algorithm.parameterAsExtent(*at, lonlat)
-        return [box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum()]
-    if kind is Kind.CRS:
-        return _crs(option, given, algorithm.parameterAsCrs(*at))
-    if kind is Kind.SWITCH:
-        return algorithm.parameterAsBoolean(*at)
-    if kind is Kind.COUNT_OR_AUTO:
-        return algorithm.parameterAsInt(*at) or "auto"
-    if kind is Kind.OUTPUT_FILE:
-        return algorithm.parameterAsOutputLayer(*at)
-    if kind is Kind.OUTPUT_FOLDER:
-        return algorithm.parameterAsFileOutput(*at) or None
-    text = algorithm.parameterAsString(*at)  # the engine parses it, and says what is wrong with it
-    return [part.strip() for part in re.split("[;,]", text)] if option.many and text else text
-
-
-def _crs(option: Option, given: Any, crs: Any) -> str | None:
-    if crs.isValid():
-        return crs_text(crs)
-    if isinstance(given, str):
-        raise Failure(f"“{option.label}” {given} is not a known coordinate system.")
-    return None  # an empty picker
-
-
-def crs_text(crs: Any) -> str:
-    """Return a CRS in a form that means the same outside this QGIS profile."""
-    if crs.authid().startswith("EPSG:"):
-        return crs.authid()
-    return crs.toWkt(QgsCoordinateReferenceSystem.WktVariant.WKT_PREFERRED)

@@ -7,8 +7,9 @@ from typing import Any
 from qgis.core import QgsApplication, QgsProcessingProvider
 
 from . import settings
-from .algorithms import FolderImport, OperationAlgorithm, SetUp
+from .algorithms import FolderImport, OperationAlgorithm
 from .declarations import OPERATIONS
+from .set_up import SetUp
 
 _MENU = "&geoengine"
 
@@ -66,16 +67,22 @@ class Plugin:
             QgsApplication.processingRegistry().addProvider(self.provider)
 
     def initGui(self) -> None:
-        from processing import execAlgorithmDialog
         from qgis.PyQt.QtWidgets import QAction
 
         self.initProcessing()
-        for name in ("geoengine:analyse", "geoengine:setup"):
+        for name in ("geoengine:analyse", "geoengine:sample", "geoengine:setup"):
             title = QgsApplication.processingRegistry().algorithmById(name).displayName()
             action = QAction(settings.icon(), f"{title}…", self.iface.mainWindow())
-            action.triggered.connect(lambda _checked, name=name: execAlgorithmDialog(name))
+            action.triggered.connect(lambda _checked, name=name: self._run(name))
             self.iface.addPluginToMenu(_MENU, action)
             self.actions.append(action)
+
+    def _run(self, name: str) -> None:
+        """Show a dialog until it is closed, and then open the project that it wrote, if any."""
+        from processing import execAlgorithmDialog
+
+        if project := execAlgorithmDialog(name).get("PROJECT"):
+            self.iface.addProject(project)  # offers to save the open one
 
     def unload(self) -> None:
         for action in self.actions:

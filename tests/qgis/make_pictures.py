@@ -20,7 +20,8 @@ def main() -> None:
         # The oldest QGIS writes the project, so that every later one opens it.
         with Qgis("system", folder / "oldest", plugins).desktop() as desktop:
             project = desktop("pictures.save_sample_project", sample)
-        shutil.copy(project, ROOT / "sample_layers")
+        for copy in ("sample_layers", "geoengine/simulation/companions"):
+            shutil.copy(project, ROOT / copy)
         with Qgis("conda", folder / "newest", plugins).desktop() as desktop:
             desktop("pictures.walk_through", project, folder)
         for picture in folder.glob("qgis-*.png"):

@@ -13,6 +13,7 @@ import geoengine
 from geoengine.maps.colours import ENTROPY_RAMP, state_colour
 from geoengine.options import OPERATIONS, Kind
 from geoengine.options.parsing import parse_options
+from geoengine.steps.measuring import carried_settings
 
 
 @pytest.fixture(scope="session")
@@ -36,8 +37,9 @@ def test_options_get_native_pickers(toolbox):
     assert (
         pickers.items() | {("EXTENT", "extent"), ("OUTPUT", "folderDestination")} <= analyse["types"].items()
     )
-    assert "WINDOW" in analyse["advanced"]
+    assert {"WINDOW", "BY", "TARGET"} <= set(analyse["advanced"])
     assert "STATES" not in analyse["advanced"]
+    assert "TARGET" not in toolbox["drivers"]["advanced"]
     assert analyse["outputs"]["FIXES"] == "outputVector"
     assert analyse["outputs"]["ENTROPY"] == "outputRaster"
 
@@ -46,11 +48,46 @@ def test_every_kind_of_option_has_a_parameter(desktop):
     assert desktop("running.parameter_types").keys() == {kind.name for kind in Kind}
 
 
-@pytest.mark.parametrize("name", ["analyse", "prepare", "entropy", "states", "simulate"])
-def test_untouched_dialog_asks_for_the_defaults(desktop, study, name):
-    sent = desktop("running.options_sent", name, None, study)
-    given = {"out": sent["out"]} | ({} if name == "simulate" else {"tracks": "x"})
-    assert parse_options(OPERATIONS[name], sent | given) == parse_options(OPERATIONS[name], given)
+@pytest.mark.parametrize("name", ["analyse", "prepare", "entropy", "states", "drivers", "simulate"])
+def test_untouched_dialog_chooses_nothing(desktop, study, name):
+    assert desktop("running.options_sent", name, None, study).keys() == {"out"}
+
+
+@pytest.mark.parametrize("no", ["no", False, "false"])
+def test_a_default_that_was_chosen_is_sent(desktop, study, no):
+    chosen = {"WINDOW": 30, "SCALING": "isotropic", "USE_ALTITUDE": no, "TARGET": "entropy"}
+    from_dialog = desktop("running.options_sent", "drivers", None, study, chosen | {"USE_ALTITUDE": "no"})
+    from_script = desktop("running.options_sent", "drivers", chosen | {"INPUT": study, "OUTPUT": "out"})
+    for sent in (from_dialog, from_script):
+        options = parse_options(OPERATIONS["drivers"], sent | {"tracks": "x"})
+        assert set(options.given) == {"tracks", "out", *map(str.lower, chosen)}
+        assert (options.window, options.use_altitude) == (30, False)
+
+
+def test_what_an_earlier_step_can_set_starts_empty():
+    carried = carried_settings(parse_options(OPERATIONS["analyse"], {"tracks": "x", "out": "out"}))
+    starting_empty = {o.name for o in OPERATIONS["analyse"].options if o.inherited or o.default is None}
+    assert carried.keys() <= starting_empty
+
+
+def test_steps_chain_through_untouched_dialogs(desktop, study, tmp_path):
+    geoengine.entropy(study, tmp_path / "entropy.gpkg", window=50)
+    seen = desktop("pictures.analyse_then_states", tmp_path / "entropy.gpkg", tmp_path / "out")
+    assert json.loads((tmp_path / "out" / "model.json").read_text())["window"] == 50
+    assert seen["overlay_starts_on"] == str(tmp_path / "out")
+    assert seen["top_level"] == ["Fixes with states", "Analyse tracks (out)", "fixes"]
+
+
+def test_a_study_file_runs_and_its_jobs_load(desktop, study, tmp_path):
+    jobs = f"states = 2\nreport = false\n[[study]]\nname = 'a'\ntracks = '{study}'\nsweep.window = [20, 40]"
+    (tmp_path / "study.toml").write_text(jobs)
+    tree = desktop("running.run_and_load", "batch", {"STUDY": tmp_path / "study.toml", "WORKERS": 2})
+    shown = [(layer["name"], layer["visible"], len(layer["legend"])) for layer in tree]
+    assert shown == [("a/window=20", True, 2), ("a/window=40", False, 2)]
+
+
+def test_the_menu_writes_and_opens_the_sample(desktop, tmp_path):
+    assert desktop("pictures.get_sample", tmp_path / "sample") == ["flights", "roads", "woods", "elevation"]
 
 
 def test_a_batch_keeps_the_folder_of_its_study_file(desktop, tmp_path):
@@ -75,7 +112,7 @@ def test_map_coordinates_become_longitude_and_latitude(desktop, study):
 def test_local_metres_stay_as_they_are(desktop, study, local):
     given = {"INPUT": study, "OUTPUT": "out", "HOME": "300,400 [EPSG:27700]", "STATES": "auto", **local}
     sent = desktop("running.options_sent", "analyse", given)
-    assert (sent["input_crs"], sent["home"], sent["states"]) == ("local", [300, 400], "auto")
+    assert (sent["input_crs"], sent["home"]) == ("local", [300, 400])
 
 
 @pytest.mark.parametrize(
@@ -83,6 +120,7 @@ def test_local_metres_stay_as_they_are(desktop, study, local):
     [
         ({"WINDOW": 1}, "“Window (fixes)” (WINDOW) cannot be 1."),
         ({"CRS": "EPSG:0"}, "“Output grid” EPSG:0 is not a known coordinate system."),
+        ({"TIME": "time", "TIME_NONE": True}, "is ticked. Clear one of them."),
         ({"HOME": "the loft"}, "“Destination”"),
         ({"TRACK": "ring"}, "has no column 'ring', which “Track column” names."),
     ],
@@ -179,6 +217,8 @@ def test_maps_by_group_load_switched_off_in_subgroups(desktop, study, tmp_path):
     tree = desktop("running.run_and_load", "analyse", given | {"BY": "track", "COMPARE": f"track={first}"})
     groups = [layer for layer in tree if layer["group"] == "By group"]
     assert [len(layer["legend"]) for layer in groups] == [2] * 6
+    assert groups[0]["name"] == f"track={first}"
+    assert tree[-1]["name"].endswith(f" minus track={first}: states")
     assert any(layer["group"] == "Differences" and layer["opacity"] < 1 for layer in tree)
     assert sum(layer["visible"] for layer in tree) == 1
 

@@ -38,6 +38,7 @@ class Feedback:
     def __init__(self, cancel_at=None):
         self.stages, self.log, self.cancel_at = [], [], cancel_at
         self.setProgressText, self.pushConsoleInfo = self.stages.append, self.log.append
+        self.pushInfo = self.log.append
 
     def isCanceled(self):
         return self.cancel_at is not None and any(stage.startswith(self.cancel_at) for stage in self.stages)

@@ -171,7 +171,7 @@ def test_times_keep_their_zones(desktop, tmp_path):
 def test_selection_keeps_the_clock_and_the_settings_of_an_earlier_step(hand_over):
     delivered = hand_over("geopackage", select="n > 9")
     assert read(delivered).clock is Clock.UTC
-    assert read_settings(delivered[0]["copy"], "my fixes") == {"window": 12}
+    assert read_settings(View(**delivered[0]).write(), "my fixes") == {"window": 12}
 
 
 def test_empty_selection_is_refused(hand_over):

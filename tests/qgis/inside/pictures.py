@@ -1,9 +1,10 @@
-"""The sample project, and the walk-through that the manual shows."""
+"""The sample project, and walks through the dialogs, one of which the manual shows."""
 
 import time
 from pathlib import Path
 
 import processing
+from layers import opened
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsFillSymbol,
@@ -14,7 +15,8 @@ from qgis.core import (
     QgsReferencedRectangle,
     QgsVectorLayer,
 )
-from qgis.PyQt.QtWidgets import QDockWidget, QToolBar, QTreeView
+from qgis.PyQt.QtCore import QTimer
+from qgis.PyQt.QtWidgets import QAction, QApplication, QDockWidget, QToolBar, QTreeView
 from qgis.utils import iface
 from running import wait
 
@@ -79,6 +81,43 @@ def press_run(dialog, seconds=100):
     dialog.runButton().click()
     wait(lambda: finished, seconds)
     return finished[0]
+
+
+def run_dialog(name, parameters):
+    dialog = show_dialog(name, parameters)
+    assert press_run(dialog)
+    dialog.close()
+
+
+def analyse_then_states(path, out):
+    tracks = opened(f"{path}|layername=fixes")
+    run_dialog("analyse", {"OUTPUT": out, "STATES": 2, "REPORT": False})
+    overlay = processing.createAlgorithmDialog("geoengine:overlay")
+    iface.setActiveLayer(QgsProject.instance().mapLayersByName("Bouts")[0])
+    run_dialog("states", {"INPUT": tracks.id(), "STATES": 2, "REPORT": False})
+    return {
+        "overlay_starts_on": overlay.mainWidget().wrappers["ANALYSIS"].parameterValue(),
+        "top_level": [node.name() for node in QgsProject.instance().layerTreeRoot().children()],
+    }
+
+
+def get_sample(folder):
+    """Choose Plugins > geoengine > Get the sample study, and return the layers that are then open."""
+
+    def fill_in():
+        dialog = next(
+            one for one in QApplication.topLevelWidgets() if one.isVisible() and hasattr(one, "runButton")
+        )
+        dialog.setParameters({"OUTPUT": folder})
+        try:
+            press_run(dialog)
+        finally:
+            QgsProject.instance().setDirty(False)
+            dialog.close()
+
+    QTimer.singleShot(0, fill_in)
+    next(one for one in iface.mainWindow().findChildren(QAction) if "sample study" in one.text()).trigger()
+    return [node.name() for node in QgsProject.instance().layerTreeRoot().findLayers()]
 
 
 def walk_through(project, folder):

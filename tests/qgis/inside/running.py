@@ -91,6 +91,11 @@ def run(name, path, provider, changes, parameters):
     return outcome, time.perf_counter() - start
 
 
+def run_with(name, parameters):
+    """Run an algorithm as a script would."""
+    processing.run(f"geoengine:{name}", parameters)
+
+
 def look(layer):
     """Describe how a layer is drawn."""
     renderer = layer.renderer()

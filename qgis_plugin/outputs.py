@@ -1,0 +1,82 @@
+"""An operation's outputs as Processing knows them, and where each is found after a run."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from qgis.core import (
+    QgsProcessingOutputFile,
+    QgsProcessingOutputHtml,
+    QgsProcessingOutputRasterLayer,
+    QgsProcessingOutputVectorLayer,
+    QgsProviderRegistry,
+)
+
+from .declarations import Operation, Output
+
+_FEATURES = "features_"
+_MOST_IN_SUBGROUP = 40
+
+
+class MapLayer(NamedTuple):
+    """A result to put on the map."""
+
+    source: str
+    name: str
+    subgroup: str = ""
+    visible: bool = False
+
+
+def declared(operation: Operation) -> tuple[Output, ...]:
+    """Return the outputs other than OUTPUT itself. Those beside a single file are named by their ending."""
+    return tuple(output for output in operation.outputs if output.file)
+
+
+def definition(output: Output) -> Any:
+    """Return the Processing output for one that an operation declares."""
+    by_suffix = {".tif": QgsProcessingOutputRasterLayer, ".html": QgsProcessingOutputHtml}
+    file_type = by_suffix.get(Path(output.file).suffix, QgsProcessingOutputFile)
+    return (QgsProcessingOutputVectorLayer if output.layer else file_type)(output.name.upper(), output.title)
+
+
+def layer_names(path: Path) -> list[str]:
+    """Return the layers of a vector file, in its own order."""
+    layers = QgsProviderRegistry.instance().providerMetadata("ogr").querySublayers(str(path))
+    return [layer.name() for layer in sorted(layers, key=lambda layer: layer.layerNumber())]
+
+
+def written(operation: Operation, out: Path, files: list[str]) -> dict[Output, str]:
+    """Return where QGIS finds each output that a run wrote, with the layers named after its inputs."""
+    sources, paths = {}, {Path(file).absolute() for file in files}
+    layers = {path: layer_names(path) for path in paths if path.suffix == ".gpkg" and out.is_dir()}
+    for output in declared(operation):
+        path = out / output.file if out.is_dir() else out.with_suffix(output.file)
+        if output.layer in layers.get(path, ()):
+            sources[output] = f"{path}|layername={output.layer}"
+        elif path in paths and not output.layer:
+            sources[output] = str(path)
+    for path, names in sorted(layers.items()):
+        for name in (name for name in names if name.startswith(_FEATURES)):
+            output = Output(name, f"States at {name.removeprefix(_FEATURES)}", path.name, name, show=True)
+            sources[output] = f"{path}|layername={name}"
+    return sources
+
+
+def map_layers(sources: dict[Output, str], out: Path, result: dict[str, Any]) -> list[MapLayer]:
+    """Return the outputs worth seeing, top first. One is switched on, since they would hide each other."""
+    shown = [output for output in sources if output.show and (output.layer or output.file.endswith(".tif"))]
+    visible = min(shown, key=lambda output: bool(output.layer), default=None)
+    shown.sort(key=lambda output: not output.layer)  # features above rasters
+    layers = [MapLayer(sources[output], output.title, visible=output is visible) for output in shown]
+
+    names = result["folders"]
+    for folder in list(names)[:_MOST_IN_SUBGROUP]:
+        source = str(out / folder / "dominant_state.tif")
+        # A batch has no map but those of its jobs.
+        layers.append(MapLayer(source, names[folder], "By group" if shown else "", visible=not layers))
+    differences = sorted(path for path in map(Path, result["files"]) if path.match("differences/*/*.tif"))
+    for path in differences[:_MOST_IN_SUBGROUP]:
+        pair = " minus ".join(names.get(f"groups/{one}", one) for one in path.parent.name.split("_minus_"))
+        layers.append(MapLayer(str(path), f"{pair}: {path.stem}", "Differences"))
+    return layers
