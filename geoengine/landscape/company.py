@@ -9,6 +9,7 @@ from geoengine.parallel import blocks, kernel, thread_map
 from geoengine.progress import Progress, silent
 
 _BLOCK = 5000
+_STRETCH, _MOST_STRETCHES = 100, 1000
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,19 @@ class Herd:
 
     def company(self, neighbours: int, radius: float, progress: Progress = silent) -> Company:
         """Find the other animals of the same group. Their positions are interpolated, but never over a gap."""
-        shape = len(self.time), neighbours + int(self.kind.max(initial=-1)) + 1
+        return self._search(blocks(len(self.time), _BLOCK), neighbours, radius, progress)
+
+    def sampled_gaps(self) -> Floats:
+        """Return the distance to the nearest animal, or NaN, at evenly spread fixes: all, unless they are many."""
+        stretches = blocks(len(self.time), _STRETCH)
+        stretches = stretches[:: len(stretches) // _MOST_STRETCHES + 1]
+        way = self._search(stretches, 1, 0.0, silent).way
+        return np.hypot(*way[:, 0].T)
+
+    def _search(self, stretches: list[slice], neighbours: int, radius: float, progress: Progress) -> Company:
+        """Return the company of the fixes in some stretches, laid end to end."""
+        starts = np.cumsum([0, *(rows.stop - rows.start for rows in stretches)])
+        shape = int(starts[-1]), neighbours + int(self.kind.max(initial=-1)) + 1
         found = Company(
             np.full((*shape, 2), np.nan), np.full(shape, np.nan), np.zeros(shape[0], dtype=np.int64)
         )
@@ -42,9 +55,11 @@ class Herd:
         segment, offsets = run_index(self.offsets), self.offsets.astype(np.int64)
         slot = np.where(self.kind >= 0, neighbours + self.kind, -1)
 
-        def search(rows: slice) -> None:
+        def search(number: int) -> None:
+            rows = stretches[number]
             for own in range(segment[rows.start], segment[rows.stop - 1] + 1):
                 part = slice(max(rows.start, int(offsets[own])), min(rows.stop, int(offsets[own + 1])))
+                into = slice(*(starts[number] + at - rows.start for at in (part.start, part.stop)))
                 others = order[first[own] : last[own]]
                 others = others[self.animal[others] != self.animal[own]]
                 _meet(
@@ -54,10 +69,10 @@ class Herd:
                     self.slack,
                     neighbours,
                     float(radius),
-                    (found.way[part], found.fix[part], found.within[part]),
+                    (found.way[into], found.fix[into], found.within[into]),
                 )
 
-        thread_map(search, blocks(shape[0], _BLOCK), progress, "Finding neighbours")
+        thread_map(search, range(len(stretches)), progress, "Finding neighbours")
         return found
 
     def _overlaps(self) -> tuple[Integers, Integers, Integers]:

@@ -33,16 +33,24 @@ def measure_neighbours(
     radius: float | None = None,
     species: Covariate | None = None,
     progress: Progress = silent,
+    least_accompanied: float = 0.0,
 ) -> Neighbours:
-    """Measure the `count` nearest animals of the same group, the nearest of each species, and the density."""
+    """Measure the `count` nearest animals of the same group, the nearest of each species, and the density.
+
+    There are no covariates unless more than the share `least_accompanied` of the fixes have company.
+    """
     herd = _herd(tracks, species)
-    company = herd.company(count, radius or 0.0, progress)
+    gaps = herd.sampled_gaps()
+    if least_accompanied and (share := float(np.isfinite(gaps).mean())) <= least_accompanied:
+        return Neighbours([], radius or 0.0, share)
+    if radius is None:
+        if np.isnan(gaps).all():  # the sample may have missed a brief meeting
+            gaps = np.hypot(*herd.company(1, 0.0, progress).way[:, 0].T)
+        radius = 0.0 if np.isnan(gaps).all() else float(f"{3 * np.nanmedian(gaps):.1g}") or 1.0
+    company = herd.company(count, radius, progress)
     accompanied = np.isfinite(company.fix[:, 0])
     if not accompanied.any():
-        return Neighbours([], radius or 0.0, 0.0)
-    if radius is None:
-        radius = float(f"{3 * np.median(np.hypot(*company.way[accompanied, 0].T)):.1g}") or 1.0
-        company = herd.company(count, radius, progress)
+        return Neighbours([], radius, 0.0)
     velocity = velocities(tracks)
     names = [f"neighbour{rank + 1 if rank else ''}" for rank in range(count)]
     names += [f"neighbour_{level}" for level in (species and species.levels) or ()]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice, pairwise
 
 import numpy as np
@@ -37,7 +38,7 @@ class Roles:
     group: str | None = None
     why_animal: str = field(default="its name", compare=False)
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         """All of them, each once."""
         return tuple(dict.fromkeys(filter(None, (*self.tracks, self.animal, *self.trips, self.group))))

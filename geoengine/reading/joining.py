@@ -150,7 +150,8 @@ def _copies(tracks: dict[str, list[Run]]) -> list[str]:
     seen: dict[object, Origin] = {}
     copies = []
     for run, *_ in tracks.values():
-        first = seen.setdefault((run.outline.fixes, np.round(run.outline.checksum, 4)), run.origin)
+        total = run.outline.checksum
+        first = seen.setdefault((run.outline.fixes, round(total.real, 4), round(total.imag, 4)), run.origin)
         if first != run.origin and run.outline.fixes > 2:
             copies.append(f"{first} and {run.origin}")
     if not copies:

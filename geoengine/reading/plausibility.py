@@ -5,6 +5,7 @@ import numpy as np
 from geoengine.arrays import Flags, Floats, Integers
 from geoengine.errors import InputError
 from geoengine.reading.positions import CRS_REMEDY, Positions
+from geoengine.reading.sequence import unsteady
 from geoengine.reading.sheet import Sheet
 from geoengine.reading.stamps import DAY
 from geoengine.reading.times import Times
@@ -25,8 +26,10 @@ def check_clashes(
     warnings: list[str],
 ) -> None:
     """Refuse tracks that are often in two places at once. If they are a small part, blank their times."""
-    usable = usable & ~np.isnan(time)
-    flawed = [(rows, flaw) for rows in tracks if (flaw := _clash(sheet, positions, time, rows[usable[rows]]))]
+    usable, suspects = usable & ~np.isnan(time), unsteady(time, tracks)
+    flawed = [
+        (rows, flaw) for rows in suspects if (flaw := _clash(sheet, positions, time, rows[usable[rows]]))
+    ]
     if not flawed:
         return
     message = f"{flawed[0][1]} If there are several animals, name their column or columns with --track."

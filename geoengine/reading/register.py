@@ -16,11 +16,12 @@ from geoengine.reading.interpreting import Batch
 from geoengine.reading.joining import Run, join_tracks
 from geoengine.reading.outlines import Outline
 from geoengine.reading.sheet import MissingColumn, NoTimes, NotTracks, Origin
-from geoengine.reading.track_names import Key, describe_roles, name_of, naming_columns
+from geoengine.reading.track_names import Key, describe_roles, names_of, naming_columns
 from geoengine.records import Clock, Identities, Status
 
 _MOST_LISTED = 8
 _MOST_WARNINGS = 30
+_UNCOMPARED = Outline(np.empty(0), np.empty(0, dtype=complex), 1, 0)
 
 
 @dataclass
@@ -79,7 +80,7 @@ class Register:
     def __bool__(self) -> bool:
         return bool(self._kinds)
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: Batch, is_whole_study: bool = False) -> None:
         """Note the tracks of a batch."""
         kind = self._kinds.setdefault(
             batch.manner,
@@ -87,6 +88,9 @@ class Register:
         )
         kind.rows += len(batch.x)
         kind.warnings += batch.warnings[: _MOST_WARNINGS - len(kind.warnings)]
+        if is_whole_study and len(batch.sheet.origins) == 1:  # no other file can carry on or repeat a track
+            kind.outlines = dict.fromkeys((piece.key for piece in batch.pieces), _UNCOMPARED)
+            return
         for piece in batch.pieces:
             usable = batch.status[piece.rows] == Status.USED
             x, y, time = (values[piece.rows] for values in (batch.x, batch.y, batch.time))
@@ -110,14 +114,16 @@ class Register:
             kinds = [kind for kind in kinds if not kind.flaw]
         warnings = [_listed("Some inputs were skipped.", skipped)] if skipped else []
         _check_each_file_is_read_one_way(kinds)
-        keys, runs, readings = [], [], []
+        keys: list[Key] = []
+        runs, readings = [], []
         for kind in kinds:
-            naming = naming_columns(kind.roles, list(kind.outlines))
-            for key, outline in kind.outlines.items():
-                keys.append(key)
-                runs.append(
-                    Run(key[0], name_of(key, kind.roles, naming), outline, kind.clock is not Clock.ELAPSED)
-                )
+            own = list(kind.outlines)
+            naming, is_dated = naming_columns(kind.roles, own), kind.clock is not Clock.ELAPSED
+            names = names_of(own, kind.roles, naming)
+            keys += own
+            runs += [
+                Run(key[0], name, kind.outlines[key], is_dated) for key, name in zip(own, names, strict=True)
+            ]
             origins = list(dict.fromkeys(origin for origin, _ in kind.outlines))
             source = {"files": list(map(str, origins[:5])), "file_count": len(origins), "rows": kind.rows}
             readings.append(source | kind.reading | describe_roles(kind.roles, naming, options))

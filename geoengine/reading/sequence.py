@@ -1,16 +1,19 @@
 """What depends on the order of a track's rows: its direction, its midnights, and changes of the clocks."""
 
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
-from geoengine.arrays import Integers
+from geoengine.arrays import Floats, Integers
 from geoengine.errors import InputError
 from geoengine.reading.sheet import Sheet
 from geoengine.reading.stamps import DAY
 from geoengine.reading.times import Times
 from geoengine.reading.zones import has_clock_change, parse_zone, to_utc
 from geoengine.records import Clock
+
+_MANY_TRACKS = 1000
 
 
 def put_in_sequence(
@@ -23,7 +26,7 @@ def put_in_sequence(
     if times.is_time_of_day and sheet.first_row:
         raise InputError(f"The times in {sheet} have no date. A file this long needs them.")
     newest_first = []
-    for track in tracks:
+    for track in tracks if zone else unsteady(time, tracks):
         rows = track[~np.isnan(time[track])]
         steps = np.diff(time[rows])
         backwards = np.count_nonzero(steps < 0)
@@ -51,6 +54,16 @@ def put_in_sequence(
             "Those were left as written. Give their zone with --timezone."
         )
     return Clock.UNZONED, newest_first
+
+
+def unsteady(time: Floats, tracks: list[Integers]) -> list[Integers]:
+    """Return the tracks whose times may not rise from row to row. It spares many short ones a closer look."""
+    if len(tracks) < _MANY_TRACKS:
+        return tracks
+    starts = np.cumsum([0, *map(len, tracks[:-1])])
+    rises = np.diff(time[np.concatenate(tracks)], prepend=0) > 0
+    rises[starts] = True
+    return list(compress(tracks, ~np.logical_and.reduceat(rises, starts)))
 
 
 def _where(sheet: Sheet, rows: Integers, fix: int) -> str:

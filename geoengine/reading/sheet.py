@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from functools import cached_property
 from itertools import pairwise
 from pathlib import PurePath
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -29,8 +30,7 @@ class NoTimes(NotTracks):
     """The input has positions without times, like a layer of roads or nests."""
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(NamedTuple):
     """The file, and the layer or worksheet in it, that some rows came from."""
 
     path: PurePath  # a member of an archive is named as if the archive were a folder

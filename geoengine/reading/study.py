@@ -31,7 +31,7 @@ def read_records(options: ReadingOptions, progress: Progress = silent) -> Record
     loader, register = Loader(options, progress), Register()
     batches = [batch for sheets in loader.chunks() for batch in _batches(sheets, loader, options)]
     for batch in batches:
-        register.add(batch)
+        register.add(batch, is_whole_study=len(batches) == 1)
     if not register and len(loader.results) == 1:
         return read_records(replace(options, tracks=(str(loader.results[0].path),)), progress)
     study = _study(register, loader, options)

@@ -1,6 +1,6 @@
 """The names that a layout's columns give to its tracks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from geoengine.options.reading import ReadingOptions
@@ -44,16 +44,18 @@ def naming_columns(roles: Roles, keys: Sequence[Key]) -> list[str]:
     return naming
 
 
-def name_of(key: Key, roles: Roles, naming: list[str]) -> Name:
-    """Return the name of one track."""
-    value = dict(zip(roles.columns, key[1], strict=True))
-    return Name(
-        track="_".join(value[column] for column in naming),
-        animal=value.get(roles.animal or "", ""),
-        group=value.get(roles.group or "", ""),
-        animal_is_explicit=roles.why_animal == "--animal" or not ranked([roles.animal or ""], BARE_ID_NAMES),
-        needs_file=not roles.tracks and roles.animal not in naming,
-    )
+def names_of(keys: Sequence[Key], roles: Roles, naming: list[str]) -> Iterator[Name]:
+    """Yield the name of each track."""
+    animal_is_explicit = roles.why_animal == "--animal" or not ranked([roles.animal or ""], BARE_ID_NAMES)
+    for _, values in keys:
+        value = dict(zip(roles.columns, values, strict=True))
+        yield Name(
+            track="_".join(value[column] for column in naming),
+            animal=value.get(roles.animal or "", ""),
+            group=value.get(roles.group or "", ""),
+            animal_is_explicit=animal_is_explicit,
+            needs_file=not roles.tracks and roles.animal not in naming,
+        )
 
 
 def describe_roles(roles: Roles, naming: list[str], options: ReadingOptions) -> dict[str, dict[str, object]]:

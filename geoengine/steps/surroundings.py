@@ -89,16 +89,16 @@ class Surroundings:
         asked = bool(options.neighbours or options.species or options.neighbour_radius)
         if options.neighbours != 0 and (asked or len(tracks.identities.animal_names) > 1):
             species = column_covariate(tracks, options.species, as_category=True) if options.species else None
+            least = 0.0 if asked or tracks.identities.group_of_track is not None else _TOGETHER
             found = measure_neighbours(
-                tracks, options.neighbours or 1, options.neighbour_radius, species, progress
+                tracks, options.neighbours or 1, options.neighbour_radius, species, progress, least
             )
             if asked and not found.accompanied:
                 raise InputError(
                     "No two animals of one group were tracked at the same time, so there are no neighbours. "
                     "Check --animal, --group and the times."
                 )
-            grouped = tracks.identities.group_of_track is not None
-            if asked or found.accompanied > (0 if grouped else _TOGETHER):
+            if found.covariates:
                 together = found.accompanied > 0.5
                 if not _lacks_fixes(tracks):
                     others, neighbour_radius = others + found.covariates, found.radius

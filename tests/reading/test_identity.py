@@ -169,3 +169,13 @@ def test_a_whole_number_that_follows_the_movement_is_no_animal(read, write):
         {"time": np.arange(2000), "lon": 1 + np.cumsum(speed) * 1e-6, "lat": 50.0, "speed": speed}
     )
     assert read(write(frame)).identities.track_names == ("fixes",)
+
+
+def test_a_few_odd_tracks_are_noticed_among_very_many(read):
+    frame = pd.DataFrame({"track": np.repeat(np.arange(1200), 8), "time": np.tile(np.arange(8.0), 1200)})
+    frame = frame.assign(lon=1 + np.arange(9600) * 1e-5, lat=50.0)
+    frame.loc[frame["track"] == 7, "time"] = np.arange(8.0)[::-1]
+    frame.loc[frame["track"] == 9, "time"] = 3.0
+    records = read(frame)
+    assert records.time[56:64].tolist() == list(range(8))
+    assert np.flatnonzero(records.status).tolist() == list(range(72, 80))
