@@ -9,7 +9,7 @@ from geoengine.arrays import Floats, Integers
 from geoengine.hmm.inference import Layout
 from geoengine.hmm.series import Series
 from geoengine.hmm.structure import Hmm
-from geoengine.parallel import kernel
+from geoengine.kernels import kernel
 
 _FARTHEST = 1e-15  # the least probability that a residual can show: about 8 standard deviations
 

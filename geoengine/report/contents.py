@@ -86,7 +86,7 @@ def _add_findings(page: Page, result: Result, study: Study | None, states: Seque
     if study:
         options = result.summary.get("options", {})
         chosen = options.get("states") == "auto" and not options.get("model")
-        moving = _of_entropy_alone(result.summary)
+        moving = study.fixes.entropy is not None and not _keeps_rest(result.summary)
         movement = (
             f"the {roughly(study.fixes.seconds.sum())} of {'movement' if moving else 'tracking'} analysed"
         )
@@ -110,9 +110,9 @@ def _add_findings(page: Page, result: Result, study: Study | None, states: Seque
         page.add("cautions", lines=list(dict.fromkeys(result.warnings)))
 
 
-def _of_entropy_alone(summary: Row) -> bool:
-    """Whether the states are told by entropy alone, and so leave out rest."""
-    return [variable["name"] for variable in summary.get("observed", ())] == ["entropy"]
+def _keeps_rest(summary: Row) -> bool:
+    """Whether the states are told by more than entropy, which a resting animal lacks."""
+    return any(variable["name"] != "entropy" for variable in summary.get("observed", ()))
 
 
 def _card(row: Row) -> dict[str, str]:
@@ -154,7 +154,7 @@ def _add_cleaning(page: Page, summary: Row) -> None:
         lines.append(
             f"{counted(count, 'track')} reached a shared destination, to within {metres(cleaning['arrival_radius'])}."
         )
-    if summary["rows"].get("resting") and "observed" in summary and not _of_entropy_alone(summary):
+    if summary["rows"].get("resting") and _keeps_rest(summary):
         lines.append("Fixes at rest are kept, and have a state.")
     if count := summary.get("fixes_without_window"):
         lines.append(

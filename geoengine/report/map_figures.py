@@ -230,10 +230,10 @@ def _frame_and_scale(axes: Axes, across: float, inches: float, north: bool) -> N
 
 
 def _show(axes: Axes, grid: Grid, pixels: Any, zorder: int) -> None:
-    east, south = grid.west + grid.columns * grid.cell_size, grid.north - grid.rows * grid.cell_size
+    west, south, east, north = grid.bounds
     axes.imshow(
         pixels,
-        extent=(grid.west, east, south, grid.north),
+        extent=(west, east, south, north),
         interpolation="none",
         aspect="auto",
         zorder=zorder,

@@ -30,17 +30,10 @@ def _study_view(study: Study) -> Bounds:
     """Return the part of the map to show: all of it, but for far strays."""
     grid, core = study.canvas.grid, study.fixes.core
     if study.mapping.extent:
-        return _readable(_edges(grid))
+        return _readable(np.reshape(grid.bounds, (2, 2)))
     whole, margin = np.reshape(bounds_of(study.fixes.xy), (2, 2)), np.ptp(core, axis=0).max()
     corners = whole.clip(core[0] - 0.12 * margin, core[1] + 0.12 * margin)
     return _readable(corners + _OUTWARD * (0.03 * margin + 2 * grid.cell_size))
-
-
-def _edges(grid: Grid) -> Any:
-    size = grid.cell_size
-    return np.array(
-        [[grid.west, grid.north - grid.rows * size], [grid.west + grid.columns * size, grid.north]]
-    )
 
 
 def _readable(corners: Any) -> Bounds:
