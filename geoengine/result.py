@@ -5,19 +5,20 @@ from pathlib import Path
 from typing import Any
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Result:
-    """The outcome of an operation. Printing it gives the closing summary.
+    """The outcome of an operation. Printed, or shown in a notebook, it is the closing summary.
 
     `summary` holds the facts as plain JSON values, `lines` the same in sentences, and `warnings` what a
-    user should weigh before trusting the result. The results of steps add up to that of the whole.
+    user should weigh before trusting the result. `files` lists what was written, and `failures` counts the jobs
+    of a batch that failed. The results of steps add up to that of the whole.
     """
 
-    summary: dict[str, Any] = field(default_factory=dict, repr=False)
-    lines: tuple[str, ...] = field(default=(), repr=False)
+    summary: dict[str, Any] = field(default_factory=dict)
+    lines: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()
-    failures: int = 0  # jobs of a batch that failed, while the others went on
+    failures: int = 0
 
     def __add__(self, later: "Result") -> "Result":
         return Result(
@@ -28,7 +29,7 @@ class Result:
             self.failures + later.failures,
         )
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         parts = [*self.lines, *(f"Warning: {warning}" for warning in self.warnings)]
         if files := [file for file in self.files if file.suffix != ".qml"]:
             top = min((file.parent for file in files), key=lambda folder: len(folder.parts))

@@ -11,6 +11,10 @@ from geoengine.options.parsing import parse_options
 from geoengine.progress import Progress, silent
 from geoengine.result import Result
 
+_COMMON = """progress: Called with the name of a stage and the share of it that is done. It may raise Cancelled.
+
+Returns a Result, whose `summary` holds the facts, and whose `warnings` are not printed unless it is."""
+
 
 def as_function(operation: Operation) -> Callable[..., Result]:
     """Return `f(required options..., **other options, progress=...)`, with a signature and a docstring."""
@@ -35,7 +39,7 @@ def as_function(operation: Operation) -> Callable[..., Result]:
         return_annotation=Result,
     )
     described = "\n".join(f"{option.name}: {option.help}" for option in operation.options)
-    function.__doc__ = f"{operation.summary}\n\n{operation.description}\n\n{described}"
+    function.__doc__ = f"{operation.summary}\n\n{operation.description}\n\n{described}\n{_COMMON}"
     function.__name__ = function.__qualname__ = operation.name
     function.__module__ = "geoengine"
     function.__signature__ = signature  # type: ignore[attr-defined]
