@@ -1,10 +1,20 @@
-"""Writes docs/commands.md from the declared options."""
+"""Writes docs/commands.md from the declared options, and docs/api.md from signatures and docstrings."""
 
+import inspect
+import re
+import textwrap
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+import geoengine
+from geoengine.hmm import StateModel, TrackModels, fit_each
 from geoengine.options import OPERATIONS, Kind, Option
+from geoengine.rbf import DriverModel, SeriesModel
+from geoengine.result import Result
+from geoengine.steps.driver_models import SavedDrivers
 
-PAGE = Path(__file__).parents[1] / "docs" / "commands.md"
+DOCS = Path(__file__).parents[1] / "docs"
 _OPENING = """# Commands and options
 
 <!-- Written by scripts/write_reference.py from geoengine/options. -->
@@ -14,9 +24,35 @@ is `geoengine.analyse("a.csv", "r", cell_size=50, trim=False)` in Python, and `g
 `TRIM` in QGIS. The exit status is 0 on success, 1 if a job of a batch failed, 2 for a mistake in the input or
 options, and 130 if cancelled.
 """
+_API_OPENING = """# Python API
+
+<!-- Written by scripts/write_reference.py from the signatures and docstrings. -->
+
+[Work in Python](python.md) has examples. Names are in `geoengine` unless their heading says otherwise.
+
+## Operations
+
+Each returns a [`Result`](#result), and links to the meaning of its options. One that may repeat takes a list, or one
+value. `progress(stage, done)` is called with a name and a share from 0 to 1, and may raise `Cancelled`.
+"""
+# Of the objects that public functions return, the members that users can rely on.
+_MEMBERS: dict[type, str] = {
+    Result: "",
+    geoengine.Tracks: "from_geodataframe to_geodataframe track animal segment where numbers",
+    StateModel: "n_states families means sds initial transition probabilities viterbi decode residuals "
+    "long_run_shares uncertainty parameters simulate to_dict from_dict",
+    TrackModels: "decode",
+    DriverModel: "predict drivers n_basis n_linear to_json from_json",
+    SavedDrivers: "predict",
+    SeriesModel: "predict run",
+}
 
 
-def reference() -> str:
+def pages() -> dict[Path, str]:
+    return {DOCS / "commands.md": command_reference(), DOCS / "api.md": api_reference()}
+
+
+def command_reference() -> str:
     """Return the page. An option that several commands share is described once."""
     parts = [_OPENING]
     first_used_by: dict[Option, str] = {}
@@ -46,5 +82,61 @@ def _row(option: Option) -> str:
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
+def api_reference() -> str:
+    """Return the page, which covers every name that `geoengine` exports."""
+    public = {name: getattr(geoengine, name) for name in geoengine.__all__ if name not in OPERATIONS}
+    parts = [_API_OPENING]
+    for name, operation in OPERATIONS.items():
+        call = _call(getattr(geoengine, name))
+        parts.append(_paragraph(f"**[{name}](commands.md#{name})**: {operation.summary} `{call}`"))
+    parts.append("## Functions\n")
+    functions = {name: value for name, value in public.items() if inspect.isfunction(value)}
+    for name, function in (functions | {"hmm.fit_each": fit_each}).items():
+        parts += [f"### {name}\n", _paragraph(f"`{_call(function)}`"), _prose(function)]
+    parts.append("## Classes\n")
+    for kind, members in _MEMBERS.items():
+        parts += [f"### {kind.__name__}\n", _prose(kind)]
+        if members:
+            parts.append(_table("Member", [_member(kind, name) for name in members.split()]))
+    errors = [value for value in public.values() if inspect.isclass(value) and value not in _MEMBERS]
+    rows = [
+        (f"{error.__name__}({', '.join(base.__name__ for base in error.__bases__)})", error)
+        for error in errors
+    ]
+    return "\n".join([*parts, "## Exceptions\n", _table("Exception", rows)])
+
+
+def _call(function: Any) -> str:
+    """Return a signature without the annotations, which are in the project's own shorthand."""
+    plain = [
+        parameter.replace(annotation=parameter.empty)
+        for parameter in inspect.signature(function).parameters.values()
+        if parameter.name != "self"
+    ]
+    return function.__name__ + re.sub(r"<function (\w+) at \w+>", r"\1", str(inspect.Signature(plain)))
+
+
+def _member(kind: type, name: str) -> tuple[str, Any]:
+    member = getattr(kind, name)
+    return name if isinstance(member, property | cached_property) else _call(member), member
+
+
+def _prose(documented: Any) -> str:
+    """Return a docstring without its doctests."""
+    if not (text := inspect.getdoc(documented)):
+        raise SystemExit(f"{documented!r} is public, and needs a docstring.")
+    return text.split(">>>")[0].strip() + "\n"
+
+
+def _paragraph(text: str) -> str:
+    return textwrap.fill(text, 120, break_on_hyphens=False) + "\n"
+
+
+def _table(title: str, rows: list[tuple[str, Any]]) -> str:
+    lines = [f"| `{name}` | {' '.join(_prose(documented).split())} |" for name, documented in rows]
+    return "\n".join([f"| {title} | Meaning |", "|---|---|", *lines, ""])
+
+
 if __name__ == "__main__":
-    PAGE.write_text(reference(), encoding="utf-8")
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")

@@ -70,6 +70,7 @@ class StateModel:
 
     @property
     def n_states(self) -> int:
+        """The number of states."""
         return self.fitted.n_states
 
     @property
@@ -97,12 +98,12 @@ class StateModel:
 
     @property
     def means(self) -> Floats:
-        """(states, variables)."""
+        """The mean of each variable in each state, as (states, variables)."""
         return self.hmm.by_variable([family.means for family in self.hmm.families])
 
     @property
     def sds(self) -> Floats:
-        """(states, variables)."""
+        """The standard deviations, as (states, variables)."""
         return self.hmm.by_variable([family.sds for family in self.hmm.families])
 
     @property
