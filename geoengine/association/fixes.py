@@ -33,14 +33,15 @@ class StateFixes:
 
     @cached_property
     def paths(self) -> Paths:
-        return self.paths_through(np.arange(len(self)))
+        return self.paths_through(slice(None))
 
-    def paths_through(self, fix: Integers) -> Paths:
+    def paths_through(self, fix: Integers | slice) -> Paths:
         """Return the path through some of the fixes, joined across a few missed ones."""
         time = self.time[fix]
         soon = np.diff(time, prepend=-np.inf) < _LONGEST_JOIN * self.interval
         joined = soon & (np.diff(self.segment[fix], prepend=-1) == 0)
-        return Paths(fix, self.xy.take(fix, axis=0), time, self.track[fix], joined, self.interval)
+        xy = self.xy[fix] if isinstance(fix, slice) else self.xy.take(fix, axis=0)
+        return Paths(np.arange(len(self))[fix], xy, time, self.track[fix], joined, self.interval)
 
     @cached_property
     def seconds(self) -> Floats:

@@ -1,5 +1,6 @@
 """Sums fixes into small patches of ground, so that the test's cost follows the area and not the fixes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 from geoengine.arrays import Floats, Integers, run_offsets
 from geoengine.association.fixes import StateFixes
 from geoengine.association.strata import Strata
+
+Axes = NDArray[np.complex128]
 
 
 @dataclass(frozen=True)
@@ -38,35 +41,52 @@ def gather_patches(fixes: StateFixes, strata: Strata, patch_size: float, place_s
     """Sum the fixes that have a stratum. There must be some."""
     used = np.flatnonzero(strata.stratum >= 0)
     xy, seconds, stratum = fixes.xy.take(used, axis=0), fixes.seconds[used], strata.stratum[used]
-    values = [*(measure[used] for measure in fixes.measures), 3600 * fixes.changed[used] / seconds]
-    heading = _heading_off_beeline(
-        fixes.travel.take(used, axis=0), strata.beeline.take(used, axis=0), seconds
-    )
-    columns = [*(_off_mean(value, stratum, seconds) for value in values), heading.real, heading.imag]
-
     across = round(place_size / patch_size)
-    cell = ((xy - xy.min(axis=0)) / patch_size).astype(np.int64)
-    (east, north), (column, row) = np.divmod(cell.T, across)
-    place = (stratum * (east.max() + 1) + east) * (north.max() + 1) + north
-    key = (place * across + column) * across + row
-    _, first, patch = np.unique(key, return_index=True, return_inverse=True)
+    keys, patch = _numbered(_patch_keys(xy, stratum, patch_size, across))
+    stratum_of_patch = np.empty(len(keys), dtype=int)
+    stratum_of_patch[patch] = stratum
+
     unit = fixes.unit[used]
-    visits, visit = np.unique(patch * (int(unit.max()) + 1) + unit, return_inverse=True)
+    visits, visit = _numbered(patch * (int(unit.max()) + 1) + unit)
     visit_patch, visit_unit = np.divmod(visits, int(unit.max()) + 1)
-    visit_responses = np.column_stack([np.bincount(visit, seconds * column) for column in columns])
+
+    def responses() -> Iterator[Floats]:  # one at a time, as each is as long as the fixes
+        for measure in fixes.measures:
+            yield _off_mean(measure[used], stratum, seconds)
+        yield _off_mean(3600 * fixes.changed[used] / seconds, stratum, seconds)
+        heading = _heading_off_beeline(_axis(fixes.travel, used), _axis(strata.beeline, used), seconds)
+        yield from (heading.real, heading.imag)
+
+    visit_responses = np.column_stack([np.bincount(visit, seconds * column) for column in responses()])
     patch_seconds = np.bincount(patch, seconds).astype(float)
-    place_offsets = run_offsets(place[first])
+    place_offsets = run_offsets(keys // across**2)
     return Patches(
         np.column_stack([np.bincount(patch, seconds * axis) / patch_seconds for axis in xy.T]),
         patch_seconds,
         np.add.reduceat(visit_responses, run_offsets(visit_patch)[:-1]),
         place_offsets,
-        run_offsets(stratum[first[place_offsets[:-1]]]),
+        run_offsets(stratum_of_patch[place_offsets[:-1]]),
         visit_patch,
         visit_unit,
         np.bincount(visit, seconds).astype(float),
         visit_responses.astype(float),
     )
+
+
+def _patch_keys(xy: Floats, stratum: Integers, patch_size: float, across: int) -> Integers:
+    """Return numbers that sort by stratum, then by place, and then by the `across` ** 2 patches of a place."""
+    (east, column), (north, row) = (
+        np.divmod(((axis - axis.min()) / patch_size).astype(np.int64), across) for axis in xy.T
+    )
+    place = (stratum * (east.max() + 1) + east) * (north.max() + 1) + north
+    return (place * across + column) * across + row
+
+
+def _numbered(keys: Integers) -> tuple[Integers, Integers]:
+    """Return the distinct keys in order, and the index of each. Only one of each run need be sorted."""
+    runs = run_offsets(keys)
+    distinct, index = np.unique(keys[runs[:-1]], return_inverse=True)
+    return distinct, np.repeat(index, np.diff(runs))
 
 
 def _off_mean(values: Floats, stratum: Integers, seconds: Floats) -> Floats:
@@ -77,13 +97,16 @@ def _off_mean(values: Floats, stratum: Integers, seconds: Floats) -> Floats:
     return (values - means[stratum]) * known
 
 
-def _heading_off_beeline(travel: Floats, beeline: Floats, seconds: Floats) -> NDArray[np.complex128]:
-    """Return each heading as an axis, less what flying the beeline explains: a road home is not thereby followed."""
-    heading, direct = _axis(travel), _axis(beeline)
-    return heading - np.average((heading * direct.conj()).real, weights=seconds) * direct
+def _heading_off_beeline(heading: Axes, beeline: Axes, seconds: Floats) -> Axes:
+    """Take from each heading what flying the beeline explains: a road home is not thereby followed."""
+    beeline *= np.average(heading.real * beeline.real + heading.imag * beeline.imag, weights=seconds)
+    heading -= beeline
+    return heading
 
 
-def _axis(vectors: Floats) -> NDArray[np.complex128]:
+def _axis(vectors: Floats, rows: Integers) -> Axes:
     """Return exp(2i angle), which is the same for a direction and its opposite; 0 for no direction."""
-    squared = (vectors[:, 0] + 1j * vectors[:, 1]) ** 2
-    return squared / np.maximum(np.abs(squared), 1e-300)
+    squared = vectors.take(rows, axis=0).view(np.complex128)[:, 0]
+    squared *= squared
+    squared /= np.maximum(np.abs(squared), 1e-300)
+    return squared

@@ -1,6 +1,6 @@
 """`overlay`: the states of an earlier analysis against landscape features."""
 
-from geoengine.association.studies import read_study
+from geoengine.association.reading_back import read_study
 from geoengine.errors import InputError
 from geoengine.landscape import MapLayer
 from geoengine.maps.grid import bounds_of

@@ -1,7 +1,7 @@
 """The description length of Pérez-Barbería and Small (2015), in nats, for a standardised target.
 
 Beyond the printed formula it charges for each weight's magnitude and for naming each term, and counts
-effective rows. docs/drivers.md gives the reasons.
+effective rows. docs/driver-model.md gives the reasons.
 """
 
 import math

@@ -7,7 +7,7 @@ import numpy as np
 from geoengine.arrays import Floats
 from geoengine.association.budgets import points_in_polygons
 from geoengine.association.feature_layers import with_statistics
-from geoengine.association.studies import projection_of
+from geoengine.association.reading_back import projection_of
 from geoengine.errors import InputError, OptionError
 from geoengine.landscape import VectorLayer
 from geoengine.landscape.rasters import open_raster
