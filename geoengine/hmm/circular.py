@@ -21,7 +21,7 @@ from geoengine.hmm.products import sum_products
 # Angles count as blurred by about a tenth of a milliradian. Without that, a wrapped Cauchy state would gain
 # without limit by closing in on one repeated value.
 _BLUR = 1 - 1e-8
-_ON_THE_CUT = 1e-10  # radians
+_ON_THE_CUT = 1e-5  # radians; projecting rounded positions leaves a reversal about this inexact
 
 
 def wrapped(angles: Floats) -> Floats:

@@ -41,7 +41,7 @@ def distributions(model: StateModel, observed: Observations, probabilities: Floa
                 continue
             low, high = np.quantile(shown, [0.002, 0.998])
             if circular:
-                high = min(1.2 * np.quantile(np.abs(shown), 0.98) + 0.01, np.pi - 1e-9)
+                high = min(1.2 * np.quantile(np.abs(shown), 0.98) + 0.01, np.pi - 1e-3)  # short of the cut
                 low = -high
             edges = (np.geomspace if logarithmic else np.linspace)(low, high, _BINS + 1)
             shares = probabilities.compress(seen, axis=0).mean(axis=0)[:, None]
