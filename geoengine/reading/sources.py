@@ -99,6 +99,12 @@ def split_layer(given: str | Path) -> tuple[Path, str]:
     return Path(text), ""
 
 
+def names_a_file(given: str | Path) -> bool:
+    """Say whether something that may as well name a column is a file, or a layer of one."""
+    path, _ = split_layer(given)
+    return bool(path.suffix) and path.exists()
+
+
 def find_files(given: str) -> list[Source]:
     """Return the files behind one name."""
     path, layer = split_layer(given)
@@ -174,10 +180,12 @@ def format_of(path: PurePath) -> Format | None:
 
 def files_in(folder: Path) -> list[Path]:
     """List a folder at every depth, without hidden files or the tables and reports of our own results."""
-    files = []
+    files: list[Path] = []
+    written: set[Path] = set()
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith(_HIDDEN))
-        written = set(chain(*read_manifest(Path(parent)).values())) if MANIFEST in names else set()
-        kept = [name for name in sorted(names) if name not in written or name.endswith(".gpkg")]
-        files += [Path(parent, name) for name in kept if not name.startswith(_HIDDEN)]
+        if MANIFEST in names:
+            written.update(Path(parent, name) for name in chain(*read_manifest(Path(parent)).values()))
+        found = (Path(parent, name) for name in sorted(names) if not name.startswith(_HIDDEN))
+        files += [file for file in found if file not in written or file.suffix == ".gpkg"]
     return files

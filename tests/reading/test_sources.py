@@ -84,3 +84,10 @@ def test_reading_can_be_cancelled(flights, write):
 
     with pytest.raises(Cancelled):
         read_records(ReadingOptions(tracks=(str(write(flights)),)), cancel)
+
+
+def test_the_tables_of_earlier_results_are_passed_over_at_any_depth(flight, write, tmp_path):
+    kept = [write(flight, name) for name in ("a.csv", "out/tables/mine.csv")]
+    write(flight, "out/tables/states.csv")
+    write('{"analyse": ["tables/states.csv"]}', "out/.geoengine.json")
+    assert sources.matching_files(str(tmp_path)) == kept
