@@ -7,37 +7,41 @@ from pathlib import Path
 from typing import Any
 
 from geoengine import __version__
+from geoengine.batching.study_file import Job
 from geoengine.errors import InputError
 from geoengine.options import OPERATIONS, Kind
-from geoengine.options.catalogue import AnalyseOptions
-from geoengine.reading.sources import matching_files
+from geoengine.reading.sources import matching_files, names_a_file
 from geoengine.result import Result
 
 _RECEIPT = ".geoengine-job.json"
-_PARTS_OF_A_FILE = (".dbf", ".shx", ".prj", ".cpg", ".tfw", ".aux.xml")
+_OTHER_SUFFIXES = (".dbf", ".shx", ".prj", ".cpg", ".tfw")  # of the parts of one data set
+_ADDED_SUFFIXES = (".aux.xml", "-wal")
 
 
-def input_files(options: AnalyseOptions) -> list[Path]:
+def input_files(job: Job) -> list[Path]:
     """Return every file that a job would read. Raise if one that it names is missing."""
-    files = []
+    names = [name for name in job.options.transition_covariate if names_a_file(name)]
     for option in OPERATIONS["analyse"].options:
-        value = getattr(options, option.name)
+        value = getattr(job.options, option.name)
         if option.kind in (Kind.TRACKS, Kind.LAYER, Kind.FILE) and value:
-            files += [
-                file for one in (value if option.many else [value]) for file in matching_files(str(one))
-            ]
+            names += map(str, value if option.many else [value])
+    files = []
+    for name in names:
+        # The results of this batch may lie in a folder of tracks, and are no input unless they are named.
+        results = job.options.out if job.batch_folder in Path(name).parents else job.batch_folder
+        files += [file for file in matching_files(name) if results not in file.parents]
     return files
 
 
-def fingerprint(options: AnalyseOptions) -> str | None:
+def fingerprint(job: Job) -> str | None:
     """Return a digest of all that a job's result depends on, or None if an input is missing."""
     try:
-        files = [part for file in input_files(options) for part in _with_its_parts(file)]
-        # The results of this batch may lie in a folder of tracks.
-        facts = [(str(file), _size_and_age(file)) for file in files if options.out not in file.parents]
+        facts = [
+            (str(part), _size_and_age(part)) for file in input_files(job) for part in _with_its_parts(file)
+        ]
     except (InputError, OSError):
         return None
-    described = __version__, replace(options, overwrite=False), facts
+    described = __version__, replace(job.options, overwrite=False), facts
     return hashlib.sha256(repr(described).encode(errors="replace")).hexdigest()
 
 
@@ -56,15 +60,14 @@ def read_receipt(folder: Path) -> dict[str, Any]:
     return dict(json.loads((folder / _RECEIPT).read_bytes()))
 
 
-def is_finished(options: AnalyseOptions) -> bool:
+def is_finished(job: Job) -> bool:
     """Whether a job was finished with these inputs and options, and its files are all still there."""
-    folder = options.out
+    folder = job.options.out
     try:
         receipt = read_receipt(folder)
         return (
             receipt["fingerprint"] is not None
-            and (receipt["fingerprint"], receipt["summary"])
-            == (fingerprint(options), _digest_of_summary(folder))
+            and (receipt["fingerprint"], receipt["summary"]) == (fingerprint(job), _digest_of_summary(folder))
             and all((folder / name).exists() for name in receipt["files"])
         )
     except (OSError, ValueError, KeyError, TypeError):
@@ -76,7 +79,8 @@ def _digest_of_summary(folder: Path) -> str:
 
 
 def _with_its_parts(file: Path) -> list[Path]:
-    parts = [file.with_suffix(suffix) for suffix in _PARTS_OF_A_FILE] + [file.with_name(f"{file.name}-wal")]
+    parts = [file.with_suffix(suffix) for suffix in _OTHER_SUFFIXES]
+    parts += [file.with_name(file.name + suffix) for suffix in _ADDED_SUFFIXES]
     return [file, *(part for part in parts if part.exists() and part.stat().st_size)]
 
 

@@ -14,6 +14,7 @@ from geoengine.errors import GeoengineError, InputError, OptionError
 from geoengine.options import OPERATIONS, Kind
 from geoengine.options.catalogue import AnalyseOptions
 from geoengine.options.parsing import parse_options
+from geoengine.reading.sources import names_a_file
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -34,6 +35,7 @@ class Job:
     study: str
     swept: dict[str, Any]
     options: AnalyseOptions
+    batch_folder: Path
 
 
 def read_study_file(path: Path, out: Path | None = None) -> tuple[Path, list[Job]]:
@@ -93,11 +95,9 @@ def _jobs(name: str, folder: str, study: dict[str, Any], base: Path, out: Path) 
     jobs, problems = [], []
     for swept, label in zip(choices, folder_names(labels), strict=True):
         job = f"{folder}/{label}" if swept else folder
-        given = {
-            key: _beside(base, value) if key in _PATHS else value for key, value in (study | swept).items()
-        }
+        given = {key: _located(base, key, value) for key, value in (study | swept).items()}
         try:
-            jobs.append(Job(job, name, swept, parse_options(_ANALYSE, given | {"out": out / job})))
+            jobs.append(Job(job, name, swept, parse_options(_ANALYSE, given | {"out": out / job}), out))
         except OptionError as problem:
             problems += str(problem).splitlines()
     if problems:
@@ -113,6 +113,21 @@ def _label(value: Any) -> str:
     if isinstance(value, list):
         return "+".join(map(_label, value))
     return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _located(base: Path, option: str, value: Any) -> Any:
+    if option == "transition_covariate":  # a column, a layer's name or a file
+        names = [
+            name.strip()
+            for one in (value if isinstance(value, list) else [value])
+            for name in str(one).split(",")
+        ]
+        return [
+            _beside(base, name) if names_a_file(base / Path(name).expanduser()) else name
+            for name in names
+            if name
+        ]
+    return _beside(base, value) if option in _PATHS else value
 
 
 def _beside(base: Path, value: Any) -> Any:

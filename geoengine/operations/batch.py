@@ -23,7 +23,7 @@ _COLUMNS = ("job", "study", "group", "status", "tracks", "analysed_fixes", "n_st
 
 def run(options: BatchOptions, progress: Progress) -> Result:
     out, jobs = read_study_file(options.study, options.out)
-    waiting = [job for job in jobs if not is_finished(job.options)]
+    waiting = [job for job in jobs if not is_finished(job)]
     if options.dry_run:
         return _plan(jobs, waiting)
 
@@ -78,7 +78,7 @@ def _needs_partitions(job: Job) -> bool:
 
 def _run_job(job: Job, progress: Progress, workers: Workers | None = None) -> float:
     """Run one job, in any process and as often as need be. Return the seconds that it took."""
-    start, digest = time.perf_counter(), fingerprint(job.options)
+    start, digest = time.perf_counter(), fingerprint(job)
     clear_leftovers(job.options.out)
     write_receipt(job.options.out, digest, analyse.run(job.options, progress, workers))
     return time.perf_counter() - start
@@ -88,7 +88,7 @@ def _plan(jobs: list[Job], waiting: list[Job]) -> Result:
     to_run, warnings = set(_names(waiting)), []
     for job in waiting:
         try:
-            input_files(job.options)
+            input_files(job)
         except GeoengineError as problem:
             warnings.append(f"{job.name} would fail: {problem}")
     entries = [{"job": job.name, "status": "to run" if job.name in to_run else "finished"} for job in jobs]

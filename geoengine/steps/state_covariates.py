@@ -13,7 +13,7 @@ from geoengine.landscape import MapLayer
 from geoengine.maps.grid import bounds_of
 from geoengine.options.modelling import ModellingOptions
 from geoengine.progress import Progress
-from geoengine.reading.sources import split_layer
+from geoengine.reading.sources import names_a_file, split_layer
 from geoengine.result import Result
 from geoengine.steps.saved_models import Encoding
 from geoengine.steps.surroundings import Surroundings, column_covariate, open_landscape
@@ -43,7 +43,7 @@ def measure_covariates(
 ) -> SwitchingCovariates:
     """Measure the covariates that the options name, or those of a saved model. `layers` may be open already."""
     asked, columns = options.transition_covariate, tracks.columns.column_names
-    files = [name for name in asked if _is_file(name) and name not in columns]
+    files = [name for name in asked if names_a_file(name) and name not in columns]
     if files or not layers:
         landscape = replace(options, landscape=tuple(dict.fromkeys([*options.landscape, *files])))
         layers = (
@@ -91,11 +91,6 @@ def measure_covariates(
             check_varies(values, term)
         check_independent(table, terms)
     return SwitchingCovariates(encodings, table, surroundings, account)
-
-
-def _is_file(name: str) -> bool:
-    path, _ = split_layer(name)
-    return bool(path.suffix) and path.exists()
 
 
 def _has_levels(name: str, saved: Sequence[Encoding]) -> bool:

@@ -1,6 +1,7 @@
 import json
 import os
 import random
+import shutil
 import subprocess
 import sys
 import time
@@ -12,6 +13,8 @@ from click.testing import CliRunner
 
 import geoengine
 from geoengine import GeoengineError
+from geoengine.batching.receipts import fingerprint
+from geoengine.batching.study_file import read_study_file
 from geoengine.batching.workers import local_workers
 from geoengine.cli import command
 from geoengine.progress import silent
@@ -171,3 +174,19 @@ def test_after_running_out_of_space_a_rerun_gives_the_same(study, undisturbed):
     assert rasters(study.with_name("study_results")) == {}
     assert statuses(geoengine.batch(study, workers=1)) == ["done"] * 3
     assert_same_rasters(study.with_name("study_results"), undisturbed)
+
+
+def test_a_rerun_heeds_the_files_that_a_job_reads_and_not_the_results_beside_them(sample, tmp_path):
+    text = (
+        'out = "tracks/results"\ntracks = "tracks"\ntransition-covariate = "height.tif"\nsweep.seed = [1, 2]'
+    )
+    (tmp_path / "study.toml").write_text(text)
+    shutil.copy(sample / "elevation.tif", tmp_path / "height.tif")
+    first, second = read_study_file(tmp_path / "study.toml")[1]
+    second.options.out.mkdir(parents=True)
+    (tmp_path / "tracks/a.csv").write_text("fixes")
+    before = fingerprint(first)
+    (second.options.out / "analysis.gpkg").write_text("results")
+    assert fingerprint(first) == before is not None
+    (tmp_path / "height.tif.aux.xml").write_text("another CRS")
+    assert fingerprint(first) != before
