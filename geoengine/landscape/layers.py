@@ -5,15 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import pyogrio
-from pyogrio.errors import DataLayerError, DataSourceError
-
 from geoengine.errors import InputError, OptionError
 from geoengine.landscape.placing import Bounds
 from geoengine.landscape.rasters import RasterLayer, read_bands
 from geoengine.landscape.vectors import VectorLayer, read_vector
 from geoengine.progress import Progress, silent
-from geoengine.reading.sources import split_layer
+from geoengine.reading.layers import gdal
+from geoengine.reading.sources import Source, split_layer
 from geoengine.tracks.projection import Projection
 
 MapLayer = VectorLayer | RasterLayer
@@ -73,10 +71,12 @@ def _file_and_layer(argument: Any) -> tuple[Path, str]:
 def _layers_of(
     path: Path, wanted: str, projection: Projection, bounds: Bounds, complete: bool
 ) -> Iterator[MapLayer]:
-    try:
-        listed = pyogrio.list_layers(path).tolist()
-    except DataSourceError:
-        listed = []
+    source = Source(path, path, path)
+    with gdal(source) as pyogrio:
+        try:
+            listed = pyogrio.list_layers(path).tolist()
+        except pyogrio.errors.DataSourceError:  # it may be a raster
+            listed = []
     names = [name for name, geometry in listed if geometry]
     if listed and not names and path.suffix.lower() != ".gpkg":
         raise InputError(f"{path} is a table without geometries. Save it as a GeoPackage of points first.")
@@ -85,7 +85,6 @@ def _layers_of(
         raise InputError(f"{path} has no layer {wanted!r}. It has {', '.join(known)}.")
     yield from (band for band in bands if wanted in ("", band.name))
     for name in (name for name in names if wanted in ("", name)):
-        try:
-            yield read_vector(path, name, projection, bounds, complete)
-        except (DataSourceError, DataLayerError, OSError) as problem:
-            raise InputError(f"{path}:{name} cannot be read: {problem}. Check that it is whole.") from None
+        with gdal(source):
+            layer = read_vector(path, name, projection, bounds, complete)
+        yield layer

@@ -15,6 +15,7 @@ from geoengine.errors import InputError
 from geoengine.landscape.placing import Bounds, Placement, span, widened
 from geoengine.landscape.shapes import Nearest, Shapes, single_parts
 from geoengine.progress import Progress, silent
+from geoengine.reading.text import with_valid_text
 from geoengine.tracks.projection import Projection
 
 MOST_FEATURES = 5_000_000
@@ -100,7 +101,8 @@ def _features(path: Path, layer: str, window: Bounds) -> tuple[NDArray[np.object
     if not {shape[1:5] for shape in wkb if shape} <= _STRAIGHT_TYPES:
         # Shapely reads no arcs, and GDAL turns them into short edges only on its slower way.
         wkb = pyogrio.raw.read(path, layer, columns=[], fids=table.column(0).to_numpy())[2]
-    return shapely.from_wkb(wkb, on_invalid="ignore"), table.remove_column(0).drop_columns([column])
+    attributes = with_valid_text(table.remove_column(0).drop_columns([column]))
+    return shapely.from_wkb(wkb, on_invalid="ignore"), attributes
 
 
 def _on_grid(geometries: NDArray[np.object_], window: Bounds, placement: Placement) -> NDArray[np.object_]:

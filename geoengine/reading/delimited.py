@@ -28,11 +28,11 @@ from geoengine.reading.limits import check_rows
 from geoengine.reading.numbers import BLANKS, KeepsText, settle_types
 from geoengine.reading.sheet import NotTracks, Origin, Sheet
 from geoengine.reading.sources import BLOCK_BYTES, Source, read_blocks
+from geoengine.reading.text import decoded, encoding_of
 from geoengine.reading.workbooks import worksheets
 
 _HEAD = 200_000
 _LONGEST_LINE = 8 << 20
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
@@ -52,7 +52,7 @@ class TextReader:
         content: Iterable[bytes] = chain([first], (block for block, _ in blocks))
         # With several bytes to a character, line ends cannot be found in the bytes.
         if b"\0" in first[:200]:
-            content = map(str.encode, codecs.iterdecode(content, _encoding(first[:4000]), errors="replace"))
+            content = map(str.encode, codecs.iterdecode(content, encoding_of(first[:4000]), errors="replace"))
         return self._read_table(content, Origin(source.shown))
 
     def read_workbook(self, source: Source, progress: Progress) -> Iterator[Sheet | NotTracks]:
@@ -86,7 +86,7 @@ class TextReader:
             raise NotTracks(f"{origin} is empty.")
         head = start if len(start) < _HEAD else start[: _last_line_end(start[:_HEAD])]
         try:
-            layout = find_layout(_decoded(head), self._is_header, self._keeps_text)
+            layout = find_layout(decoded(head), self._is_header, self._keeps_text)
         except csv.Error:
             layout = None
         if layout is None:
@@ -100,7 +100,7 @@ class TextReader:
     def _parse_piece(self, layout: Layout, origin: Origin, piece: bytes) -> Sheet:
         table, warnings = _parse_regular(piece, layout), layout.warnings(origin)
         if table is None:
-            evened, overlong = _evened(_decoded(piece), layout, origin)
+            evened, overlong = _evened(decoded(piece), layout, origin)
             table = _parse(evened, layout, dict.fromkeys(layout.types, pa.string()))
             table = settle_types(_with_times(table, layout), layout.decimal_mark, self._keeps_text)
             warnings += tuple(
@@ -123,19 +123,6 @@ class TextReader:
 def count_lines(content: bytes) -> int:
     """Count the line ends, of whichever kind."""
     return content.count(b"\n") or content.count(b"\r")
-
-
-def _encoding(content: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    guess = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()
-    return guess.encoding if guess else "latin_1"
-
-
-def _decoded(content: bytes) -> str:
-    # Loggers pad their files with NUL, and DOS ends them with Ctrl-Z.
-    content = content.translate(None, b"\0\x1a")
-    return content.decode("ascii" if content.isascii() else _encoding(content), errors="replace")
 
 
 def _last_line_end(content: bytes, before: int | None = None) -> int:

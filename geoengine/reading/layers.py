@@ -21,6 +21,7 @@ from geoengine.reading.limits import check_bytes, check_rows
 from geoengine.reading.numbers import plain_numbers
 from geoengine.reading.sheet import PART, NotTracks, Origin, Sheet, X, Y, Z, sheet_of, unique_names
 from geoengine.reading.sources import PART_ROWS, STAGE, Source, reading
+from geoengine.reading.text import with_valid_text
 
 _RESULT_COLUMNS = ({"track", "animal", "time", "fix_status"}, {"track", "animal", "time", "segment"})
 _Features = tuple[pa.Table, pa.ChunkedArray | None, CRS | None]  # attributes, WKB and its CRS
@@ -31,7 +32,7 @@ def is_result(source: Source) -> bool:
     """Say whether a GeoPackage is an output of geoengine, without reading its rows."""
     if source.path.suffix.lower() != ".gpkg":
         return False
-    with _gdal(source) as pyogrio:
+    with gdal(source) as pyogrio:
         if "fixes" not in pyogrio.list_layers(source.path)[:, 0]:
             return False
         fields = set(pyogrio.read_info(source.path, "fixes")["fields"])
@@ -40,7 +41,7 @@ def is_result(source: Source) -> bool:
 
 def read_layer(source: Source, progress: Progress) -> Iterator[Sheet]:
     """Yield the layer asked for, else `fixes`, else the only one that can hold tracks."""
-    with _gdal(source) as pyogrio:
+    with gdal(source) as pyogrio:
         try:
             kinds = dict(pyogrio.list_layers(source.path).tolist())
         except pyogrio.errors.DataSourceError:
@@ -72,7 +73,7 @@ def read_layer(source: Source, progress: Progress) -> Iterator[Sheet]:
 
 def read_gpx(source: Source, progress: Progress) -> Iterator[Sheet]:
     """Yield the points of a GPX file's tracks; failing those, its waypoints or routes."""
-    with _gdal(source) as pyogrio:
+    with gdal(source) as pyogrio:
         for layer in [source.layer] if source.layer else ["track_points", "waypoints", "route_points"]:
             table, wkb, _ = _read(pyogrio, source, layer, progress)
             if len(table):
@@ -92,7 +93,7 @@ def read_kml(source: Source, progress: Progress) -> Iterator[Sheet | NotTracks]:
     if (timed := _timed_kml_tracks(source, progress)) is not None:
         yield timed
         return
-    with _gdal(source) as pyogrio:
+    with gdal(source) as pyogrio:
         layers = pyogrio.list_layers(source.path)[:, 0].tolist()
         read = [_read(pyogrio, source, number, progress) for number in range(len(layers))]
     for name, (table, wkb, _) in zip(unique_names(layers), read, strict=True):
@@ -105,10 +106,11 @@ def read_kml(source: Source, progress: Progress) -> Iterator[Sheet | NotTracks]:
 
 
 @contextmanager
-def _gdal(source: Source) -> Iterator[Any]:
+def gdal(source: Source) -> Iterator[Any]:
+    """Give pyogrio, with its complaints about a file turned into an error that names it."""
     import pyogrio
 
-    errors = (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, pa.ArrowException)
+    errors = (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, pa.ArrowException, UnicodeError)
     with reading(source, *errors), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # GDAL's remarks on conformance, and on M values that we do not use
         yield pyogrio
@@ -140,6 +142,7 @@ def _parts(
 
 
 def _features(table: pa.Table, meta: dict[str, Any]) -> _Features:
+    table = with_valid_text(table)
     # Read as text, since only that shows whether a date and time states its zone.
     for name, kind in zip(meta["fields"], meta["dtypes"], strict=True):
         if str(kind).startswith("datetime64") and table[name].type == pa.string():

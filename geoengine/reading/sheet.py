@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from functools import cached_property
 from itertools import pairwise
 from pathlib import PurePath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -135,11 +135,11 @@ class MissingColumn(OptionError):
     """An option names a column that an input lacks."""
 
 
-def sheet_of(table: pa.Table, origin: Origin, **details: object) -> Sheet:
+def sheet_of(table: pa.Table, origin: Origin, **details: Any) -> Sheet:
     """Return the sheet of one origin."""
     if len(table) == 0:
         raise NotTracks(f"{origin} has no rows of data.")
-    return Sheet(table, (origin,), (len(table),), **details)  # type: ignore[arg-type]
+    return Sheet(table, (origin,), (len(table),), **details)
 
 
 def join_sheets(sheets: Sequence[Sheet]) -> Sheet:

@@ -178,3 +178,9 @@ def test_a_field_of_numbers_and_text_is_kept(points, read, write):
     document = json.loads(points.assign(time=points["time"].astype(str), alt=5.5).to_json())
     document["features"][0]["properties"]["alt"] = "n/a"
     np.testing.assert_array_equal(read(write(json.dumps(document), "a.geojson")).altitude[:2], [np.nan, 5.5])
+
+
+def test_a_shapefile_from_windows_that_names_no_encoding(points, read, tmp_path):
+    points.assign(time=points["time"].astype(str)).to_file(tmp_path / "a.shp", encoding="cp1252")
+    (tmp_path / "a.cpg").unlink()
+    assert read(tmp_path / "a.shp").identities.track_names == ("007", "Zoë")
