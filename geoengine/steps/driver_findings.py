@@ -91,11 +91,11 @@ def account(study: DriverStudy, found: dict[str, Any]) -> Result:
     tested = f"on held-out {skill['held_out']}"
     warnings = []
     if drivers:
-        ranked = [f"{row['covariate']} ({row['importance']:.3f})" for row in drivers]
+        ranked = [f"{row['covariate']} ({_r2(row['importance'])})" for row in drivers]
         lines = [
             f"Drivers of {name}, with the R² lost when each is shuffled: {listed(ranked, 12)}.",
-            f"R² {tested} is {skill['r2']:.3f} ({skill['low']:.3f} to {skill['high']:.3f}), against "
-            f"{skill['linear_r2']:.3f} for a linear model. The model has {counted(found['n_basis'], 'Gaussian')} "
+            f"R² {tested} is {_r2(skill['r2'])} ({_r2(skill['low'])} to {_r2(skill['high'])}), against "
+            f"{_r2(skill['linear_r2'])} for a linear model. The model has {counted(found['n_basis'], 'Gaussian')} "
             f"and {counted(found['n_linear'], 'linear term')}, from {counted(skill['rows'], 'fix')}.",
         ]
         mentioned = {row["layer"] for row in (*drivers, *borderline)}
@@ -109,7 +109,7 @@ def account(study: DriverStudy, found: dict[str, Any]) -> Result:
         offered = counted(len(study.validation.observations.covariates), "covariate")
         lines = [
             f"Nothing predicts {name}: no model of the {offered} offered is supported by the evidence. "
-            f"R² {tested} is {skill['r2']:.3f}, and {skill['linear_r2']:.3f} for a linear model."
+            f"R² {tested} is {_r2(skill['r2'])}, and {_r2(skill['linear_r2'])} for a linear model."
         ]
         if study.rejected:
             lines.append(f"A model of {listed(study.rejected)} fitted these fixes, but failed {tested}.")
@@ -131,16 +131,29 @@ def account(study: DriverStudy, found: dict[str, Any]) -> Result:
             f"A linear model of all the covariates does better {tested}. There are probably effects here that are "
             "too weak to establish one by one."
         )
-    if sparse := [row["covariate"] for row in rows if row["note"] == _SPARSE]:
+    missing = {each.name: np.isnan(each.values).mean() for each in study.offered}
+    if sparse := [
+        f"{row['covariate']} ({missing[row['covariate']]:.0%})" for row in rows if row["note"] == _SPARSE
+    ]:
         warnings.append(f"Left out, because they are missing at too many fixes: {listed(sparse, 12)}.")
     if skill["held_out"] == "time blocks":
+        few = f"fewer than {FOLDS} independent animals or groups"
+        cause = (
+            f"Animals that were tracked together count as one, which leaves {few}"
+            if study.together
+            else f"There are {few}"
+        )
         warnings.append(
-            f"There are fewer than {FOLDS} independent animals or groups, so skill and intervals rest on blocks of "
-            "time. They hold for these animals, and may not for others."
+            f"{cause}, so skill and intervals rest on blocks of time. They hold for these animals, and may not "
+            "for others."
         )
     return Result(
         {"drivers": {key: found[key] for key in found if key != "curves"}}, tuple(lines), tuple(warnings)
     )
+
+
+def _r2(share: float) -> str:
+    return f"{round(share, 3) + 0:.3f}"  # never -0.000
 
 
 def _importance(study: DriverStudy) -> list[dict[str, Any]]:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from pathlib import Path
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from geoengine.covariate import Covariate
 from geoengine.errors import AnalysisError, OptionError
 from geoengine.landscape.edge_tree import hilbert_positions
 from geoengine.landscape.journeys import HOME, stride
-from geoengine.maps.geopackage import read_settings
+from geoengine.maps.settings import earlier_settings
 from geoengine.options.catalogue import ExplainingOptions
 from geoengine.progress import Progress
 from geoengine.rbf.curves import Curve, response_curves
@@ -40,6 +39,7 @@ class DriverStudy:
     offered: Sequence[Covariate]  # at every row that has the target, complete or not
     validation: Validation
     unit_name: str  # of what is held out and resampled
+    together: bool  # whether the animals count by their groups
     curves: Sequence[Curve]
 
 
@@ -136,7 +136,7 @@ def study_drivers(
             rejected = tuple(driver.name for driver in model.drivers)
             model = replace(model, terms=(), weights=(), constant=float(observations.target.mean()))
         curves = response_curves(model, observations, unit, options.seed, progress)
-    return DriverStudy(model, rejected, offered, validation, unit_name, curves)
+    return DriverStudy(model, rejected, offered, validation, unit_name, surroundings.together, curves)
 
 
 def _units(owner: Integers, owners: str, time: Floats) -> tuple[str, Integers, Integers]:
@@ -161,8 +161,11 @@ def place_tie(xy: Floats, covariates: Sequence[str]) -> Tie:
 
 def earlier_covariates(cleaned: Cleaned) -> list[Covariate]:
     """Return the covariates that the input holds, if it is the output of `covariates`."""
-    files: list[Path] = [path for path in cleaned.records.files if path.suffix.lower() == ".gpkg"]
-    described = (read_settings(files[0], "fixes") or {}).get("covariates", {}) if files else {}
+    described = {
+        name: facts
+        for settings in earlier_settings(cleaned.records.files)
+        for name, facts in settings.get("covariates", {}).items()
+    }
     return [
         replace(
             column_covariate(cleaned.tracks, name, facts["category"]),

@@ -25,9 +25,8 @@ def open_landscape_of(
     """Open the layers around the tracks and the map, and keep their files from being replaced."""
     from geoengine.steps.surroundings import open_landscape
 
-    grid, tracks = canvas.grid, cleaned.tracks
-    far_corner = grid.west + grid.columns * grid.cell_size, grid.north - grid.rows * grid.cell_size
-    corners = np.array([(grid.west, grid.north), far_corner, *np.reshape(bounds_of(tracks.xy), (2, 2))])
+    tracks = cleaned.tracks
+    corners = np.reshape([canvas.grid.bounds, bounds_of(tracks.xy)], (-1, 2))
     layers = open_landscape(options, tracks.projection, bounds_of(corners), progress)
     stage.protect([*(layer.path for layer in layers), options.weather])
     return layers

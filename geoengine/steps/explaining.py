@@ -1,6 +1,5 @@
 """The step that `drivers` and `analyse` share: from a behaviour and its surroundings to the driver files."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -112,7 +111,7 @@ def _write_map(
         def report(stage: str, share: float, done: float = rows.start / grid.rows) -> None:
             progress("Mapping the prediction", done)
 
-        strip = replace(grid, north=grid.north - rows.start * grid.cell_size, rows=rows.stop - rows.start)
+        strip = grid.strip(rows)
         band[rows] = surface.predict(surroundings.at_places(strip.centres(), names, report)).reshape(
             strip.shape
         )
@@ -121,7 +120,8 @@ def _write_map(
     band = canvas.cropped(np.where(np.isnan(band), band, smooth(band, canvas.weights)))
     canvas.write(stage.path("prediction.tif"), [(f"predicted {saved.target}", band)], unit=saved.unit)
     if not names:
-        return Result(lines=("The prediction map is flat, because the model uses no landscape layer.",))
+        line = "The prediction map is flat, because the model uses no landscape layer."
+        return Result(lines=(line,) if surroundings.layers else ())
     averaged = [driver.name for driver in saved.model.drivers if driver.name not in names]
     line = (
         f"The prediction map shows {listed(names)}"
