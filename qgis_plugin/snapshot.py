@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
-from qgis.core import QgsFeatureRequest, QgsFields, QgsVectorLayerFeatureSource
+from qgis.core import QgsFeature, QgsFeatureRequest, QgsFields, QgsVectorLayerFeatureSource
 from qgis.PyQt.QtCore import QDate, QDateTime, Qt, QTime, QVariant
 
 from .child import Failure, Stopped
@@ -106,11 +106,14 @@ class Snapshot:
             request.setFilterFids(ids)
         found: list[int] = []
         columns: dict[int, list[Any]] = {index: [] for index in indices}
-        for batch in _in_batches(self.source.getFeatures(request), self.count, feedback) if indices else ():
-            found += [feature.id() for feature in batch]
-            for index, values in columns.items():
-                values.extend([_plain(feature[index]) for feature in batch])
-        return {index: [found, values] for index, values in columns.items()}
+        features, feature = self.source.getFeatures(request), QgsFeature()
+        while indices and features.nextFeature(feature):  # a quarter quicker than a new feature each time
+            found.append(feature.id())
+            for index in indices:
+                columns[index].append(feature[index])
+            if len(found) % _BATCH == 0:
+                _report(len(found), self.count, feedback)
+        return {index: [found, list(map(_plain, values))] for index, values in columns.items()}
 
     def unstored_geometries(self) -> list[list[Any]]:
         """Return the ids of the new and the moved features, and their well-known binary in hexadecimal."""
@@ -119,14 +122,17 @@ class Snapshot:
 
 
 def _in_batches(features: Iterator[Any], count: int, feedback: Any) -> Iterator[list[Any]]:
-    """Pass features on, reporting progress and stopping when cancelled."""
     done = 0
     while batch := list(islice(features, _BATCH)):
-        if feedback.isCanceled():
-            raise Stopped
         done += len(batch)
-        feedback.setProgress(100 * done / max(count, done))
+        _report(done, count, feedback)
         yield batch
+
+
+def _report(done: int, count: int, feedback: Any) -> None:
+    if feedback.isCanceled():
+        raise Stopped
+    feedback.setProgress(100 * done / max(count, done))
 
 
 def _plain(value: Any) -> Any:
