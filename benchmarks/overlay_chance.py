@@ -18,8 +18,8 @@ import geoengine
 from benchmarks.harness import real_data
 from geoengine.association.fixes import StateFixes
 from geoengine.association.kinds import FeatureKind, feature_kinds
+from geoengine.association.reading_back import read_study
 from geoengine.association.scales import choose_scales
-from geoengine.association.studies import read_study
 from geoengine.landscape import VectorLayer, open_layers
 from geoengine.landscape.placing import Placement
 from geoengine.maps.grid import bounds_of

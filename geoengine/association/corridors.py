@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import shapely
 from rasterio.features import shapes
-from rasterio.transform import from_origin
+from rasterio.transform import Affine
 
 from geoengine.arrays import Floats, Integers
 from geoengine.association.fixes import StateFixes
@@ -49,7 +49,7 @@ def find_corridors(fixes: StateFixes, sums: CellSums, weights: Floats, fewest_tr
     corridor = rank[labels]
 
     parts: list[list[Any]] = [[] for _ in kept]
-    transform = from_origin(grid.west, grid.north, grid.cell_size, grid.cell_size)
+    transform = Affine(grid.cell_size, 0, grid.west, 0, -grid.cell_size, grid.north)
     for outline, number in shapes(corridor, corridor >= 0, transform=transform):
         parts[int(number)].append(shapely.geometry.shape(outline))
     column, row = (np.floor(grid.cell_coordinates(fixes.xy)).astype(int) + 1).T

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from geoengine.arrays import Floats, Integers, run_index
 from geoengine.association.patches import Patches
 from geoengine.association.zones import AT, DIRECTION_SHIFT, DIRECTIONS, EDGE, KNOWN, Zones
-from geoengine.parallel import vector_kernel
+from geoengine.kernels import vector_kernel
 
 Codes = NDArray[np.uint8]
 

@@ -56,7 +56,8 @@ class StateFixes:
     @cached_property
     def travel(self) -> Floats:
         """The metres east and north that each fix stands for."""
-        return self.paths.exit - self.paths.entry
+        every = np.arange(len(self.paths))
+        return self.paths.exits(every) - self.paths.entries(every)
 
     @cached_property
     def speed(self) -> Floats:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from geoengine.arrays import Floats, Integers
+from geoengine.arrays import Flags, Floats, Integers
 from geoengine.kernels import kernel
 from geoengine.maps.grid import Grid
 from geoengine.maps.paths import Paths
@@ -57,12 +57,16 @@ def sum_cells(grid: Grid, paths: Paths, values: Floats, among: Any = slice(None)
 
     `among` picks the fixes of `paths` that the values belong to.
     """
-    entry, at, exit_ = (grid.cell_coordinates(xy[among]) for xy in (paths.entry, paths.xy, paths.exit))
-    most_visited = int(min(grid.rows * grid.columns, 5 * len(at) + np.abs(at - entry).sum() * 2))
+    fixes = np.arange(len(paths))[among] if isinstance(among, slice) else among
+    most_visited = grid.rows * grid.columns
+    if most_visited > 5 * len(fixes):
+        at = paths.xy.take(fixes, axis=0)
+        metres = sum(np.abs(ends(fixes) - at).sum() for ends in (paths.entries, paths.exits))
+        most_visited = int(min(most_visited, 5 * len(fixes) + metres / grid.cell_size))
     sums = np.zeros((3, most_visited + 1, values.shape[1] + 1))
-    seconds = paths.seconds_before[among], paths.seconds_after[among]
-    values = np.column_stack([values, np.ones(len(values))])
-    cell = _walk(entry, at, exit_, *seconds, paths.track[among], values, *grid.shape, sums)
+    halves = (paths.joined, paths.leads_on), (paths.seconds_before, paths.seconds_after)
+    place = float(grid.west), float(grid.north), float(grid.cell_size)
+    cell = _walk(fixes, paths.xy, *halves, paths.track, np.ascontiguousarray(values), place, grid.shape, sums)
     _, track_means, integrals = sums[:, : len(cell)]
     return CellSums(
         grid, cell, np.rint(track_means[:, -1]).astype(int), track_means[:, :-1], integrals[:, :-1]
@@ -71,27 +75,27 @@ def sum_cells(grid: Grid, paths: Paths, values: Floats, among: Any = slice(None)
 
 @kernel
 def _walk(
-    entry: Floats,
-    at: Floats,
-    exit_: Floats,
-    before: Floats,
-    after: Floats,
+    fixes: Integers,
+    xy: Floats,
+    is_joined: tuple[Flags, Flags],
+    durations: tuple[Floats, Floats],
     track: Integers,
     values: Floats,
-    rows: int,
-    columns: int,
+    place: tuple[float, float, float],
+    shape: tuple[int, int],
     sums: Floats,
 ) -> Integers:
-    """Fill `sums` in the order that cells are first met, and return those cells. The last value must be 1."""
+    """Fill `sums`, whose last column is for the time itself, in the order that cells are met. Return those cells."""
+    (west, north, size), (rows, columns) = place, shape
     this_track, track_means, integrals = sums[0], sums[1], sums[2]
     slot_of = np.zeros(rows * columns, dtype=np.int32)  # from 1
     cells, touched = np.empty(len(this_track), dtype=np.int64), np.empty(len(this_track), dtype=np.int64)
     visited = pending = 0
-    for fix in range(len(at)):
-        for half in range(2):
-            x, y = at[fix, 0], at[fix, 1]
-            dx = (exit_[fix, 0] if half else entry[fix, 0]) - x
-            dy = (exit_[fix, 1] if half else entry[fix, 1]) - y
+    for index, fix in enumerate(fixes):
+        x, y = (xy[fix, 0] - west) / size, (north - xy[fix, 1]) / size
+        for half in range(2):  # halfway back, and halfway on
+            other = fix + (2 * half - 1) * is_joined[half][fix]
+            dx, dy = (xy[other, 0] - xy[fix, 0]) / (2 * size), (xy[fix, 1] - xy[other, 1]) / (2 * size)
             column, row, done = np.floor(x), np.floor(y), 0.0
             while done < 1.0:
                 to_column = (column + (dx > 0) - x) / dx if dx != 0 else np.inf
@@ -107,17 +111,18 @@ def _walk(
                     if this_track[slot, -1] == 0:
                         touched[pending] = slot
                         pending += 1
-                    seconds = (until - done) * (after[fix] if half else before[fix])
+                    seconds = (until - done) * durations[half][fix]
                     for k in range(values.shape[1]):
-                        this_track[slot, k] += seconds * values[fix, k]
+                        this_track[slot, k] += seconds * values[index, k]
+                    this_track[slot, -1] += seconds
                 if to_column <= to_row:
                     column += 1 if dx > 0 else -1
                 else:
                     row += 1 if dy > 0 else -1
                 done = until
-        if fix + 1 == len(at) or track[fix + 1] != track[fix]:
+        if index + 1 == len(fixes) or track[fixes[index + 1]] != track[fix]:
             for slot in touched[:pending]:
-                for k in range(values.shape[1]):
+                for k in range(sums.shape[2]):
                     track_means[slot, k] += this_track[slot, k] / this_track[slot, -1]
                     integrals[slot, k] += this_track[slot, k]
                     this_track[slot, k] = 0.0

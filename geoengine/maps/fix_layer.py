@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from geoengine.arrays import Floats, Integers
-from geoengine.maps.geopackage import RESERVED_COLUMNS, Layer, points
+from geoengine.maps.geopackage import RESERVED_COLUMNS, Layer
 from geoengine.maps.settings import earlier_settings
+from geoengine.maps.wkb import points
 from geoengine.records import Clock, Identities, Records, Status
 from geoengine.tracks.cleaning import Cleaned
 from geoengine.tracks.resuming import was_cleaned

@@ -1,4 +1,4 @@
-"""Writes layers to GeoPackages, from Arrow columns and without making geometry objects for points."""
+"""Writes layers to GeoPackages, from Arrow columns."""
 
 import json
 import threading
@@ -12,11 +12,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyogrio
-import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj import CRS
 
-from geoengine.arrays import Floats, Integers, run_offsets
 from geoengine.errors import OutputError
 from geoengine.maps.styles import style_table
 from geoengine.parallel import blocks
@@ -27,7 +25,6 @@ MOST_INDEXED = 200_000  # features; the spatial index of a larger layer would ad
 RESERVED_COLUMNS = ("fid", "geom")
 _GDAL_SETTINGS = threading.Lock()  # they belong to the whole process
 _METADATA_KEY = "GEOENGINE"
-_WKB_POINT = np.dtype([("little_endian", "u1"), ("type", "<u4"), ("xy", "<f8", 2)])
 
 
 @dataclass(frozen=True)
@@ -68,26 +65,6 @@ class Layer:
                 yield from table[block].combine_chunks().to_batches()
                 progress(f"Writing {self.name}", (done + block.stop) / self.rows)
             done += len(table)
-
-
-def points(xy: Floats) -> pa.Array:
-    """Return points as well-known binary, null where the position is NaN."""
-    wkb = np.empty(len(xy), dtype=_WKB_POINT)
-    wkb["little_endian"], wkb["type"], wkb["xy"] = 1, 1, xy
-    valid = np.packbits(np.isfinite(xy[:, 0]), bitorder="little")
-    buffers = [pa.py_buffer(part) for part in (valid, np.arange(len(xy) + 1) * wkb.itemsize, wkb)]
-    return pa.Array.from_buffers(pa.large_binary(), len(xy), buffers)
-
-
-def lines(xy: Floats, offsets: Integers, owner: Integers | None = None) -> pa.Array:
-    """Return a line for each run of vertices or, given the owner of each run, a multi-line for each owner."""
-    if owner is None:
-        shapes = shapely.from_ragged_array(shapely.GeometryType.LINESTRING, xy, (offsets,))
-    else:
-        shapes = shapely.from_ragged_array(
-            shapely.GeometryType.MULTILINESTRING, xy, (offsets, run_offsets(owner))
-        )
-    return pa.array(shapely.to_wkb(shapes), pa.large_binary())
 
 
 def write_geopackage(

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from geoengine.arrays import Floats, Integers, run_index, run_offsets
+from geoengine.arrays import Floats, Integers, run_offsets
 from geoengine.maps.fix_layer import identity_columns, time_column
-from geoengine.maps.geopackage import Layer, lines, points
+from geoengine.maps.geopackage import Layer
 from geoengine.maps.paths import Paths
+from geoengine.maps.wkb import lines, points
 from geoengine.tracks.tracks import Tracks
 
 
@@ -19,7 +20,7 @@ def bout_layer(tracks: Tracks, paths: Paths, state: Integers, names: Sequence[st
     firsts, lasts = offsets[:-1], offsets[1:] - 1
     # Bouts meet halfway between fixes, so that their lines join up and their durations add up.
     at = np.column_stack([firsts, lasts + 1]).ravel()
-    ends = np.stack([paths.entry[firsts], paths.exit[lasts]], axis=1).reshape(-1, 2)
+    ends = np.stack([paths.entries(firsts), paths.exits(lasts)], axis=1).reshape(-1, 2)
     vertices, vertex_offsets = np.insert(paths.xy, at, ends, axis=0), offsets + 2 * np.arange(len(offsets))
     columns = identity_columns(tracks.identities, paths.track[firsts]) | {
         "state": state[firsts],
@@ -40,7 +41,7 @@ def transition_layer(tracks: Tracks, paths: Paths, state: Integers) -> Layer:
         "from_state": state[after - 1],
         "to_state": state[after],
     }
-    return Layer("transitions", "Point", points(paths.entry[after]), columns)
+    return Layer("transitions", "Point", points(paths.entries(after)), columns)
 
 
 def stop_layer(tracks: Tracks) -> Layer:
@@ -56,14 +57,16 @@ def stop_layer(tracks: Tracks) -> Layer:
 def track_layer(tracks: Tracks, paths: Paths, probabilities: Floats, entropy: Floats) -> Layer:
     """A line for each track, broken at gaps, with its time budget over the fixes of `paths`."""
     lone = np.diff(tracks.offsets) == 1  # a line needs two vertices
-    vertices = np.repeat(tracks.xy, 1 + lone[tracks.segment], axis=0)
+    vertices = np.repeat(tracks.xy, 1 + lone[tracks.segment], axis=0) if lone.any() else tracks.xy
     vertex_offsets = tracks.offsets + np.append(0, np.cumsum(lone))
     offsets = run_offsets(tracks.track)
     firsts, lasts = offsets[:-1], offsets[1:] - 1
     present = tracks.track[firsts]
 
     def total(owner: Integers, values: Any) -> Floats:
-        return np.bincount(owner, values, len(tracks.identities.track_names))[present].astype(float)
+        starts, totals = run_offsets(owner)[:-1], np.zeros(len(tracks.identities.track_names))
+        totals[owner[starts]] = np.add.reduceat(values, starts, dtype=float)
+        return totals[present]
 
     seconds = paths.seconds
     analysed = total(paths.track, seconds)
@@ -102,6 +105,6 @@ def _period(tracks: Tracks, paths: Paths, firsts: Integers, lasts: Integers) -> 
 
 
 def _lengths(tracks: Tracks, vertices: Floats, offsets: Integers) -> Floats:
-    line = run_index(offsets)
-    steps = tracks.projection.distance(vertices[:-1], vertices[1:])
-    return np.bincount(line[1:], np.where(line[1:] == line[:-1], steps, 0)).astype(float)
+    steps = np.append(tracks.projection.distance(vertices[:-1], vertices[1:]), 0)
+    steps[offsets[1:] - 1] = 0  # from the end of one line to the start of the next
+    return np.add.reduceat(steps, offsets[:-1])

@@ -51,12 +51,14 @@ class Paths:
         return self.seconds_before + self.seconds_after
 
     @cached_property
-    def entry(self) -> Floats:
-        """Where each fix's share of the path begins."""
-        previous = np.concatenate([self.xy[:1], self.xy[:-1]])
-        return np.where(self.joined[:, None], (previous + self.xy) / 2, self.xy)
+    def leads_on(self) -> Flags:
+        """Whether each fix is joined to the next."""
+        return np.append(self.joined[1:], False)
 
-    @cached_property
-    def exit(self) -> Floats:
-        """Where each fix's share of the path ends."""
-        return np.where(np.append(self.joined[1:], False)[:, None], np.roll(self.entry, -1, axis=0), self.xy)
+    def entries(self, fix: Integers) -> Floats:
+        """Return where the shares of some fixes begin."""
+        return (self.xy.take(fix, axis=0) + self.xy.take(fix - self.joined[fix], axis=0)) / 2
+
+    def exits(self, fix: Integers) -> Floats:
+        """Return where the shares of some fixes end."""
+        return (self.xy.take(fix, axis=0) + self.xy.take(fix + self.leads_on[fix], axis=0)) / 2

@@ -16,6 +16,7 @@ from geoengine.records import Clock, Records, Status
 from geoengine.result import Result
 from geoengine.steps.preparing import cleaning_account, prepare_tracks
 from geoengine.tracks.cleaning import COARSEST_INTERVAL
+from geoengine.tracks.fixes import time_order
 from geoengine.tracks.grids import longitude_range
 from geoengine.tracks.tracks import Tracks
 from geoengine.transforms import choose_transform
@@ -64,11 +65,16 @@ def _overview(records: Records) -> Result:
     rows = np.flatnonzero(records.status == Status.USED)
     if len(rows) == 0:
         raise InputError("No row has both a time and a position that is not marked as an outlier.")
-    rows = rows[np.lexsort((records.time[rows], records.track[rows]))]
     time, track = records.time[rows], records.track[rows]
+    if (order := time_order(track, time)) is not None:
+        time, track = time[order], track[order]
     offsets = run_offsets(track)
-    table = [_track_row(records, int(track[start]), time[start:end]) for start, end in pairwise(offsets)]
-    intervals = np.diff(time)[np.diff(track) == 0]
+    intervals = np.diff(time)[track[1:] == track[:-1]]
+    medians = _medians(intervals, offsets - np.arange(len(offsets)))
+    ends = zip(
+        track[offsets[:-1]], np.diff(offsets), time[offsets[:-1]], time[offsets[1:] - 1], medians, strict=True
+    )
+    table = [_track_row(records, *(fact.item() for fact in facts)) for facts in ends]
     spread = np.percentile(intervals, [5, 50, 95]).round(3).tolist() if len(intervals) else [None] * 3
     extent = _extent(records, rows)
     summary = {
@@ -78,7 +84,7 @@ def _overview(records: Records) -> Result:
         "input_rows": len(records.status),
         "bbox": None if records.crs is None else extent,
         **({"extent_m": extent} if records.crs is None else {}),
-        **_span(records, time),
+        **_span(records, float(time.min()), float(time.max())),
         "clock": records.clock.value,
         "recorded_intervals": dict(zip(("p5", "median", "p95"), spread, strict=True)),
         "readings": list(records.readings),
@@ -94,26 +100,35 @@ def _overview(records: Records) -> Result:
         else "The times have no dates.",
     ]
     if len(intervals):
-        low, usual, high = map(duration, np.percentile(intervals, [5, 50, 95]))
+        low, usual, high = map(duration, np.array(spread))
         lines.append(
             f"Usual interval {usual}" + ("." if low == high else f"; nine in ten are {low} to {high}.")
         )
     return Result(summary, (*lines, "", *_table_lines(table)))
 
 
-def _track_row(records: Records, track: int, time: Floats) -> dict[str, Any]:
+def _medians(values: Floats, offsets: Integers) -> Floats:
+    """Return the median of each run, and NaN for an empty one."""
+    ordered = np.concatenate([*(np.sort(values[start:end]) for start, end in pairwise(offsets)), [np.nan]])
+    counts = np.diff(offsets)
+    lower, upper = (np.where(counts, offsets[:-1] + middle // 2, -1) for middle in (counts - 1, counts))
+    return (ordered[lower] + ordered[upper]) / 2
+
+
+def _track_row(
+    records: Records, track: int, fixes: int, start: float, end: float, interval: float
+) -> dict[str, Any]:
     identities = records.identities
     return {
         "track": identities.track_names[track],
         "animal": identities.animal_names[identities.animal_of_track[track]],
-        "fixes": len(time),
-        **_span(records, time),
-        "interval": round(float(np.median(np.diff(time))), 3) if len(time) > 1 else None,
+        "fixes": fixes,
+        **_span(records, start, end),
+        "interval": round(interval, 3) if fixes > 1 else None,
     }
 
 
-def _span(records: Records, time: Floats) -> dict[str, Any]:
-    start, end = float(time.min()), float(time.max())
+def _span(records: Records, start: float, end: float) -> dict[str, Any]:
     is_dated = records.clock is not Clock.ELAPSED
     return {
         "start": as_text(start) if is_dated else None,

@@ -13,8 +13,9 @@ from pyproj import CRS
 
 from geoengine.arrays import Floats
 from geoengine.maps.fix_layer import time_column
-from geoengine.maps.geopackage import Layer, is_own_geopackage, points, write_geopackage
+from geoengine.maps.geopackage import Layer, is_own_geopackage, write_geopackage
 from geoengine.maps.geotiff import write_geotiff
+from geoengine.maps.wkb import points
 from geoengine.progress import Progress, silent
 from geoengine.reading.crs import WGS84
 from geoengine.records import Clock

@@ -13,7 +13,7 @@ from geoengine.records import Records, Status
 from geoengine.tracks import rest
 from geoengine.tracks.clock import restore_clock
 from geoengine.tracks.destination import Destination, arrive_at, find_destination
-from geoengine.tracks.fixes import Fixes
+from geoengine.tracks.fixes import Fixes, time_order
 from geoengine.tracks.projection import Placed, Projection
 from geoengine.tracks.regular import choose_interval, fill_missed, resample
 from geoengine.tracks.spikes import SpeedLimit, find_spikes, usual_speed_limit
@@ -157,8 +157,7 @@ def ordered_fixes(placed: Placed, usable: Flags) -> Fixes:
     records, row = placed.records, np.flatnonzero(usable)
     rows = slice(None) if usable.all() else row  # no copies for a clean, ordered file
     track, time = records.track[rows], records.time[rows]
-    if np.any((time[1:] < time[:-1]) & (track[1:] == track[:-1])) or np.any(track[1:] < track[:-1]):
-        order = np.lexsort((time, track))
+    if (order := time_order(track, time)) is not None:
         rows = row = row[order]
         track, time = track[order], time[order]
     xy = placed.xy if isinstance(rows, slice) else placed.xy.take(rows, axis=0)

@@ -48,6 +48,18 @@ class Fixes:
         return step
 
 
+def time_order(track: Integers, time: Floats) -> Integers | None:
+    """Return the order by track and then time, in which equal times keep their places; None if they are in it."""
+    same = track[1:] == track[:-1]
+    if not np.any(same & (time[1:] < time[:-1])):
+        if not np.any(track[1:] < track[:-1]):
+            return None
+        runs = run_offsets(track)[:-1]
+        if len(np.unique(track[runs])) == len(runs):  # whole tracks, as most files hold them
+            return np.argsort(track, kind="stable")
+    return np.lexsort((time, track))
+
+
 @kernel
 def step_lengths(xy: Floats) -> Floats:
     """Return the grid distance from the previous row; 0 for the first."""

@@ -8,8 +8,9 @@ import pytest
 
 import geoengine
 from geoengine.maps.colours import state_colour
-from geoengine.maps.geopackage import Layer, points, write_geopackage
+from geoengine.maps.geopackage import Layer, write_geopackage
 from geoengine.maps.styles import is_foreign_style, save_raster_style
+from geoengine.maps.wkb import points
 
 NAMES = ['<b>"flight" & [% 1+1 %]', "пошук\x07"]
 AS_TEXT = ['<b>"flight" & [ % 1+1 %]', "пошук "]
