@@ -1,9 +1,7 @@
 """The `geoengine` command, built from the declared operations."""
 
-import gc
 import json
 import logging
-import os
 import signal
 import sys
 from typing import Any
@@ -13,6 +11,7 @@ import click
 import geoengine
 from geoengine.errors import Cancelled, GeoengineError
 from geoengine.options import OPERATIONS, Kind, Operation, Option
+from geoengine.process import load_without_pandas, own_process
 
 _EXIT_FAILURES, _EXIT_MISTAKE, _EXIT_INTERRUPTED = 1, 2, 130
 
@@ -56,6 +55,7 @@ class _Terminal(logging.Handler):
 def _run(operation: Operation, given: dict[str, Any]) -> None:
     terminal = _Terminal()
     try:
+        load_without_pandas()
         result = getattr(geoengine, operation.name)(**given, progress=terminal)
     except (Cancelled, KeyboardInterrupt):
         message, status = "Cancelled. Nothing was written, and earlier results are intact.", _EXIT_INTERRUPTED
@@ -128,11 +128,6 @@ command = click.version_option(geoengine.__version__, prog_name="geoengine")(
 
 def main() -> None:
     """Run the command line."""
-    # The kernels bring their own threads, and the libraries' many objects live until exit.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(200_000)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # a pipe on Windows is not UTF-8
-    try:
+    with own_process():
         command(prog_name="geoengine")
-    finally:
-        gc.freeze()

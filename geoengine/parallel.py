@@ -57,11 +57,3 @@ def blocks(length: int, size: int) -> list[slice]:
     [slice(0, 3, None), slice(3, 5, None)]
     """
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
-
-
-def __getattr__(name: str) -> object:
-    if name not in ("kernel", "vector_kernel"):
-        raise AttributeError(name)
-    from geoengine import kernels
-
-    return getattr(kernels, name)

@@ -8,7 +8,6 @@ Stdout carries `{"pid": ...}`, any number of `{"stage": ..., "done": ...}` and `
 A result's `folders` names the group or job whose maps each subfolder holds.
 """
 
-import gc
 import json
 import logging
 import os
@@ -22,6 +21,7 @@ from typing import Any
 
 import geoengine
 from geoengine.errors import Cancelled, GeoengineError
+from geoengine.process import load_without_pandas, own_process
 from geoengine.progress import Progress
 
 # What most operations need, and can be loaded while the other program is still exporting a layer.
@@ -39,13 +39,17 @@ def main() -> None:
         replies.write(json.dumps(message) + "\n")
 
     send(pid=os.getpid())
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(200_000)
+    with own_process():
+        _answer(requests, send)
+
+
+def _answer(requests: int, send: Callable[..., None]) -> None:
     try:
         request = _await_request(requests)
         listener = threading.Thread(target=os.read, args=(requests, 1), daemon=True)
         listener.start()
-        logging.getLogger("geoengine").addHandler(_Notices(send))
+        if "operation" in request:  # a warm-up need not say that it compiles
+            logging.getLogger("geoengine").addHandler(_Notices(send))
         send(result=_serve(request, _reporter(send, listener.is_alive)))
     except Cancelled:
         sys.exit(1)
@@ -56,8 +60,6 @@ def main() -> None:
     except ImportError as error:
         send(missing=error.name or str(error))
         raise
-    finally:
-        gc.freeze()
 
 
 def _await_request(pipe: int) -> dict[str, Any]:
@@ -66,6 +68,7 @@ def _await_request(pipe: int) -> dict[str, Any]:
         reader = threading.Thread(target=lambda: lines.append(stream.readline()), daemon=True)
         reader.start()
         try:
+            load_without_pandas()
             for module in _SLOW_TO_LOAD:
                 reader.join(0.01)
                 if not lines:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from geoengine.arrays import Floats, Integers, run_index
-from geoengine.parallel import blocks, kernel, thread_map
+from geoengine.kernels import kernel
+from geoengine.parallel import blocks, thread_map
 from geoengine.progress import Progress, silent
 
 _BLOCK = 5000

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from geoengine.arrays import Floats, Integers
-from geoengine.parallel import kernel
+from geoengine.kernels import kernel
 
 _LEAF = 4
 _DEPTH = 64

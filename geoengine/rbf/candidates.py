@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geoengine.arrays import Floats, Integers
-from geoengine.parallel import kernel
+from geoengine.kernels import kernel
 from geoengine.rbf.terms import Gaussian, Inputs, Linear, Term
 
 _BINS = 32

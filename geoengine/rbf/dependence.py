@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from geoengine.arrays import Floats, Integers, run_offsets
-from geoengine.parallel import kernel
+from geoengine.kernels import kernel
 
 ENOUGH_RUNS = 5
 _SCALES = 40
