@@ -101,7 +101,7 @@ class Qgis:
                 "NUMBA_CACHE_DIR": "",
             }
 
-    def _program(self, name):
+    def program(self, name):
         path = PREFIXES[self.name] / "bin" / name
         unwrapped = path.with_suffix(".bin")  # Debian's wrapper of qgis_process is broken
         return str(unwrapped if unwrapped.exists() else path)
@@ -109,7 +109,7 @@ class Qgis:
     def process(self, algorithm, variables=None, **parameters):
         """Run an algorithm, or a model's file, through qgis_process."""
         values = [f"{name}={value}" for name, value in parameters.items()]
-        command = [self._program("qgis_process"), "--json", "run", str(algorithm), "--", *values]
+        command = [self.program("qgis_process"), "--json", "run", str(algorithm), "--", *values]
         return subprocess.run(
             command, env=self.variables | (variables or {}), capture_output=True, text=True, timeout=900
         )
@@ -118,7 +118,7 @@ class Qgis:
     def desktop(self):
         """Start the desktop on a virtual screen, and yield `call("module.function", *arguments)`."""
         replies, reply_end = os.pipe()
-        command = ["xvfb-run", "-a", "-s", "-screen 0 1400x900x24", self._program("qgis")]
+        command = ["xvfb-run", "-a", "-s", "-screen 0 1400x900x24", self.program("qgis")]
         command += ["--nologo", "--noversioncheck", "--code", str(INSIDE / "serve.py")]
         variables = {"QT_QPA_PLATFORM": "xcb", "SCENARIOS": str(INSIDE), "REPLIES": str(reply_end)}
         log = self.home / "desktop.log"

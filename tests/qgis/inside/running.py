@@ -1,5 +1,6 @@
 """Algorithms run as the desktop runs them."""
 
+import os
 import sys
 import time
 from pathlib import Path
@@ -148,6 +149,19 @@ def run_in_project(path, filters, name, parameters):
     for layer, expression in filters.items():
         QgsProject.instance().mapLayersByName(layer)[0].setSubsetString(expression)
     return run_and_load(name, parameters)
+
+
+def type_in_console(path, folder, code):
+    """Run code with the names that the Python Console has, and describe the layers that it adds to a project."""
+    project, names, earlier_folder = QgsProject.instance(), {}, Path.cwd()
+    assert project.read(path)
+    before = set(project.mapLayers())
+    os.chdir(folder)
+    try:
+        exec(f"import processing\nfrom qgis.core import *\nfrom qgis.utils import iface\n{code}", names)
+    finally:
+        os.chdir(earlier_folder)
+    return [look(layer) for key, layer in project.mapLayers().items() if key not in before]
 
 
 def cancel(path, provider, out, stage):
