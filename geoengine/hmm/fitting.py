@@ -9,12 +9,14 @@ import numpy as np
 
 from geoengine.arrays import Floats
 from geoengine.errors import AnalysisError, InputError, OptionError
+from geoengine.hmm.circular import Circular
 from geoengine.hmm.counting import compare_counts, evidence_row
 from geoengine.hmm.covariates import Logit
 from geoengine.hmm.families import FAMILIES, blank_model
 from geoengine.hmm.learning import convergence_tolerance, learn
 from geoengine.hmm.model import StateModel
 from geoengine.hmm.overlap import estimate_overlap
+from geoengine.hmm.positive import Positive
 from geoengine.hmm.search import Search
 from geoengine.hmm.series import Series, as_series
 from geoengine.hmm.structure import Hmm, Statistics
@@ -79,7 +81,7 @@ def fit_states(
             fit, evidence = compare_counts(
                 search,
                 max_states,
-                windowed,
+                windowed or (overlap == 1 and _is_rounded_walk(blank)),
                 lambda done: meter.begin("Choosing the number of states", done, max_states),
             )
             states = fit.hmm.n_states
@@ -96,6 +98,12 @@ def fit_states(
     return StateModel.of(
         fit, evidence_row(fit, search.data), series.observations, overlap, evidence
     ).in_order()
+
+
+def _is_rounded_walk(blank: Hmm) -> bool:
+    """Whether steps and turns come from coarsely rounded positions, whose zigzags pass for brief states."""
+    units = [part.unit for part in blank.emissions if isinstance(part, Positive)]
+    return min(units, default=0) > 0 and any(isinstance(part, Circular) for part in blank.emissions)
 
 
 def refine(

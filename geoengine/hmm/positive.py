@@ -4,7 +4,7 @@ Where the data hold exact zeros, each state also has a mass at zero, as its thir
 """
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -19,9 +19,21 @@ from geoengine.hmm.parts import FAINT, Family, Quantity
 _NEARLY_ZERO = 1e-3  # of the lowest mean; stands in for a zero where the model was fitted without any
 
 
+def _rounding_unit(values: Floats) -> float:
+    """Return the least value above zero if the values come in such units, as steps between rounded positions do."""
+    above = values[values > 0]
+    if not len(above) or not (values == 0).any():
+        return 0.0
+    least = float(np.quantile(above, 0.005, method="lower"))  # a few interpolated fixes lie between units
+    repeats = np.count_nonzero(np.abs(above / least - 1) < 0.002)  # projection leaves them a little unequal
+    return least if repeats >= max(10, 0.005 * len(above)) else 0.0
+
+
 @dataclass(frozen=True, eq=False)
 class Positive(Family):
     """The features are: observed, above zero, log x, and one more that depends on the family."""
+
+    unit: float = field(default=0.0, kw_only=True)  # to which the fitted values were rounded
 
     @classmethod
     def blank(cls, column: int, values: Floats) -> "Positive":
@@ -30,7 +42,7 @@ class Positive(Family):
         part = cls.of(column, mean, mean, np.array([0.5]) if (values == 0).any() else None)
         made_up = part.features(np.tile(mean * np.array([[0.2], [1.0], [1.8]]), column + 1)).mean(axis=1)
         made_up[0] = 2 if part.has_zeros else 1
-        return cls(part.parameters, part.columns, prior=FAINT * made_up)
+        return cls(part.parameters, part.columns, prior=FAINT * made_up, unit=_rounding_unit(values))
 
     @classmethod
     def of(cls, column: int, mean: Floats, sd: Floats, zero_mass: Floats | None = None) -> "Positive":
@@ -59,6 +71,11 @@ class Positive(Family):
         (column,), (mean, sd) = self.columns, self._moments()
         zeros = [Quantity("zero_mass", column, "probability", self.zero_mass)] * self.has_zeros
         return [Quantity("mean", column, "positive", mean), Quantity("sd", column, "positive", sd), *zeros]
+
+    def has_collapsed(self, statistics: Floats) -> bool:
+        # One unit east and one north differ a little, so a state can close in on them at a finite likelihood.
+        narrower_than_rounding = self._moments()[1] < self.unit / np.sqrt(12)
+        return bool(narrower_than_rounding.any()) or super().has_collapsed(statistics)
 
     def coordinates(self, values: Floats) -> Floats:
         return np.log(super().coordinates(values) + 0.1 * self._moments()[0].min())

@@ -38,7 +38,12 @@ class Search:
             finalists.append(self._follow(scout.hmm, tolerance, _FINAL_ITERATIONS))
             if sum(not fit.collapsed for fit in finalists) >= self.finalists:
                 break
-        return self.finish(min(finalists, key=_rank).hmm, tolerance)
+        fit = self.finish(min(finalists, key=_rank).hmm, tolerance)
+        if fit.collapsed and smaller is None and states > 1:  # splitting a sound model may avoid the trap
+            fewer = self.best(states - 1, tolerance)
+            if fewer.status != "failed":
+                return min(fit, self.best(states, tolerance, fewer.hmm), key=_rank)
+        return fit
 
     def _follow(self, hmm: Hmm, tolerance: float, iterations: int) -> Fit:
         return learn(hmm, self.sample.expect, tolerance, iterations, self.tick)

@@ -93,6 +93,8 @@ def _methods(model: StateModel, observed: Observations, options: ModellingOption
         criterion = "evidence" if all(family == "gaussian" for family in model.families) else "BIC"
         text += f" That number was chosen by {criterion} among 1 to {len(model.evidence)} states"
         text += f", on one fix in {model.overlap}." if model.overlap > 1 else "."
+        if not max(model.evidence, key=lambda row: row["log_evidence"])["chosen"]:
+            text += " Models with a state that did not persist, or held one repeated value, were passed over."
     if model.n_covariates:
         text += " Transition probabilities were a multinomial logit of standardised covariates."
     return {
