@@ -8,13 +8,15 @@ from pyproj.transformer import AreaOfInterest
 
 from geoengine.arrays import Floats
 from geoengine.errors import InputError
-from geoengine.reading.crs import WGS84, declared_crs
+from geoengine.reading.crs import declared_crs
 from geoengine.tracks.grids import longitude_range
 from geoengine.tracks.projection import Projection
-from geoengine.transforms import Transform, choose_transform
+from geoengine.transforms import WGS84, Transform, choose_transform
 
 Bounds = tuple[float, float, float, float]
 """West, south, east, north."""
+
+_BEYOND_DEGREES = 1000
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Placement:
 
     transform: Transform
     middle_longitude: float | None = None  # of a layer in degrees, which may count from -180 or from 0
+    warnings: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -41,6 +44,11 @@ class Placement:
                 f"{label} is in {crs.name}, but the tracks are in local metres. Give the tracks their CRS with "
                 "--input-crs, or use a layer in the same local metres, without a CRS."
             )
+        if crs.is_geographic and max(map(abs, extent)) > _BEYOND_DEGREES:
+            raise InputError(
+                f"The coordinates of {label} are not degrees, as its CRS ({crs.name}) says. "
+                "Assign the right CRS to the file, in QGIS or GDAL."
+            )
         middle = (extent[0] + extent[2]) / 2 if crs.is_geographic else None
         if crs.equals(WGS84, ignore_axis_order=True) and projection.from_wgs84.transformer is not None:
             return cls(projection.from_wgs84, middle)  # the very operation that placed the tracks
@@ -48,7 +56,12 @@ class Placement:
         lon, lat = lonlat[np.isfinite(lonlat).all(axis=1)].T
         west, east = longitude_range(lon)
         area = AreaOfInterest(west, float(lat.min()), east, float(lat.max()))
-        return cls(choose_transform(crs, projection.crs, area), middle)
+        transform = choose_transform(crs, projection.crs, area)
+        warning = (
+            f"No datum shift is known for the CRS of {label}, so it may lie some hundred metres off the tracks. "
+            "If that CRS has an EPSG code, assign it to the file."
+        )
+        return cls(transform, middle, (warning,) if transform.is_guess else ())
 
     @property
     def moves(self) -> bool:
@@ -67,8 +80,14 @@ class Placement:
     def window(self, bounds: Bounds) -> Bounds | None:
         """Return the bounds, in the layer's coordinates, of an area of the grid; None if it has none."""
         placed = self.to_layer(lattice(bounds, 33))
+        steps = np.abs(np.diff(placed[:, 0].reshape(33, 33)))
         placed = placed[np.isfinite(placed).all(axis=1)]
-        return (*placed.min(axis=0).tolist(), *placed.max(axis=0).tolist()) if len(placed) else None
+        if len(placed) == 0:
+            return None
+        (west, south), (east, north) = placed.min(axis=0).tolist(), placed.max(axis=0).tolist()
+        # Across the layer's seam, such as the antimeridian, the lattice stops short of it on either side.
+        margin = float(np.nanmedian(steps)) if (steps > (east - west) / 2).any() else 0.0
+        return west - margin, south, east + margin, north
 
 
 def lattice(bounds: Bounds, count: int) -> Floats:

@@ -10,7 +10,6 @@ from geoengine.errors import AnalysisError, InputError
 from geoengine.options.catalogue import InspectOptions
 from geoengine.progress import Progress
 from geoengine.reading import read_records
-from geoengine.reading.crs import WGS84
 from geoengine.reading.zones import as_text
 from geoengine.records import Clock, Records, Status
 from geoengine.result import Result
@@ -19,7 +18,7 @@ from geoengine.tracks.cleaning import COARSEST_INTERVAL
 from geoengine.tracks.fixes import time_order
 from geoengine.tracks.grids import longitude_range
 from geoengine.tracks.tracks import Tracks
-from geoengine.transforms import choose_transform
+from geoengine.transforms import WGS84, choose_transform
 from geoengine.wording import counted, duration
 
 _TRACKS_SHOWN = 12

@@ -9,7 +9,6 @@ from geoengine.errors import OptionError
 from geoengine.maps.fix_layer import time_column
 from geoengine.options.catalogue import SimulateOptions
 from geoengine.progress import Progress
-from geoengine.reading.crs import WGS84
 from geoengine.records import Clock
 from geoengine.result import Result
 from geoengine.simulation.files import is_simulated, write_tracks
@@ -18,7 +17,7 @@ from geoengine.simulation.from_model import Draw, is_flown, track_drawer
 from geoengine.steps.observing import MEASURES, Variable
 from geoengine.steps.saved_models import load_model, terms_of
 from geoengine.steps.staging import staged_file
-from geoengine.transforms import choose_transform
+from geoengine.transforms import WGS84, choose_transform
 from geoengine.wording import counted, duration
 
 MOST_FIXES = 100_000_000

@@ -6,8 +6,7 @@ from pyproj import CRS
 from pyproj.exceptions import CRSError
 
 from geoengine.errors import OptionError
-
-WGS84 = CRS.from_epsg(4326)
+from geoengine.transforms import WGS84
 
 
 def parse_crs(text: str, flag: str) -> CRS:

@@ -11,11 +11,12 @@ import pyarrow as pa
 
 from geoengine.errors import OptionError
 from geoengine.progress import Progress
-from geoengine.reading.crs import WGS84, declared_crs
+from geoengine.reading.crs import declared_crs
 from geoengine.reading.geometry import geometry_sheet, plain_columns
 from geoengine.reading.limits import check_bytes, check_rows
 from geoengine.reading.sheet import PART, NotTracks, Origin, Sheet, sheet_of, unique_names
 from geoengine.reading.sources import PART_ROWS, STAGE, Source, reading
+from geoengine.transforms import WGS84
 
 
 def read_parquet(source: Source, progress: Progress) -> Iterator[Sheet]:

@@ -15,13 +15,14 @@ from pyproj import CRS
 from geoengine.errors import InputError
 from geoengine.progress import Progress
 from geoengine.reading.arrow import from_texts
-from geoengine.reading.crs import WGS84, declared_crs
+from geoengine.reading.crs import declared_crs
 from geoengine.reading.geometry import geometry_sheet
 from geoengine.reading.limits import check_bytes, check_rows
 from geoengine.reading.numbers import plain_numbers
 from geoengine.reading.sheet import PART, NotTracks, Origin, Sheet, X, Y, Z, sheet_of, unique_names
 from geoengine.reading.sources import PART_ROWS, STAGE, Source, reading
 from geoengine.reading.text import with_valid_text
+from geoengine.transforms import WGS84
 
 _RESULT_COLUMNS = ({"track", "animal", "time", "fix_status"}, {"track", "animal", "time", "segment"})
 _Features = tuple[pa.Table, pa.ChunkedArray | None, CRS | None]  # attributes, WKB and its CRS

@@ -21,9 +21,10 @@ from geoengine.reading.column_names import (
     squeezed,
     words,
 )
-from geoengine.reading.crs import WGS84, parse_crs
+from geoengine.reading.crs import parse_crs
 from geoengine.reading.numbers import column_numbers, plain_numbers
 from geoengine.reading.sheet import NotTracks, Sheet, X, Y, Z
+from geoengine.transforms import WGS84
 
 CRS_REMEDY = "Give its code with --input-crs, such as EPSG:32630, or --input-crs local for plain metres."
 _WKT_POINT = r"^(?:SRID=\d+;)?POINT ?Z?M? ?\( ?(?P<x>\S+) (?P<y>[^\s)]+)"

@@ -10,7 +10,6 @@ from pyproj import CRS
 from geoengine.arrays import Integers
 from geoengine.errors import InputError
 from geoengine.options.reading import ReadingOptions
-from geoengine.reading.crs import WGS84
 from geoengine.reading.identity import Roles
 from geoengine.reading.interpreting import Batch
 from geoengine.reading.joining import Run, join_tracks
@@ -18,6 +17,7 @@ from geoengine.reading.outlines import Outline
 from geoengine.reading.sheet import MissingColumn, NoTimes, NotTracks, Origin
 from geoengine.reading.track_names import Key, describe_roles, names_of, naming_columns
 from geoengine.records import Clock, Identities, Status
+from geoengine.transforms import WGS84
 
 _MOST_LISTED = 8
 _MOST_WARNINGS = 30

@@ -17,10 +17,9 @@ from geoengine.maps.geopackage import Layer, is_own_geopackage, write_geopackage
 from geoengine.maps.geotiff import write_geotiff
 from geoengine.maps.wkb import points
 from geoengine.progress import Progress, silent
-from geoengine.reading.crs import WGS84
 from geoengine.records import Clock
 from geoengine.simulation.study import GRID_CRS, Flight, simulate_study
-from geoengine.transforms import choose_transform
+from geoengine.transforms import WGS84, choose_transform
 
 
 def write_tracks(path: Path, columns: Mapping[str, Any], lonlat: Floats, progress: Progress = silent) -> None:

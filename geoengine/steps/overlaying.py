@@ -106,7 +106,8 @@ def overlay_states(
         "time_by_zone": zone_rows,
         "by_distance": band_rows,
     }
-    return Result({"overlay": summary}, tuple(_lines(summary, fixes)), tuple(_warnings(summary)))
+    warnings = (*(each for layer in layers for each in layer.placement.warnings), *_warnings(summary))
+    return Result({"overlay": summary}, tuple(_lines(summary, fixes)), warnings)
 
 
 def _class_fields(layers: Sequence[MapLayer], asked: Sequence[str]) -> dict[str, str]:

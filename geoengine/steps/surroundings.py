@@ -152,7 +152,7 @@ class Surroundings:
             if each.source in (*sources, "weather"):
                 missing[each.source] = min(missing.get(each.source, 1.0), float(np.isnan(each.values).mean()))
         gaps = {name: share for name, share in missing.items() if share}
-        warnings = list(self.warnings)
+        warnings = [*self.warnings, *(each for layer in self.layers for each in layer.placement.warnings)]
         if gaps:
             shares = [f"{name} ({100 * share:.3g}%)" for name, share in gaps.items()]
             remedy = " If a vector layer holds every feature there is, pass --complete-layers."

@@ -9,10 +9,10 @@ from pyproj.transformer import AreaOfInterest
 
 from geoengine.arrays import Floats
 from geoengine.errors import InputError, OptionError
-from geoengine.reading.crs import WGS84, parse_crs
+from geoengine.reading.crs import parse_crs
 from geoengine.records import Records, Status
 from geoengine.tracks.grids import candidate_grids, longitude_range, unit_vectors, wide_grid
-from geoengine.transforms import Transform, choose_transform
+from geoengine.transforms import WGS84, Transform, choose_transform
 
 _ELLIPSOID = Geod(ellps="WGS84")
 _SAMPLE = 2000
@@ -107,8 +107,12 @@ def choose_projection(records: Records, crs: str | None = None) -> Projection:
     if _unfit_for_measuring(records.crs) is None:
         own = _Fit.of(study, records.crs)
         is_result = "fix_status" in records.columns.column_names and np.isfinite(own.scale_error)
+        # Grids that count westwards and southwards would turn bearings round, or mirror the turns.
+        is_upright = all(axis.direction != "west" for axis in records.crs.axis_info)
         if is_result or (
-            own.least_scale_error <= _SMALL_SCALE_ERROR and own.shape_error <= _USABLE_SHAPE_ERROR
+            is_upright
+            and own.least_scale_error <= _SMALL_SCALE_ERROR
+            and own.shape_error <= _USABLE_SHAPE_ERROR
         ):
             return own.projection()
     for grid in candidate_grids(study.lon, study.lat):
@@ -180,7 +184,7 @@ class _Fit:
             self.from_wgs84 if study.crs == WGS84 else choose_transform(study.crs, self.grid, study.area)
         )
         warnings = []
-        if "allpark" in from_input.name:
+        if from_input.is_guess:
             warnings.append(
                 f"No datum shift from {study.crs.name} to {name} is known, so the results may lie some "
                 "hundred metres off other maps. Shapes and distances are not affected."

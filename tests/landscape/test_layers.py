@@ -12,6 +12,7 @@ from pyproj import CRS, Transformer
 from geoengine import InputError
 from geoengine.landscape import layer_covariates, open_layers
 from geoengine.tracks.projection import Projection
+from geoengine.transforms import WGS84, choose_transform
 
 GRID = Projection(CRS.from_epsg(32630))
 ORIGIN = np.array([500_000.0, 5_700_000.0])
@@ -139,3 +140,27 @@ def test_arcs_are_measured_as_the_curves_that_they_are(tmp_path):
     )
     found = measure([tmp_path / "pond.gpkg"], np.array([[100, 50], [100, 300]]))
     np.testing.assert_allclose(found["pond_distance"].values, [0, 200], atol=0.5)
+
+
+def test_a_layer_of_unknown_datum_is_warned_of(tmp_path):
+    crs = {"vague": "+proj=tmerc +lon_0=-4 +ellps=intl", "named": 23030}
+    paths = [write_layer(tmp_path / f"{name}.gpkg", name, [shapely.Point(0, 0)], crs[name]) for name in crs]
+    vague, named = (layer.placement.warnings for layer in open_layers(paths, GRID, STUDY))
+    assert "No datum shift is known" in vague[0]
+    assert not named
+
+
+def test_metres_in_a_geojson_that_names_no_crs_are_refused(tmp_path):
+    (path := tmp_path / "nest.geojson").write_text(shapely.to_geojson(shapely.Point(ORIGIN)))
+    with pytest.raises(InputError, match="are not degrees"):
+        open_layers([path], GRID, STUDY)
+
+
+@pytest.mark.parametrize("crs", [4326, 3857])
+def test_features_right_beside_the_antimeridian_are_read(tmp_path, crs):
+    rocks = geopandas.GeoDataFrame(geometry=shapely.points([179.9999, -179.9999], 52), crs=4326)
+    rocks.to_crs(crs).to_file(tmp_path / "rocks.gpkg")
+    transform = choose_transform(WGS84, CRS(32660))
+    study = tuple(transform.apply([179.9, -179.95], [51.9, 52.1]).ravel())
+    [layer] = open_layers([tmp_path / "rocks.gpkg"], Projection(CRS(32660), transform, transform), study)
+    assert len(layer.geometries) == 2

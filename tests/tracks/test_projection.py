@@ -154,3 +154,9 @@ def test_local_metres_stay_as_they_are():
     assert projection.distance(*projection.forward(records.x, records.y)) == 5
     with pytest.raises(OptionError, match="no place on Earth"):
         choose_projection(records, "EPSG:27700")
+
+
+@pytest.mark.parametrize(("own", "place", "chosen"), [(5513, (15, 50), 5514), (2053, (29, -26), 32735)])
+def test_a_grid_that_counts_westwards_is_not_kept(own, place, chosen):
+    x, y = Transformer.from_crs(4326, own, always_xy=True).transform(*around(*place))
+    assert choose_projection(records_at(x, y, f"EPSG:{own}")).crs.to_epsg() == chosen
