@@ -94,6 +94,8 @@ def _add_findings(page: Page, result: Result, study: Study | None, states: Seque
             lead = f"A model of {counted(len(states), 'state')} was used to divide {movement}."
         elif len(states) == 1:
             lead = f"There is no evidence for more than one lasting behavioural state in {movement}."
+        elif _still_rising(result.summary):
+            lead = f"The most states that were tried, {len(states)}, fit {movement} best. Not all need be behaviours."
         else:
             lead = f"The evidence supports {len(states)} behavioural states in {movement}."
         if moving and (resting := result.summary.get("rows", {}).get("resting")):
@@ -110,6 +112,10 @@ def _add_findings(page: Page, result: Result, study: Study | None, states: Seque
         page.add("cautions", lines=list(dict.fromkeys(result.warnings)))
 
 
+def _still_rising(summary: Row) -> bool:
+    return bool(summary.get("evidence")) and summary["evidence"][-1]["chosen"]
+
+
 def _keeps_rest(summary: Row) -> bool:
     """Whether the states are told by more than entropy, which a resting animal lacks."""
     return any(variable["name"] != "entropy" for variable in summary.get("observed", ()))
@@ -118,11 +124,11 @@ def _keeps_rest(summary: Row) -> bool:
 def _card(row: Row) -> dict[str, str]:
     about = []
     if "mean_step" in row:
-        about.append(f"steps of {metres(row['mean_step'], 2)}")
+        about.append("mean step " + metres(row["mean_step"], 2).replace(" ", "\N{NO-BREAK SPACE}"))
     elif row.get("median_speed") is not None:
         about += [manner(row["median_straightness"]), f"{row['median_speed']:.3g}\N{NO-BREAK SPACE}m/s"]
     if row["bouts"]:
-        about.append("bouts of " + roughly(row["median_bout_s"]).replace(" ", "\N{NO-BREAK SPACE}"))
+        about.append("median bout " + roughly(row["median_bout_s"]).replace(" ", "\N{NO-BREAK SPACE}"))
     return {
         "name": row["name"],
         "share": f"{row['share_of_time']:.0%}",
@@ -139,7 +145,8 @@ def _add_cleaning(page: Page, summary: Row) -> None:
         for status, count in summary["rows"].items()
         if count
     ]
-    fate = Column("What became of them", show=lambda row: _FATES.get(row["status"], row["status"]), text=True)
+    fates = _FATES | ({"used": "Used, moving", "resting": "Used, at rest"} if _keeps_rest(summary) else {})
+    fate = Column("What became of them", show=lambda row: fates.get(row["status"], row["status"]), text=True)
     page.table("cleaning", "", [fate, Column("Rows", "rows", ","), Column("Share", "share", ".1%")], rows)
     cleaning, lines = summary.get("cleaning", {}), []
     if not cleaning:
@@ -154,8 +161,6 @@ def _add_cleaning(page: Page, summary: Row) -> None:
         lines.append(
             f"{counted(count, 'track')} reached a shared destination, to within {metres(cleaning['arrival_radius'])}."
         )
-    if summary["rows"].get("resting") and _keeps_rest(summary):
-        lines.append("Fixes at rest are kept, and have a state.")
     if count := summary.get("fixes_without_window"):
         lines.append(
             f"Of the fixes used, {count:,} lie too near a gap, rest or the end of a track to have an entropy."

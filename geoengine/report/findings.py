@@ -1,5 +1,6 @@
 """What was found, in plain words."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
@@ -24,6 +25,15 @@ def metres(length: float, digits: int = 3) -> str:
     """
     length = float(f"{length:.{digits}g}")
     return f"{length / 1000:,g} km" if length >= 1000 else f"{length:g} m"
+
+
+def area(square_km: float) -> str:
+    """Return an area in a unit that suits it.
+
+    >>> area(0.00617), area(12.34)
+    ('0.617 ha', '12.3 km²')
+    """
+    return f"{square_km:.3g} km²" if square_km >= 0.1 else f"{100 * square_km:.3g} ha"
 
 
 def roughly(seconds: float) -> str:
@@ -55,6 +65,15 @@ def chance(p: float) -> str:
 def manner(straightness: float | None) -> str:
     """Return a word for a path whose net distance is this share of its length."""
     return "" if straightness is None else next(word for least, word in _MANNERS if straightness >= least)
+
+
+def target_of(summary: Row) -> str:
+    """Return what the driver model explains. A state's probability goes by the name of the state."""
+    target = str(summary["drivers"]["target"]["name"])
+    if not (number := re.fullmatch(r"p_state(\d+)", target)):
+        return target
+    names = {row["state"]: row["name"] for row in summary.get("states", ())}
+    return f"the probability of {names.get(int(number[1]), f'state {number[1]}')} ({target})"
 
 
 def place_of(test: Row) -> str:
@@ -112,11 +131,12 @@ def _state_claim(tests: Sequence[Row]) -> str:
 
 
 def landscape_findings(summary: Row) -> Iterator[str]:
-    """Yield what the overlay and the driver model found, or that they found nothing."""
+    """Yield what the overlay and the models of covariates found, or that they found nothing."""
     if overlay := summary.get("overlay"):
-        yield from _overlay_findings(overlay)
+        yield from _overlay_findings(overlay, summary.get("independent_units"))
+    yield from switching_sentences(summary.get("long_run_curves", ()))
     if drivers := summary.get("drivers"):
-        name, skill = drivers["target"]["name"], drivers["skill"]
+        name, skill = target_of(summary), drivers["skill"]
         if drivers["predicts"]:
             ranked = [row["covariate"] for row in drivers["importance"] if row["in_model"]]
             yield (
@@ -124,10 +144,20 @@ def landscape_findings(summary: Row) -> Iterator[str]:
                 f"{max(skill['r2'], 0):.0%} of its variation in {skill['held_out']} that it was not fitted to."
             )
         else:
-            yield f"None of the covariates predicts {name}."
+            yield f"There is no evidence that any of the covariates predicts {name}."
 
 
-def _overlay_findings(overlay: Row) -> Iterator[str]:
+def switching_sentences(curves: Sequence[Row]) -> list[str]:
+    """Return a sentence for each covariate whose effect on the changes of state was tested."""
+    return [
+        f"{'Switching depends on' if curve['p_value'] < 0.05 else 'No clear effect on switching of'} "
+        f"{curve['covariate']} (p {'< 0.001' if curve['p_value'] < 0.001 else '= ' + format(curve['p_value'], '.2g')})."
+        for curve in curves
+        if curve["p_value"] is not None
+    ]
+
+
+def _overlay_findings(overlay: Row, units: str | None) -> Iterator[str]:
     tests = overlay["tests"]
     yield from association_sentences(tests)
     linked = {test["layer"] for test in tests if test["significant"]}
@@ -138,6 +168,8 @@ def _overlay_findings(overlay: Row) -> Iterator[str]:
         )
     if (corridors := overlay["corridors"])["count"]:
         yield (
-            f"Direct travel gathers in {counted(corridors['count'], 'corridor')}, {corridors['area_km2']:.3g} km² in "
+            f"Direct travel gathers in {counted(corridors['count'], 'corridor')}, {area(corridors['area_km2'])} in "
             f"all, each shared by at least {counted(corridors['fewest_tracks'], 'track')}."
+            + " The animals travelled together, so one passage can make a corridor: it does not show repeated use."
+            * (units in ("herd", "group"))
         )

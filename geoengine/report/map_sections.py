@@ -59,6 +59,14 @@ def separate_sites(xy: Floats, view: Bounds, cell_size: float) -> list[Bounds]:
     return [close for close in views if span(close) < 0.75 * span(view)]
 
 
+def _quarter(site: Bounds, view: Bounds, on_earth: bool) -> str:
+    """Say where on the whole map a site lies."""
+    east, north = np.reshape(site, (2, 2)).mean(axis=0) - np.reshape(view, (2, 2)).mean(axis=0)
+    words = ("north", "south", "east", "west") if on_earth else ("top", "bottom", "right", "left")
+    parts = [words[int(north < 0)]] * int(abs(north) >= 0.4 * abs(east))
+    return "-".join(parts + [words[2 + int(east < 0)]] * int(abs(east) >= 0.4 * abs(north)))
+
+
 def add_maps(page: Page, study: Study, layers: Sequence[MapLayer], summary: Row) -> None:
     fixes, canvas, view = study.fixes, study.canvas, _study_view(study)
     on_earth = canvas.crs is not None
@@ -88,7 +96,12 @@ def add_maps(page: Page, study: Study, layers: Sequence[MapLayer], summary: Row)
     for number, site in enumerate(separate_sites(fixes.xy, view, canvas.grid.cell_size), start=1):
         close = Backdrop.of(layers, site, on_earth)
         figure = likeliest_map(close, *within_view(canvas.grid, chances, site), fixes.names, corridors)
-        page.figure(f"map_site{number}", figure, "One of the sites, closer up.", is_map=True)
+        page.figure(
+            f"map_site{number}",
+            figure,
+            f"The site in the {_quarter(site, view, on_earth)}, closer up.",
+            is_map=True,
+        )
     if fixes.entropy is not None:
         _, (entropy,) = within_view(canvas.grid, [study.mean_band(fixes.entropy)], view)
         figure = value_map(backdrop, grid, entropy, "Entropy (bits)")
@@ -130,6 +143,7 @@ def add_groups(page: Page, study: Study, layers: Sequence[MapLayer], summary: Ro
     ]
     page.table("groups", "The time that each group spent on the map", columns, rows, folded=len(rows) > 20)
     if len(rows) > _MOST_GROUP_MAPS:
+        page.add("paragraph", text="There are too many groups to draw here. Their maps are in groups/.")
         return
     grid, on_earth = study.canvas.grid, study.canvas.crs is not None
     whole = Backdrop.of(layers, _study_view(study), on_earth, small=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 from geoengine import __version__
 from geoengine.association.significance import FEWEST_UNITS
-from geoengine.report.findings import metres
+from geoengine.report.findings import metres, target_of
 from geoengine.wording import counted, duration
 
 Summary = Mapping[str, Any]
@@ -79,6 +79,10 @@ def _states(summary: Summary) -> Iterator[str]:
     options, states = summary["options"], counted(summary["n_states"], "state")
     if "methods" in summary:
         yield summary["methods"]
+        if "intervals" in summary:
+            yield f"The {summary['intervals']}"
+        if curves := summary.get("long_run_curves"):
+            yield f"The covariates of switching were: {', '.join(curve['covariate'] for curve in curves)}."
     elif options.get("model"):
         yield f"Fixes were assigned to the {states} of a hidden Markov model fitted earlier."
     else:
@@ -133,7 +137,7 @@ def _drivers(summary: Summary) -> Iterator[str]:
     if drivers := summary.get("drivers"):
         skill = drivers["skill"]
         yield (
-            f"We modelled {drivers['target']['name']} from {counted(len(drivers['importance']), 'covariate')} with "
+            f"We modelled {target_of(summary)} from {counted(len(drivers['importance']), 'covariate')} with "
             "linear terms and Gaussian radial basis functions chosen by minimum description length (Pérez-Barbería et "
             "al. 2015), using an effective sample size to allow for autocorrelation. Skill and importance were "
             f"measured on held-out {skill['held_out']} in {skill['folds']} folds."

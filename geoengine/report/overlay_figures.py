@@ -101,7 +101,10 @@ def states_by_distance_figure(overlay: Row, names: Sequence[str]) -> Figure:
                 colours.append(state_colour(number))
     axes.add_collection(PolyCollection(bars, facecolors=colours, lw=0), autolim=False)
     axes.set(xlim=(-1.2, len(starts)), ylim=(len(profiles), 0), xlabel="Distance from the nearest (m)")
-    axes.set_xticks([-0.8, *range(len(starts))], ["inside  ", *(f"{start:.6g}" for start in starts)])
+    ticks = {float(place): f"{start:.6g}" for place, start in enumerate(starts)}
+    if any(row["from_m"] is None for rows in profiles.values() for row in rows):
+        ticks[-0.8] = "inside  "
+    axes.set_xticks(list(ticks), list(ticks.values()))
     axes.set_yticks(np.arange(len(profiles)) + 0.5, [plain(kind_name(*kind), 24) for kind in profiles])
     axes.tick_params(axis="y", length=0, labelsize=8.5)
     axes.spines["left"].set_visible(False)

@@ -11,6 +11,7 @@ from geoengine.errors import AnalysisError
 from geoengine.hmm import StateModel, Uncertainty
 from geoengine.maps.paths import Paths
 from geoengine.options.modelling import ModellingOptions
+from geoengine.report.findings import switching_sentences
 from geoengine.result import Result
 from geoengine.steps.observing import Observations, Variable
 from geoengine.tracks.herding import is_one_herd
@@ -87,6 +88,9 @@ def _methods(model: StateModel, observed: Observations, options: ModellingOption
         else "maximum likelihood from several starting points"
     )
     variables = ", ".join(f"{each.name} ({each.family})" for each in observed.variables)
+    variables = variables.replace("(von-mises)", "(von Mises)").replace(
+        "(wrapped-cauchy)", "(wrapped Cauchy)"
+    )
     text = f"A hidden Markov model of {variables} with {counted(model.n_states, 'state')} was fitted by {how}"
     text += " to each track, with states matched across tracks." if options.per_track else "."
     if options.states == "auto":
@@ -133,7 +137,7 @@ def of_uncertainty(uncertainty: Uncertainty, noun: str) -> Result:
     if not uncertainty.by_owner:
         reason = "the animals moved as one herd" if noun == "herd" else f"there are too few {noun}s"
         basis = f"{uncertainty.units} blocks of time, as {reason}; they hold for those tracked only"
-    return Result({"intervals": f"95% intervals rest on {basis}."})
+    return Result({"intervals": f"95% intervals rest on {basis}.", "independent_units": noun})
 
 
 def of_states(
@@ -269,10 +273,4 @@ def time_budgets(
 
 
 def of_covariates(curves: list[dict[str, Any]]) -> Result:
-    lines = [
-        f"{'Switching depends on' if curve['p_value'] < 0.05 else 'No clear effect on switching of'} "
-        f"{curve['covariate']} (p {'< 0.001' if curve['p_value'] < 0.001 else '= ' + format(curve['p_value'], '.2g')})."
-        for curve in curves
-        if curve["p_value"] is not None
-    ]
-    return Result({"long_run_curves": curves}, tuple(lines))
+    return Result({"long_run_curves": curves}, tuple(switching_sentences(curves)))

@@ -211,6 +211,7 @@ def test_rest_groups_and_distant_sites(tmp_path):
     rows = [table(xy, track=f"t{k}", colony="ab"[k % 2]) for k, xy in enumerate(perched)]
     geoengine.analyse(pd.concat(rows), tmp_path, input_crs="local", states=2, by="colony")
     assert re.search(r"Another 2\d min were spent at rest", text_of(tmp_path / "report.html"))
+    assert re.findall(r"The site in the (\w+),", text_of(tmp_path / "report.html"))[-1] == "bottom"
     assert {"map_site1", "map_site2", "map_group2"} <= {path.stem for path in tmp_path.glob("figures/*")}
     fixes = geopandas.read_file(tmp_path / "analysis.gpkg", layer="fixes")
     np.testing.assert_allclose(
@@ -218,6 +219,39 @@ def test_rest_groups_and_distant_sites(tmp_path):
         fixes.groupby("colony").p_state2.mean(),
         atol=0.005,
     )
+
+
+def test_the_steps_of_a_herd_are_reported_for_what_they_are(tmp_path):
+    random, route = np.random.default_rng(0), flight(0, 900, 3) / 20
+    paths = [np.vstack([route, np.repeat(route[-1:], 100, axis=0)]) for _ in range(13)]
+    herd = pd.concat(
+        table(xy + random.normal(0, 0.02, xy.shape), track=f"t{k}") for k, xy in enumerate(paths)
+    )
+    herd["time"] = pd.to_datetime(herd.time + 1.7e9, unit="s")
+    wells = geopandas.GeoSeries(shapely.points(route[::90]), crs='LOCAL_CS["local"]')
+    wells.to_file(tmp_path / "wells.gpkg")
+    options = {"observe": "step,turn", "state_names": "still,walking", "transition_covariate": "wells"}
+    options |= {"landscape": tmp_path / "wells.gpkg", "permutations": 19, "max_terms": 2, "by": "track"}
+    geoengine.analyse(herd, tmp_path / "out", input_crs="local", trim=False, **options)
+    page = text_of(tmp_path / "out/report.html")
+    findings, methods = page.split("Each cell of")[0], page.split("copied into a paper")[1]
+    for fact in ("one passage can make a corridor", "the probability of walking", "wells_distance (p "):
+        assert fact in findings
+    for fact in (
+        "von Mises",
+        "moved as one herd",
+        "switching were: wells_distance",
+        "probability of walking",
+    ):
+        assert fact in methods
+    assert "Used, at rest" in page and "too many groups to draw" in page
+    assert ">inside" not in (tmp_path / "out/figures/states_by_distance.svg").read_text(encoding="utf-8")
+
+
+def test_the_most_states_that_are_tried_are_not_called_supported(sample, tmp_path):
+    flights = pd.read_csv(sample / "flights.csv.gz").query("bird <= 'bird03'")
+    assert geoengine.states(flights, tmp_path / "s.gpkg", observe="step,turn").summary["n_states"] == 4
+    assert "The most states that were tried, 4," in text_of(tmp_path / "s.report.html")
 
 
 def test_states_writes_a_page_beside_its_file(sample, tmp_path):
