@@ -7,11 +7,11 @@ from typing import Any
 
 from geoengine.errors import InputError, OptionError
 from geoengine.landscape.placing import Bounds
-from geoengine.landscape.rasters import RasterLayer, read_bands
+from geoengine.landscape.rasters import RasterLayer, is_raster, read_bands
 from geoengine.landscape.vectors import VectorLayer, read_vector
 from geoengine.progress import Progress, silent
-from geoengine.reading.layers import gdal
-from geoengine.reading.sources import Source, split_layer
+from geoengine.reading.layers import gdal, gdal_name
+from geoengine.reading.sources import Format, Source, split_layer
 from geoengine.tracks.projection import Projection
 
 MapLayer = VectorLayer | RasterLayer
@@ -72,11 +72,13 @@ def _layers_of(
     path: Path, wanted: str, projection: Projection, bounds: Bounds, complete: bool
 ) -> Iterator[MapLayer]:
     source = Source(path, path, path)
-    with gdal(source) as pyogrio:
-        try:
-            listed = pyogrio.list_layers(path).tolist()
-        except pyogrio.errors.DataSourceError:  # it may be a raster
-            listed = []
+    try:
+        with gdal(source) as pyogrio:
+            listed = pyogrio.list_layers(gdal_name(path)).tolist()
+    except InputError:
+        if source.format is Format.LAYERS and not is_raster(path):
+            raise
+        listed = []
     names = [name for name, geometry in listed if geometry]
     if listed and not names and path.suffix.lower() != ".gpkg":
         raise InputError(f"{path} is a table without geometries. Save it as a GeoPackage of points first.")

@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -27,6 +27,8 @@ _FEW_CLASSES, _MOST_CLASSES = 12, 64
 _ELEVATION = re.compile(
     r"elev|altitude|terrain|srtm|bathy|gebco|(?<![a-z])(dem|dtm|dsm)(?![a-z])", re.IGNORECASE
 )
+_ASPECT = re.compile("aspect", re.IGNORECASE)
+_USUAL_NODATA = (-9999, -32768, float(np.finfo(np.float32).min))
 _METRES_IN = {"ft": 0.3048, "foot": 0.3048, "feet": 0.3048, "us survey foot": 1200 / 3937}
 
 
@@ -47,7 +49,7 @@ class RasterLayer:
     def sample(self, xy: Floats, progress: Progress = silent) -> Floats:
         """Return the value at each of (n, 2) points on the grid: NaN outside the raster and on nodata.
 
-        Classes are those of the cell. Other values are interpolated between the cells that have one.
+        Classes and aspects are those of the cell. Other values are interpolated between the cells that have one.
         """
         values = np.full(len(xy), np.nan)
         with open_raster(self.path) as raster:
@@ -84,7 +86,7 @@ class RasterLayer:
         cells = np.pad(cells, 1, constant_values=np.nan)
         column, row = column - left + 1, row - top + 1
         own = cells[row.astype(int), column.astype(int)]
-        if self.categorical:
+        if self.categorical or _ASPECT.search(self.name):  # halfway from 359 to 1 degree is not south
             return own
         (west, across), (north, down) = np.divmod(column - 0.5, 1), np.divmod(row - 0.5, 1)
         corner = north.astype(int) * cells.shape[1] + west.astype(int)
@@ -112,6 +114,13 @@ def open_raster(path: Path) -> Iterator[Any]:
             f"{path} cannot be read as a raster or a vector layer: {str(problem.__cause__ or problem).rstrip('.')}. "
             "Check that it is whole."
         ) from None
+
+
+def is_raster(path: Path) -> bool:
+    """Say whether GDAL opens a file as a raster."""
+    with suppress(InputError), open_raster(path):
+        return True
+    return False
 
 
 def read_bands(path: Path, projection: Projection, study: Bounds) -> list[RasterLayer]:
@@ -151,8 +160,10 @@ def _cells(raster: Any, xy: Floats) -> tuple[Floats, Floats]:
     return inverse.a * x + inverse.b * y + inverse.c, inverse.d * x + inverse.e * y + inverse.f
 
 
-def _read(raster: Any, band: int, window: Window, **resampling: Any) -> Floats:
-    cells = raster.read(band, window=window, masked=True, **resampling).astype(float).filled(np.nan)
+def _read(raster: Any, band: int, window: Window) -> Floats:
+    cells = raster.read(band, window=window, masked=True).astype(float).filled(np.nan)
+    if raster.nodatavals[band - 1] is None:  # conversions often lose the declaration
+        cells[np.isin(cells, _USUAL_NODATA)] = np.nan
     return np.where(np.isfinite(cells), cells * raster.scales[band - 1] + raster.offsets[band - 1], np.nan)
 
 

@@ -15,6 +15,7 @@ from geoengine.errors import InputError
 from geoengine.landscape.placing import Bounds, Placement, span, widened
 from geoengine.landscape.shapes import Nearest, Shapes, single_parts
 from geoengine.progress import Progress, silent
+from geoengine.reading.layers import gdal_name
 from geoengine.reading.text import with_valid_text
 from geoengine.tracks.projection import Projection
 
@@ -65,8 +66,8 @@ class VectorLayer:
 
 def read_vector(path: Path, layer: str, projection: Projection, study: Bounds, complete: bool) -> VectorLayer:
     """Read one layer. If `complete`, it is trusted beyond its own extent."""
-    label = f"{path}:{layer}"
-    info = pyogrio.read_info(path, layer=layer, force_feature_count=True, force_total_bounds=True)
+    label, file = f"{path}:{layer}", gdal_name(path)
+    info = pyogrio.read_info(file, layer=layer, force_feature_count=True, force_total_bounds=True)
     count, extent = info["features"], info["total_bounds"] or (0.0, 0.0, 0.0, 0.0)
     placement = Placement.of(label, info["crs"], extent, projection, study)
     reach = max(span(study), _USUAL_REACH) if count <= _MANY_FEATURES else max(span(study) / 4, _SHORT_REACH)
@@ -75,13 +76,13 @@ def read_vector(path: Path, layer: str, projection: Projection, study: Bounds, c
         raise InputError(f"The CRS of {label} does not reach the tracks. Check that it is the right one.")
     if (
         count > MOST_FEATURES
-        and pyogrio.read_bounds(path, layer, bbox=window, max_features=MOST_FEATURES + 1)[0].size
+        and pyogrio.read_bounds(file, layer, bbox=window, max_features=MOST_FEATURES + 1)[0].size
         > MOST_FEATURES
     ):
         raise InputError(
             f"{label} has over {MOST_FEATURES:,} features near the tracks. Keep those that matter."
         )
-    geometries, attributes = _features(path, layer, window)
+    geometries, attributes = _features(file, layer, window)
     pieces = max(count, len(single_parts(geometries)[0]))
     if placement.moves:
         geometries = _on_grid(geometries, window, placement)
@@ -94,13 +95,13 @@ def read_vector(path: Path, layer: str, projection: Projection, study: Bounds, c
     )
 
 
-def _features(path: Path, layer: str, window: Bounds) -> tuple[NDArray[np.object_], pa.Table]:
-    meta, table = pyogrio.read_arrow(path, layer=layer, bbox=window, return_fids=True)
+def _features(file: str, layer: str, window: Bounds) -> tuple[NDArray[np.object_], pa.Table]:
+    meta, table = pyogrio.read_arrow(file, layer=layer, bbox=window, return_fids=True)
     column = meta["geometry_name"] or "wkb_geometry"
     wkb = table[column].to_numpy(zero_copy_only=False)
     if not {shape[1:5] for shape in wkb if shape} <= _STRAIGHT_TYPES:
         # Shapely reads no arcs, and GDAL turns them into short edges only on its slower way.
-        wkb = pyogrio.raw.read(path, layer, columns=[], fids=table.column(0).to_numpy())[2]
+        wkb = pyogrio.raw.read(file, layer, columns=[], fids=table.column(0).to_numpy())[2]
     attributes = with_valid_text(table.remove_column(0).drop_columns([column]))
     return shapely.from_wkb(wkb, on_invalid="ignore"), attributes
 

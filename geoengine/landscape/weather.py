@@ -19,6 +19,7 @@ from geoengine.records import Clock
 SOURCE = "weather"
 
 _DIRECTION = re.compile(r"direction|bearing|richtung|(?<![a-z])w?dir(?![a-z])|winddir", re.IGNORECASE)
+_MISSING = (-999, -999.9, -9999, -9999.9)  # as weather services write it
 _LONGEST_GAP = 2.5  # in the table's usual intervals
 _LONGEST_DAY = 25 * 3600  # when the clocks go back
 
@@ -76,6 +77,7 @@ def _column(table: TimedTable, name: str, rows: Integers) -> Covariate:
             f"{str(cells[unread][0])!r} in column {name!r}, {sheet.where(rows[unread][0])}, is not a number. "
             "Correct it or leave it empty."
         )
+    numbers[np.isin(numbers, _MISSING)] = np.nan
     period = 360 if _DIRECTION.search(name) else None
     return Covariate(name, numbers, "degrees" if period else "", SOURCE, period=period)
 

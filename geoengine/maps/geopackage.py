@@ -19,6 +19,7 @@ from geoengine.errors import OutputError
 from geoengine.maps.styles import style_table
 from geoengine.parallel import blocks
 from geoengine.progress import Progress, silent
+from geoengine.reading.layers import gdal_name
 
 FORMAT_VERSION = 1
 MOST_INDEXED = 200_000  # features; the spatial index of a larger layer would add a third to its writing
@@ -79,7 +80,7 @@ def write_geopackage(
             written.append(layer)
         with _as_scratch(large=False):
             pyogrio.write_arrow(
-                style_table(written), path, "layer_styles", "GPKG", layer_options={"FID": "id"}
+                style_table(written), gdal_name(path), "layer_styles", "GPKG", layer_options={"FID": "id"}
             )
     except (DataSourceError, DataLayerError, RuntimeError) as problem:
         raise OutputError(f"Cannot write {path.name}; is the disk full? {problem}") from None
@@ -111,7 +112,7 @@ def _write_layer(path: Path, crs: CRS | None, layer: Layer, progress: Progress) 
 
     pyogrio.write_arrow(
         pa.RecordBatchReader.from_batches(layer.table.schema, batches()),
-        path,
+        gdal_name(path),
         layer=layer.name,
         driver="GPKG",
         geometry_name="geom",

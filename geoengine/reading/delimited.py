@@ -28,7 +28,7 @@ from geoengine.reading.limits import check_rows
 from geoengine.reading.numbers import BLANKS, KeepsText, settle_types
 from geoengine.reading.sheet import NotTracks, Origin, Sheet
 from geoengine.reading.sources import BLOCK_BYTES, Source, read_blocks
-from geoengine.reading.text import decoded, encoding_of
+from geoengine.reading.text import WIDE_OR_NARROW, decoded, encoding_of
 from geoengine.reading.workbooks import worksheets
 
 _HEAD = 200_000
@@ -52,7 +52,8 @@ class TextReader:
         content: Iterable[bytes] = chain([first], (block for block, _ in blocks))
         # With several bytes to a character, line ends cannot be found in the bytes.
         if b"\0" in first[:200]:
-            content = map(str.encode, codecs.iterdecode(content, encoding_of(first[:4000]), errors="replace"))
+            encoding = encoding_of(first[:4000], WIDE_OR_NARROW)
+            content = map(str.encode, codecs.iterdecode(content, encoding, errors="replace"))
         return self._read_table(content, Origin(source.shown))
 
     def read_workbook(self, source: Source, progress: Progress) -> Iterator[Sheet | NotTracks]:

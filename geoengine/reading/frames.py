@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from pyproj.exceptions import CRSError
 
 from geoengine.errors import OptionError
 from geoengine.progress import Progress
@@ -24,7 +25,7 @@ def read_parquet(source: Source, progress: Progress) -> Iterator[Sheet]:
     from pyarrow import parquet
 
     origin = Origin(source.shown)
-    with reading(source, pa.ArrowException), parquet.ParquetFile(source.path) as file:
+    with reading(source, pa.ArrowException, CRSError), parquet.ParquetFile(source.path) as file:
         total = file.metadata.num_rows
         geo = json.loads((file.schema_arrow.metadata or {}).get(b"geo", "{}"))
         name = geo.get("primary_column")

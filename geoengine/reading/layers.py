@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
@@ -34,9 +35,9 @@ def is_result(source: Source) -> bool:
     if source.path.suffix.lower() != ".gpkg":
         return False
     with gdal(source) as pyogrio:
-        if "fixes" not in pyogrio.list_layers(source.path)[:, 0]:
+        if "fixes" not in pyogrio.list_layers(gdal_name(source.path))[:, 0]:
             return False
-        fields = set(pyogrio.read_info(source.path, "fixes")["fields"])
+        fields = set(pyogrio.read_info(gdal_name(source.path), "fixes")["fields"])
     return any(columns <= fields for columns in _RESULT_COLUMNS)
 
 
@@ -44,7 +45,7 @@ def read_layer(source: Source, progress: Progress) -> Iterator[Sheet]:
     """Yield the layer asked for, else `fixes`, else the only one that can hold tracks."""
     with gdal(source) as pyogrio:
         try:
-            kinds = dict(pyogrio.list_layers(source.path).tolist())
+            kinds = dict(pyogrio.list_layers(gdal_name(source.path)).tolist())
         except pyogrio.errors.DataSourceError:
             if source.path.suffix.lower() == ".json":
                 raise NotTracks(f"{source.shown} is not GeoJSON.") from None
@@ -95,7 +96,7 @@ def read_kml(source: Source, progress: Progress) -> Iterator[Sheet | NotTracks]:
         yield timed
         return
     with gdal(source) as pyogrio:
-        layers = pyogrio.list_layers(source.path)[:, 0].tolist()
+        layers = pyogrio.list_layers(gdal_name(source.path))[:, 0].tolist()
         read = [_read(pyogrio, source, number, progress) for number in range(len(layers))]
     for name, (table, wkb, _) in zip(unique_names(layers), read, strict=True):
         if len(table) and source.layer in ("", name):
@@ -117,6 +118,17 @@ def gdal(source: Source) -> Iterator[Any]:
         yield pyogrio
 
 
+def gdal_name(path: Path) -> str:
+    """Return the name under which pyogrio opens this very file, and all of it."""
+    from pyogrio.util import vsi_path
+
+    if path.suffix.lower() == ".geojsonl":  # else GDAL may take the first line for a whole GeoJSON file
+        return f"GeoJSONSeq:{path}"
+    if not vsi_path(str(path)).endswith(str(path)):  # pyogrio cuts it up as if it were a URL
+        raise InputError(f"GIS layers cannot have ! or ; in their path, as {path} has. Rename it.")
+    return str(path)
+
+
 def _read(pyogrio: Any, source: Source, layer: str | int, progress: Progress) -> _Features:
     [whole] = _parts(pyogrio, source, layer, progress, in_parts=False)
     return whole
@@ -125,10 +137,10 @@ def _read(pyogrio: Any, source: Source, layer: str | int, progress: Progress) ->
 def _parts(
     pyogrio: Any, source: Source, layer: str | int, progress: Progress, in_parts: bool
 ) -> Iterator[_Features]:
-    count = pyogrio.read_info(source.path, layer)["features"]
+    count = pyogrio.read_info(gdal_name(source.path), layer)["features"]
     batches, rows = [], 0
     with pyogrio.open_arrow(
-        source.path, layer, batch_size=PART_ROWS, use_pyarrow=True, datetime_as_string=True
+        gdal_name(source.path), layer, batch_size=PART_ROWS, use_pyarrow=True, datetime_as_string=True
     ) as (meta, stream):
         for batch in stream:
             rows += len(batch)

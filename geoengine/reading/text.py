@@ -7,14 +7,15 @@ import pyarrow as pa
 from geoengine.reading.arrow import distinct, from_numpy, from_texts
 
 # Among all encodings, a few accented names are too little to choose from.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+_NARROW = ["utf_8", "cp1252", "latin_1"]
+WIDE_OR_NARROW = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", *_NARROW]
 
 
-def encoding_of(content: bytes) -> str:
+def encoding_of(content: bytes, among: list[str] = _NARROW) -> str:
     """Return the likeliest encoding."""
     from charset_normalizer import from_bytes
 
-    return from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)[0].encoding
+    return from_bytes(content, cp_isolation=among, threshold=math.inf)[0].encoding
 
 
 def decoded(content: bytes) -> str:

@@ -164,3 +164,23 @@ def test_features_right_beside_the_antimeridian_are_read(tmp_path, crs):
     study = tuple(transform.apply([179.9, -179.95], [51.9, 52.1]).ravel())
     [layer] = open_layers([tmp_path / "rocks.gpkg"], Projection(CRS(32660), transform, transform), study)
     assert len(layer.geometries) == 2
+
+
+@pytest.mark.parametrize("nodata", [-9999, -32768, np.finfo("float32").min])
+def test_usual_codes_for_nodata_need_not_be_declared(tmp_path, nodata):
+    cells = np.full((100, 100), 7.5, dtype="float32")
+    cells[:, 50:] = nodata
+    found = measure([write_raster(tmp_path / "rain.tif", cells)], np.array([[499, 500], [501, 500]]))
+    np.testing.assert_array_equal(found["rain"].values, [7.5, np.nan])
+
+
+def test_slopes_that_face_north_are_not_blended_into_south(tmp_path):
+    path = write_raster(tmp_path / "aspect.tif", np.tile([359.5, 0.5], (100, 50)))
+    assert measure([path], np.array([[9, 500], [11, 500]]))["aspect"].values.tolist() == [359.5, 0.5]
+
+
+def test_the_missing_part_of_a_shapefile_is_named(tmp_path):
+    path = write_layer(tmp_path / "nest.shp", "nest", [shapely.Point(0, 0)])
+    path.with_suffix(".shx").unlink()
+    with pytest.raises(InputError, match=r"nest\.shx"):
+        open_layers([path], GRID, STUDY)

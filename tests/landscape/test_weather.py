@@ -73,3 +73,9 @@ def test_tracks_without_dates_take_seconds(tmp_path):
 def test_mistakes_are_named(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text, clock=Clock.UNZONED)
+
+
+@pytest.mark.parametrize("code", ["-999", "-9999.0", "-999.9"])
+def test_codes_for_a_missing_reading_are_not_readings(tmp_path, code):
+    text = f"time,heat\n1970-01-01 00:00,1\n1970-01-01 01:00,{code}\n1970-01-01 02:00,3\n"
+    assert read(tmp_path, text, [1])[0].values.tolist() == [2]

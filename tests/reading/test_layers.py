@@ -180,7 +180,26 @@ def test_a_field_of_numbers_and_text_is_kept(points, read, write):
     np.testing.assert_array_equal(read(write(json.dumps(document), "a.geojson")).altitude[:2], [np.nan, 5.5])
 
 
-def test_a_shapefile_from_windows_that_names_no_encoding(points, read, tmp_path):
+@pytest.mark.parametrize("name", ["Zoë", "Müller", "Niño", "Weiß"])
+def test_a_shapefile_from_windows_that_names_no_encoding(name, points, read, tmp_path):
+    points["bird"] = points["bird"].replace("Zoë", name)
     points.assign(time=points["time"].astype(str)).to_file(tmp_path / "a.shp", encoding="cp1252")
     (tmp_path / "a.cpg").unlink()
-    assert read(tmp_path / "a.shp").identities.track_names == ("007", "Zoë")
+    assert read(tmp_path / "a.shp").identities.track_names == ("007", name)
+
+
+def test_lines_of_geojson_are_all_read_whatever_the_order_of_their_keys(
+    points, flights, read, write, assert_holds
+):
+    features = json.loads(points.astype({"time": str}).to_json(drop_id=True))["features"]
+    path = write("\n".join(json.dumps(feature, sort_keys=True) for feature in features), "a.geojsonl")
+    assert_holds(read(path), flights)
+
+
+@pytest.mark.parametrize("name", ["old!a.gpkg", "a.gpkg;2.gpkg"])
+def test_another_file_is_not_read_for_one_with_an_odd_name(name, points, read, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    points.to_file("a.gpkg")
+    (tmp_path / name).write_bytes((tmp_path / "a.gpkg").read_bytes())
+    with pytest.raises(InputError, match="cannot have ! or ;"):
+        read(name)
