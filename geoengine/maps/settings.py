@@ -6,12 +6,22 @@ from pathlib import Path
 from typing import Any
 
 PARQUET_KEY = "geoengine"
-SUFFIXES = (".gpkg", ".parquet")
 
 
 def earlier_settings(files: Iterable[Path]) -> list[dict[str, Any]]:
     """Return what geoengine kept with the fixes of each of these files that it wrote."""
     return [settings for file in files if (settings := _settings_of(file))]
+
+
+def is_output(file: Path) -> bool:
+    """Say whether geoengine wrote a file's fixes, or the whole of a GeoPackage that has none."""
+    if _settings_of(file):
+        return True
+    if file.suffix.lower() != ".gpkg":
+        return False
+    from geoengine.maps.geopackage import is_own_geopackage
+
+    return is_own_geopackage(file)
 
 
 def _settings_of(file: Path) -> dict[str, Any] | None:

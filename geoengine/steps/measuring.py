@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from geoengine.arrays import Floats
 from geoengine.errors import AnalysisError, InputError, OptionError
-from geoengine.maps.settings import SUFFIXES, earlier_settings
+from geoengine.maps.settings import earlier_settings, is_output
 from geoengine.measures.entropy import check_embedding, window_entropy
 from geoengine.measures.windows import window_starts, window_sums
 from geoengine.options.measuring import CleaningOptions, MeasuringOptions
@@ -37,8 +37,7 @@ def adopt_earlier_settings(options: Options) -> Options:
     """Where the inputs are an earlier step's fixes, take its settings for the options that were not given."""
     matched = [matching_files(source) for source in options.tracks if isinstance(source, str)]
     # A result that lies among raw files is not read, and so has no say.
-    alone = [files for files in matched if all(file.suffix.lower() in SUFFIXES for file in files)]
-    earlier = earlier_settings(chain(*alone))
+    earlier = earlier_settings(chain(*(files for files in matched if all(map(is_output, files)))))
     adopted = {}
     for name in _CARRIED_SETTINGS:
         values = {settings[name] for settings in earlier if name in settings}

@@ -99,3 +99,10 @@ def test_covariates_reach_drivers_through_a_step_between(two_birds, sample, tmp_
     geoengine.entropy(tmp_path / "first.gpkg", tmp_path / "second.gpkg")
     geoengine.drivers(tmp_path / "second.gpkg", tmp_path / "drivers", report=False)
     assert "elevation" in set(pd.read_csv(tmp_path / "drivers/importance.csv").iloc[:, 0])
+
+
+def test_a_result_among_raw_geopackages_hands_nothing_on(tmp_path):
+    geoengine.entropy(table(flight()), tmp_path / "study/entropy.gpkg", window=20, **LOCAL)
+    raw = fixes(tmp_path / "study/entropy.gpkg")[["time", "geometry"]]
+    raw.to_file(tmp_path / "study/raw.gpkg")
+    assert "windows of 30 s" in str(geoengine.entropy(tmp_path / "study", tmp_path / "again.gpkg", **LOCAL))
