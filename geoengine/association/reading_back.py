@@ -63,18 +63,18 @@ def read_study(source: Path) -> tuple[Study, Result]:
     mapping = MappingOptions(summary.get("cell_size"), options.get("smoothing"), extent and tuple(extent))
     if len(names := tuple(row["name"] for row in summary.get("states", ()))) == len(fixes.names):
         fixes = replace(fixes, names=names)
-    study = Study(fixes, projection_of(fixes.xy, declared_crs(meta["crs"])), mapping)
+    study = Study(fixes, projection_of(fixes.xy, declared_crs(meta["crs"]), is_result=True), mapping)
     return study, Result(summary, warnings=tuple(summary.get("warnings", ())), files=(path,))
 
 
-def projection_of(xy: Floats, crs: CRS | None) -> Projection:
-    """Return the grid to measure on for positions in a CRS, which is that CRS itself if it is fit."""
+def projection_of(xy: Floats, crs: CRS | None, is_result: bool = False) -> Projection:
+    """Return the grid to measure on for positions in a CRS, which is that CRS if it is fit, or a result's."""
     zeros = np.zeros(len(xy), dtype=np.uint8)
     nobody = Identities(("",), ("",), zeros[:1])
     records = Records(
         xy[:, 0], xy[:, 1], xy[:, 0], None, zeros, zeros, pa.table({}), nobody, crs, Clock.ELAPSED
     )
-    return choose_projection(records)
+    return choose_projection(records, is_result=is_result)
 
 
 def _read_summary(geopackage: Path) -> dict[str, Any]:

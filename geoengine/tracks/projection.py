@@ -93,7 +93,7 @@ class Placed:
         return cls(records, projection, np.ascontiguousarray(projection.forward(records.x, records.y)))
 
 
-def choose_projection(records: Records, crs: str | None = None) -> Projection:
+def choose_projection(records: Records, crs: str | None = None, is_result: bool = False) -> Projection:
     """Return the grid asked for, else the input's own if it is fit to measure on, else the best for the place."""
     if records.crs is None:
         if crs is not None:
@@ -106,10 +106,10 @@ def choose_projection(records: Records, crs: str | None = None) -> Projection:
         return _requested(study, crs)
     if _unfit_for_measuring(records.crs) is None:
         own = _Fit.of(study, records.crs)
-        is_result = "fix_status" in records.columns.column_names and np.isfinite(own.scale_error)
+        is_result = is_result or "fix_status" in records.columns.column_names
         # Grids that count westwards and southwards would turn bearings round, or mirror the turns.
         is_upright = all(axis.direction != "west" for axis in records.crs.axis_info)
-        if is_result or (
+        if (is_result and np.isfinite(own.scale_error)) or (
             is_upright
             and own.least_scale_error <= _SMALL_SCALE_ERROR
             and own.shape_error <= _USABLE_SHAPE_ERROR

@@ -248,3 +248,13 @@ def test_the_deer_against_its_forest(real_data, tmp_path):
     summary, _ = overlay(tmp_path / "deer.gpkg", tmp_path / "out", real_data / "deer/sh_forest.tif")
     assert {row.get("state_name", row["test"]) for row in summary["tests"]} == {"rest", "travel", "changes"}
     assert summary["corridors"]["state"] == 2
+
+
+@pytest.mark.parametrize(
+    "crs", ["+proj=tmerc +lon_0=-2 +k=0.98 +datum=WGS84", "+proj=tmerc +axis=wsu +datum=WGS84"]
+)
+def test_an_analysis_stays_on_a_grid_that_was_asked_for_and_would_not_be_chosen(sample, tmp_path, crs):
+    rows = pd.read_csv(sample / "flights.csv.gz").query("bird <= 'bird02'")
+    geoengine.analyse(rows, tmp_path, crs=crs, states=2, report=False)
+    summary, _ = overlay(tmp_path, tmp_path / "overlay", f"{sample}/landscape.gpkg:roads")
+    assert summary["coverage"]["roads"] > 0.9
