@@ -83,7 +83,7 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
         has_fields = any(option.kind is Kind.TRACKS for option in self.options)
         for option in self.options:
             for parameter in definitions(option, self.operation, has_fields):
-                guessing.preselect(parameter, option)
+                guessing.preselect(parameter, option, self.operation.name)
                 self.addParameter(parameter)
         makes_maps = self.operation.name == "batch" or any(output.show for output in self.operation.outputs)
         if self.writes_folder and makes_maps:

@@ -13,11 +13,11 @@ from .declarations import Kind, Option
 from .loading import is_result
 
 
-def preselect(parameter: Any, option: Option) -> None:
+def preselect(parameter: Any, option: Option, operation: str) -> None:
     """Start a picker on the likeliest choice. Optional columns stay empty, for the engine to find."""
     if utils.iface is None or QThread.currentThread() != QgsApplication.instance().thread():
         return
-    if option.kind is Kind.TRACKS and (layer := _likeliest_tracks()):
+    if option.kind is Kind.TRACKS and (layer := _likeliest_tracks(operation)):
         parameter.setGuiDefaultValueOverride(layer.id())
     elif option.kind is Kind.COLUMN and option.required:
         parameter.setGuiDefaultValueOverride("entropy")
@@ -36,9 +36,14 @@ def _point_layers() -> list[Any]:
     return sorted(nodes, key=lambda node: node.layer() is not active)
 
 
-def _likeliest_tracks() -> Any:
-    """The layers of a results folder come last."""
-    node = min(_point_layers(), key=is_result, default=None)
+def _likeliest_tracks(operation: str) -> Any:
+    """Results come last, and so do fixes with states where all are needed: they may lack those at rest."""
+
+    def rank(node: Any) -> tuple[bool, bool]:
+        has_states = {"p_state1", "fix_status"} <= set(node.layer().fields().names())
+        return is_result(node), has_states and operation not in ("rasterise", "drivers")
+
+    node = min(_point_layers(), key=rank, default=None)
     return None if node is None else node.layer()
 
 

@@ -11,6 +11,7 @@ from geoengine.arrays import Floats, Integers
 from geoengine.maps.geopackage import RESERVED_COLUMNS, Layer
 from geoengine.maps.settings import earlier_settings
 from geoengine.maps.wkb import points
+from geoengine.reading.sources import named_after
 from geoengine.records import Clock, Identities, Records, Status
 from geoengine.tracks.cleaning import Cleaned
 from geoengine.tracks.resuming import was_cleaned
@@ -52,7 +53,17 @@ def every_row_layer(cleaned: Cleaned, placed: Floats, settings: Mapping[str, Any
     xy, time = placed.copy(), records.time.copy()
     segment = np.zeros(len(time), dtype=np.int32)
     xy[row], time[row], segment[row] = tracks.xy[real], tracks.time[real], tracks.segment[real] + 1
-    return _layer(cleaned, np.arange(len(time)), xy, time, segment, {}, settings)
+    return _layer(cleaned, np.arange(len(time)), xy, time, segment, _origins(records), settings)
+
+
+def _origins(records: Records) -> dict[str, Any]:
+    """Return the file and the folder of each row's track, where they differ, which one layer would otherwise lose."""
+    columns = {}
+    for kind in {"file", "folder"} - set(map(str.lower, records.columns.column_names)):
+        names = [named_after(path, kind) for path in records.identities.file_of_track]
+        if len(set(names)) > 1:
+            columns[kind] = pa.array(names).take(records.track)
+    return dict(sorted(columns.items()))
 
 
 def identity_columns(identities: Identities, track: Integers) -> dict[str, Any]:
@@ -109,6 +120,8 @@ def _layer(
         taken.add(name.lower())
         columns[name] = column
     handed_on = {**_earlier_covariates(records), **settings, **_places(cleaned.tracks)}
+    if cleaned.tracks.incomplete:
+        handed_on["incomplete"] = True
     return Layer("fixes", "Point", points(xy), columns, handed_on)
 
 

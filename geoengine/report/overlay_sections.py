@@ -40,8 +40,8 @@ def add_overlay(page: Page, overlay: Row, names: Sequence[str]) -> None:
             f"compared with {overlay['permutations']:,} copies of the landscape, shifted and turned at random "
             "under the same tracks. Fixes were compared only with others as far from the release site or destination, "
             f"and the {overlay['left_out_share']:.0%} of the time within {metres(overlay['left_out_m'])} of either was "
-            f"left out. The resolution is about {metres(tests[0]['resolution_m'])}: features closer together than that, "
-            "or than the error of the positions, cannot be told apart. An association does not show a cause.",
+            f"left out. The resolution is about {metres(tests[0]['resolution_m'])}: features closer together than "
+            "that, or than the error of the positions, cannot be told apart. An association does not show a cause.",
         )
         page.figure(
             "overlay_effects",

@@ -14,11 +14,12 @@ from geoengine.reading import read_records
 from geoengine.reading.arrow import release_memory
 from geoengine.records import Status
 from geoengine.result import Result
+from geoengine.steps.incomplete import is_incomplete
 from geoengine.tracks.cleaning import Cleaned, Findings, clean
 from geoengine.tracks.destination import arrive_at
 from geoengine.tracks.fixes import Fixes
 from geoengine.tracks.projection import Placed, choose_projection
-from geoengine.tracks.resuming import resume
+from geoengine.tracks.resuming import resume, was_cleaned
 from geoengine.tracks.tracks import Tracks
 from geoengine.wording import counted, duration
 
@@ -48,16 +49,23 @@ def clean_placed(
     placed: Placed, options: CleaningOptions, progress: Progress, *, for_entropy: bool
 ) -> Cleaned:
     """Return clean tracks from rows that have been read and projected."""
-    cleaned = resume_with_places(placed, options) or clean(placed, options, progress, for_entropy=for_entropy)
+    if (cleaned := resume_with_places(placed, options)) is None:
+        cleaned = clean(placed, options, progress, for_entropy=for_entropy)
+        # The first fix that is left is not where the track began.
+        if was_cleaned(placed.records) and (later := _as_handed_on(cleaned).tracks).incomplete:
+            cleaned = replace(cleaned, tracks=replace(later, home=cleaned.tracks.home))
     release_memory()
     return cleaned
 
 
 def resume_with_places(placed: Placed, options: CleaningOptions) -> Cleaned | None:
     """Take up an earlier output with its releases and destination, which its fixes may no longer reach."""
-    if (cleaned := resume(placed, options)) is None:
-        return None
-    tracks, earlier = cleaned.tracks, earlier_settings(placed.records.files)
+    cleaned = resume(placed, options)
+    return None if cleaned is None else _as_handed_on(cleaned)
+
+
+def _as_handed_on(cleaned: Cleaned) -> Cleaned:
+    tracks, earlier = cleaned.tracks, earlier_settings(cleaned.records.files)
     known = {name: start for settings in earlier for name, start in settings.get("releases", {}).items()}
     numbers = [number for number, name in enumerate(tracks.identities.track_names) if name in known]
     lon, lat, time = np.reshape(
@@ -68,7 +76,8 @@ def resume_with_places(placed: Placed, options: CleaningOptions) -> Cleaned | No
         release[numbers], release_time[numbers] = tracks.projection.from_lonlat(lon, lat), time
     homes = {tuple(settings["home"]) for settings in earlier if settings.get("home")}
     home = tracks.projection.from_lonlat(*homes.pop()) if len(homes) == 1 else None
-    return replace(cleaned, tracks=replace(tracks, release=release, release_time=release_time, home=home))
+    tracks = replace(tracks, release=release, release_time=release_time, home=home)
+    return replace(cleaned, tracks=replace(tracks, incomplete=is_incomplete(cleaned, earlier)))
 
 
 def tracks_from(source: Any, given: dict[str, Any]) -> Tracks:

@@ -152,6 +152,13 @@ def of_states(
     """Describe each state, given the state of each analysed fix."""
     fix, has_entropy = observed.fix, "entropy" in observed.names
     rows, lines, warnings = [], [], []
+    whole = "moving time" if observed.names == ["entropy"] else "the time"
+    if tracks.incomplete and observed.names != ["entropy"]:
+        whole = "the time that was kept"
+        warnings.append(
+            "The input holds only the fixes that an earlier step or a filter kept, which may leave out all rest. The "
+            "states and their shares describe that part alone. For a whole time budget, give the original tracks."
+        )
     for index, name in enumerate(names):
         members = fix[state == index + 1]
         if has_entropy:
@@ -167,7 +174,7 @@ def of_states(
         row |= {"mean": means["entropy"], "sd": sds["entropy"]} if has_entropy else {}
         rows.append(row | {"median_speed": speed, "median_straightness": straightness})
         parts = [_emitted(each, means[each.name], sds[each.name]) for each in observed.variables]
-        parts.append(f"{share:.0%} of {'moving time' if observed.names == ['entropy'] else 'the time'}")
+        parts.append(f"{share:.0%} of {whole}")
         if speed is not None and straightness is not None:
             parts.append(f"{speed:.3g} m/s, straightness {straightness:.2f}")
         lines.append(f"  {name}: {', '.join(parts)}")

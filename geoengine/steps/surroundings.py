@@ -27,8 +27,8 @@ from geoengine.wording import listed
 
 _TOGETHER = 0.8  # without --group, the share of fixes at which another animal must have been tracked
 _HIDDEN_NEIGHBOURS = (
-    "Neighbours cannot be measured: the input holds only the fixes that an earlier step analysed, so animals at rest "
-    "would be missed. Give the original tracks, or the output of prepare or entropy."
+    "Neighbours cannot be measured: the input holds only the fixes that an earlier step or a filter kept, so "
+    "animals would be missed. Give the original tracks."
 )
 # Columns of the layer `fixes`, which a covariate must not be mistaken for.
 _RESERVED = {"track", "animal", "tracked_with", "time", "altitude", "segment", "fix_status", "fid", "geom"}
@@ -100,7 +100,7 @@ class Surroundings:
                 )
             if found.covariates:
                 together = found.accompanied > 0.5
-                if not _lacks_fixes(tracks):
+                if not tracks.incomplete:
                     others, neighbour_radius = others + found.covariates, found.radius
                 elif asked:
                     raise InputError(_HIDDEN_NEIGHBOURS)
@@ -192,15 +192,6 @@ def as_column(covariate: Covariate) -> Any:
     if all(level.isdecimal() and level == str(int(level)) and len(level) < 10 for level in covariate.levels):
         levels = levels.cast(pa.int32())
     return levels.take(pa.array(np.nan_to_num(covariate.values).astype(int), mask=np.isnan(covariate.values)))
-
-
-def _lacks_fixes(tracks: Tracks) -> bool:
-    """Whether the tracks come from an output that leaves out the fixes without an entropy or a target."""
-    columns = tracks.columns
-    names = set(columns.column_names)
-    if "fix_status" not in names:
-        return False
-    return "fitted" in names or ({"state", "entropy"} <= names and columns["entropy"].null_count == 0)
 
 
 def _named_apart(covariates: Sequence[Covariate], taken: set[str]) -> list[Covariate]:

@@ -37,6 +37,7 @@ class Tracks:
     projection: Projection
     clock: Clock
     columns: pa.Table  # the input's own columns, indexed by `row`
+    incomplete: bool = False  # an earlier step or a filter left out fixes, such as those at rest
 
     def __len__(self) -> int:
         return len(self.time)

@@ -75,6 +75,7 @@ def test_steps_chain_through_untouched_dialogs(desktop, study, tmp_path):
     seen = desktop("pictures.analyse_then_states", tmp_path / "entropy.gpkg", tmp_path / "out")
     assert json.loads((tmp_path / "out" / "model.json").read_text())["window"] == 50
     assert seen["overlay_starts_on"] == str(tmp_path / "out")
+    assert seen["states_and_maps_start_on"] == ["fixes", "Fixes with states"]
     assert seen["top_level"] == ["Fixes with states", "Analyse tracks (out)", "fixes"]
 
 

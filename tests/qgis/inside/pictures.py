@@ -95,7 +95,11 @@ def analyse_then_states(path, out):
     overlay = processing.createAlgorithmDialog("geoengine:overlay")
     iface.setActiveLayer(QgsProject.instance().mapLayersByName("Bouts")[0])
     run_dialog("states", {"INPUT": tracks.id(), "STATES": 2, "REPORT": False})
+    iface.setActiveLayer(QgsProject.instance().mapLayersByName("Fixes with states")[0])
+    dialogs = [processing.createAlgorithmDialog(f"geoengine:{name}") for name in ("states", "rasterise")]
+    inputs = [dialog.mainWidget().wrappers["INPUT"].parameterValue() for dialog in dialogs]
     return {
+        "states_and_maps_start_on": [QgsProject.instance().mapLayer(one).name() for one in inputs],
         "overlay_starts_on": overlay.mainWidget().wrappers["ANALYSIS"].parameterValue(),
         "top_level": [node.name() for node in QgsProject.instance().layerTreeRoot().children()],
     }
