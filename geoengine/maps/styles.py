@@ -20,7 +20,7 @@ _STATE_COLUMNS = ("state", "to_state", "true_state")
 _VALUE_COLUMNS = ("fitted", "entropy")
 _SAMPLE = 20_000  # values that are enough to set the ends of a ramp
 _NEUTRAL = "#4d4d4d"
-_STATUS_COLOURS = {Status.USED: "#332288", Status.RESTING: "#44aa99", Status.AFTER_ARRIVAL: "#bbbbbb"}
+_STATUS_COLOURS = {Status.USED: _NEUTRAL, Status.RESTING: "#44aa99", Status.AFTER_ARRIVAL: "#bbbbbb"}
 _REJECTED = "#cc6677"
 
 
@@ -135,8 +135,7 @@ def _renderer(layer: Drawable, names: Mapping[int, str]) -> Element:
     if "fix_status" in layer.columns:
         classes = [(s.label, _STATUS_COLOURS.get(s, _REJECTED), s.label.replace("_", " ")) for s in Status]
         return qml.categories(layer.geometry_type, "fix_status", classes)
-    # Corridors are where the most direct state is likeliest.
-    return qml.single(layer.geometry_type, state_colour(1) if layer.name == "corridors" else _NEUTRAL)
+    return qml.single(layer.geometry_type, _NEUTRAL)
 
 
 def _state_classes(names: Mapping[int, str]) -> qml.Classes:

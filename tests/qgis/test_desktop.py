@@ -206,6 +206,7 @@ def test_landscape_layers_and_every_result_of_them(desktop, sample_copy, tmp_pat
     results = {layer["name"]: layer for layer in tree if layer["group"]}
     assert {"Predicted behaviour", "Corridors", "States at roads", "States at woods"} <= results.keys()
     assert results["Predicted behaviour"]["opacity"] < 1
+    assert results["Corridors"]["legend"][0][1] not in map(state_colour, (1, 2))
     named = [["<b>direct", state_colour(1)], ["round & round", state_colour(2)]]
     assert results["States at roads"]["legend"][:2] == results["Likeliest state"]["legend"] == named
     woods = pyogrio.read_dataframe(tmp_path / "overlay.gpkg", "features_woods")
@@ -241,6 +242,7 @@ def test_folder_of_logger_files_becomes_one_styled_layer(desktop, study, tmp_pat
     )
     assert layer["features"] == len(fixes)
     assert layer["legend"][0][0] == "used"
+    assert layer["legend"][0][1] not in map(state_colour, range(1, 11)), "it shows through the maps of states"
 
 
 def test_batch_mode(desktop, study, tmp_path):
