@@ -24,10 +24,11 @@ from geoengine.steps.driver_findings import (
 )
 from geoengine.steps.driver_models import SavedDrivers
 from geoengine.steps.driver_study import offer_covariates, study_drivers
+from geoengine.steps.incomplete import PART_ONLY
 from geoengine.steps.measuring import carried_settings
 from geoengine.steps.staging import Stage
 from geoengine.steps.surroundings import Surroundings, as_column
-from geoengine.steps.targets import of_focal_species
+from geoengine.steps.targets import is_windowed, of_focal_species
 from geoengine.tracks.cleaning import Cleaned
 from geoengine.wording import listed
 
@@ -66,6 +67,8 @@ def explain(
     write_table(stage.path("importance.csv"), IMPORTANCE_COLUMNS, importance)
     write_table(stage.path("curves.csv"), CURVE_COLUMNS, curve_rows(found))
     result = surroundings.account(study.offered) + account(study, found) + mapped
+    if cleaned.tracks.incomplete and not is_windowed(target.name):
+        result += Result(warnings=(PART_ONLY,))
     stage.write_json(
         "drivers.json", saved.document({"lines": result.lines, "warnings": result.warnings, **found})
     )

@@ -10,6 +10,10 @@ from geoengine.tracks.resuming import was_cleaned
 from geoengine.tracks.tracks import Tracks
 
 _NEGLIGIBLE = 0.02  # of the fixes; deleting a few bad ones leaves a study whole
+PART_ONLY = (
+    "The input holds only the fixes that an earlier step or a filter kept, which may leave out all rest. The results "
+    "describe that part alone. For a whole time budget, give the original tracks."
+)
 
 
 def is_incomplete(cleaned: Cleaned, earlier: Sequence[Mapping[str, Any]]) -> bool:

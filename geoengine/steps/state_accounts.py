@@ -13,6 +13,7 @@ from geoengine.maps.paths import Paths
 from geoengine.options.modelling import ModellingOptions
 from geoengine.report.findings import switching_sentences
 from geoengine.result import Result
+from geoengine.steps.incomplete import PART_ONLY
 from geoengine.steps.observing import Observations, Variable
 from geoengine.tracks.herding import is_one_herd
 from geoengine.tracks.tracks import Tracks
@@ -155,10 +156,7 @@ def of_states(
     whole = "moving time" if observed.names == ["entropy"] else "the time"
     if tracks.incomplete and observed.names != ["entropy"]:
         whole = "the time that was kept"
-        warnings.append(
-            "The input holds only the fixes that an earlier step or a filter kept, which may leave out all rest. The "
-            "states and their shares describe that part alone. For a whole time budget, give the original tracks."
-        )
+        warnings.append(PART_ONLY)
     for index, name in enumerate(names):
         members = fix[state == index + 1]
         if has_entropy:

@@ -59,6 +59,12 @@ def test_shares_of_a_part_are_not_called_shares_of_the_time(folder, tmp_path, na
     assert any("whole time budget" in warning for warning in result.warnings) == partial
 
 
+@pytest.mark.parametrize(("target", "warned"), [("speed", True), ("entropy", False)])
+def test_drivers_of_what_resting_animals_also_have(folder, tmp_path, target, warned):
+    result = geoengine.drivers(folder / "part.gpkg", tmp_path, target=target, max_terms=2, report=False)
+    assert any("that part alone" in warning for warning in result.warnings) == warned
+
+
 def test_cleaning_a_part_again_keeps_the_releases(folder, tmp_path):
     geoengine.covariates(folder / "part.gpkg", tmp_path / "c.gpkg", max_speed=100)
     written = fixes(tmp_path / "c.gpkg")
