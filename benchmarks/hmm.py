@@ -1,9 +1,11 @@
-"""The variational HMM beside hmmlearn's: one iteration, and whole fits to the pigeons' entropy."""
+"""The variational HMM beside hmmlearn and dynamax: one iteration, and whole fits to the pigeons' entropy."""
 
 import logging
 from functools import partial
 
+import jax
 import numpy as np
+from dynamax.hidden_markov_model import GaussianHMM
 from hmmlearn.vhmm import VariationalGaussianHMM
 
 from benchmarks.harness import best_time, compare, real_data
@@ -50,6 +52,22 @@ def peer_iteration(sequences: list[Floats], states: int, iterations: int = 5) ->
     return seconds / iterations
 
 
+def dynamax_iteration(sequences: list[Floats], states: int) -> float:
+    """Return the seconds for one compiled iteration, in single precision. The sequences must be of one length."""
+    values = jax.numpy.asarray(np.reshape(sequences, (len(sequences), -1, 1)))
+    peer = GaussianHMM(states, 1)
+    start, properties = peer.initialize(jax.random.key(0), "kmeans", emissions=values)
+
+    @jax.jit
+    def iterate(parameters: object, values: jax.Array) -> object:
+        statistics, _ = jax.vmap(partial(peer.e_step, parameters))(values)
+        return peer.m_step(
+            parameters, properties, statistics, peer.initialize_m_step_state(start, properties)
+        )
+
+    return best_time(lambda: jax.block_until_ready(iterate(start, values)), 4)
+
+
 def our_iteration(sequences: list[Floats], states: int) -> float:
     """Return the seconds for both steps and the free energy, part of the way through a fit."""
     series = as_series(sequences)
@@ -70,7 +88,9 @@ def main() -> None:
         for count, length in ((400, 1000), (1, 200_000)):
             sequences = [gaussian_series(rng, length, states, separation=3)[0] for _ in range(count)]
             job = f"iteration, {states} states, {count} x {length:,} values"
-            compare(job, our_iteration(sequences, states), PEER, peer_iteration(sequences, states))
+            ours = our_iteration(sequences, states)
+            compare(job, ours, PEER, peer_iteration(sequences, states))
+            compare(job, ours, "dynamax, compiled", dynamax_iteration(sequences, states))
     sequences = [run for flight in pigeon_entropy() for run in flight]
     for states in (3, 10):
         job = f"iteration, {states} states, pigeons"

@@ -1,14 +1,20 @@
-"""Reading the 468 pigeon flights with no options, beside pandas told their exact format."""
+"""Reading the 468 pigeon flights with no options, beside pandas told their exact format; and cleaning some."""
 
 import tarfile
+from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import movingpandas
 import numpy as np
 import pandas as pd
 from pyproj import Transformer
 
+import geoengine
+from benchmarks import peer_script
 from benchmarks.harness import best_time, compare, real_data
+from benchmarks.studies import write_study
 from geoengine.options.reading import ReadingOptions
 from geoengine.reading import read_records
 from geoengine.records import Records
@@ -30,6 +36,15 @@ def pandas_loop(folder: Path) -> pd.DataFrame:
 
 def pandas_table(path: Path) -> pd.DataFrame:
     return pd.read_csv(path, parse_dates=["time"], date_format="%Y-%m-%d %H:%M:%S")
+
+
+def movingpandas_cleaning(path: Path) -> None:
+    tracks = movingpandas.TrajectoryCollection(peer_script.read(path), "track", t="time")
+    tracks = movingpandas.OutlierCleaner(tracks).clean(v_max=50, units=("m", "s"))
+    tracks = movingpandas.ObservationGapSplitter(tracks).split(gap=timedelta(seconds=10))
+    movingpandas.TrajectoryStopDetector(tracks).get_stop_time_ranges(
+        2 * peer_script.REST_RADIUS, timedelta(seconds=30)
+    )
 
 
 def check_same(records: Records, frame: pd.DataFrame, longitude: str) -> None:
@@ -58,6 +73,13 @@ def main() -> None:
         lambda: Transformer.from_crs(4326, 27700, always_xy=True).transform(records.x, records.y)
     )
     compare("Choosing the grid and projecting", ours, "pyproj, told the grid", theirs)
+
+    for name, share in (("flight", 1), ("pigeons", 0.01)):
+        with TemporaryDirectory() as scratch:
+            study = write_study(name, Path(scratch) / name, share)
+            ours = best_time(partial(geoengine.inspect, study.tracks))
+            theirs = best_time(partial(movingpandas_cleaning, study.tracks), 1)
+        compare(f"Finding spikes, gaps and rest in {study.fixes:,} fixes", ours, "MovingPandas", theirs)
 
 
 if __name__ == "__main__":

@@ -2,8 +2,6 @@
 
 The compiler vectorises long plain loops by itself, but not a recursion over a few states. Written with this
 type, such a recursion reads as usual and runs 16 copies in the processor's vector registers.
-
-Numba does not notice edits here: delete `__pycache__` to have the kernels that use it compiled again.
 """
 
 import math

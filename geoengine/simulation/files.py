@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import shapely
 from pyarrow import csv
 from pyproj import CRS
@@ -16,6 +17,7 @@ from geoengine.maps.fix_layer import time_column
 from geoengine.maps.geopackage import Layer, is_own_geopackage, write_geopackage
 from geoengine.maps.geotiff import write_geotiff
 from geoengine.maps.wkb import points
+from geoengine.parallel import blocks
 from geoengine.progress import Progress, silent
 from geoengine.records import Clock
 from geoengine.simulation.study import GRID_CRS, Flight, simulate_study
@@ -29,10 +31,20 @@ def write_tracks(path: Path, columns: Mapping[str, Any], lonlat: Floats, progres
         write_geopackage(path, WGS84, [Layer("fixes", "Point", points(lonlat), columns)], progress)
         return
     table = pa.table({**columns, "lon": lonlat[:, 0], "lat": lonlat[:, 1]})
-    with pa.output_stream(path) as stream, csv.CSVWriter(stream, table.schema) as writer:
-        for start in range(0, len(table), 100_000):
-            writer.write(table.slice(start, 100_000))
-            progress("Writing fixes", start / len(table))
+    unquoted = csv.WriteOptions(quoting_style="none")
+    with (
+        pa.output_stream(path) as stream,
+        csv.CSVWriter(stream, _with_spelled_times(table[:0]).schema, write_options=unquoted) as writer,
+    ):
+        for rows in blocks(len(table), 100_000):
+            writer.write(_with_spelled_times(table[rows]))
+            progress("Writing fixes", rows.stop / len(table))
+
+
+def _with_spelled_times(table: pa.Table) -> pa.Table:
+    """Arrow takes thirty times as long to spell a time that has a zone, even UTC."""
+    spelled = pc.binary_join_element_wise(table["time"].cast(pa.timestamp("ms")).cast(pa.string()), "Z", "")
+    return table.set_column(table.column_names.index("time"), "time", spelled)
 
 
 def is_simulated(path: Path) -> bool:

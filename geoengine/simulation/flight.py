@@ -1,6 +1,7 @@
 """Flights that switch between behaviours, each of which winds by a different amount."""
 
 from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -29,6 +30,12 @@ class Behaviours:
         step, turn = np.array([18.0, 17.0, 16.0]), np.radians([0.5, 6.0, 25.0])
         return cls(step[chosen], turn[chosen], np.full(count, 0.5), transition)
 
+    @cached_property
+    def shares(self) -> Floats:
+        """The share of time in each state, in the long run."""
+        shares = np.linalg.matrix_power(self.transition, 2**20).mean(axis=0)
+        return shares / shares.sum()
+
 
 @dataclass(frozen=True)
 class Terrain:
@@ -42,9 +49,10 @@ class Terrain:
     south: float = 0.0
     cell_size: float = 1.0
 
-    @classmethod
-    def featureless(cls, states: int) -> "Terrain":
-        return cls(np.ones((1, 1, states)), np.full((1, 1), np.nan))
+    @staticmethod
+    @cache
+    def featureless(states: int) -> "Terrain":
+        return Terrain(np.ones((1, 1, states)), np.full((1, 1), np.nan))
 
 
 def fly(
@@ -64,8 +72,7 @@ def fly(
     count = len(behaviours.step)
     terrain = terrain or Terrain.featureless(count)
     if state is None:
-        shares = np.linalg.matrix_power(behaviours.transition, 2**20).mean(axis=0)
-        state = int(rng.choice(count, p=shares / shares.sum()))
+        state = int(rng.choice(count, p=behaviours.shares))
     xy, states = np.empty((length, 2)), np.empty(length, dtype=np.int16)
     xy[0], states[0] = start, state
     _advance(

@@ -32,6 +32,10 @@ def find_destination(fixes: Fixes) -> Destination | None:
     firsts, lasts = fixes.offsets[:-1], fixes.offsets[1:] - 1
     starts, ends = fixes.xy[firsts], fixes.xy[lasts]
     candidates = ends[:: len(ends) // _MOST_CANDIDATES + 1]
+    middle = np.median(ends, axis=0)  # which is never far from a place where most tracks end
+    candidates = candidates[_within(candidates, middle, 2 * _radius(starts, middle))]
+    if len(candidates) == 0:
+        return None
     together = max(
         (_within(ends, place, _radius(starts, place)) for place in candidates), key=np.count_nonzero
     )
