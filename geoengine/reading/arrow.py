@@ -75,7 +75,7 @@ def is_number(column: pa.ChunkedArray) -> bool:
 
 def spread(values: Floats, codes: Integers) -> Floats:
     """Return each row's value from those of the distinct values, and NaN for the code -1."""
-    return np.append(values, np.nan)[codes]
+    return np.append(values, np.nan).take(codes)
 
 
 def matches(texts: pa.Array, pattern: str) -> Flags:
@@ -101,10 +101,11 @@ def keep(values: pa.Array, valid: Flags) -> pa.Array:
 
 def texts_at(column: pa.ChunkedArray, rows: Sequence[int]) -> list[str]:
     """Return a few cells as text, empty where null."""
+    # Not `take`, which first joins all the chunks of the column.
+    cells = pa.chunked_array([cell for row in rows for cell in column.slice(row, 1).chunks], column.type)
     if pa.types.is_timestamp(column.type):
-        column = column.cast(pa.timestamp(column.type.unit))
-    cells = [column[row] for row in rows]
-    return [cell.cast(pa.string()).as_py().strip() if cell.is_valid else "" for cell in cells]
+        cells = cells.cast(pa.timestamp(column.type.unit))
+    return [(cell or "").strip() for cell in cells.cast(pa.string()).to_pylist()]
 
 
 def stack(tables: Sequence[pa.Table]) -> pa.Table:

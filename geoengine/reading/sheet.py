@@ -1,6 +1,7 @@
 """A table as it comes out of a file, before anything is known of what its columns mean."""
 
 from collections import Counter
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -108,11 +109,11 @@ class Sheet:
 
     def origin_of(self, row: int) -> Origin:
         """Return the file that a row came from."""
-        return self.origins[int(np.searchsorted(self.offsets, row, side="right")) - 1]
+        return self.origins[bisect_right(self.offsets, row) - 1]
 
     def where(self, row: int) -> str:
         """Name a row for a message, counting the rows of data from 1."""
-        at = int(np.searchsorted(self.offsets, row, side="right")) - 1
+        at = bisect_right(self.offsets, row) - 1
         return f"row {row - self.offsets[at] + (self.first_row if at == 0 else 0) + 1} of {self.origins[at]}"
 
     def named(self, wanted: str, flag: str) -> str:

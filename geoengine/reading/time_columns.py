@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
+from functools import cache
 from itertools import takewhile
 
 import numpy as np
@@ -77,7 +78,7 @@ class TimeColumns:
         kind = self.sheet.table[name].type
         if pa.types.is_duration(kind):
             return Holds.CLOCK
-        kinds = [_cell_holds(cell) for cell in self.cells[name]]
+        kinds = list(map(cache(_cell_holds), self.cells[name]))
         # Midnight is often written as the date alone, and a date alone as its midnight.
         if Holds.STAMP in kinds and kinds.count(Holds.STAMP) + kinds.count(Holds.DATE) > len(kinds) / 2:
             return Holds.STAMP
