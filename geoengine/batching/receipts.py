@@ -10,7 +10,7 @@ from geoengine import __version__
 from geoengine.batching.study_file import Job
 from geoengine.errors import InputError
 from geoengine.options import OPERATIONS, Kind
-from geoengine.reading.sources import matching_files, names_a_file
+from geoengine.reading.sources import matching_files, names_a_file, split_layer
 from geoengine.result import Result
 
 _RECEIPT = ".geoengine-job.json"
@@ -23,10 +23,13 @@ def input_files(job: Job) -> list[Path]:
     names = [name for name in job.options.transition_covariate if names_a_file(name)]
     for option in OPERATIONS["analyse"].options:
         value = getattr(job.options, option.name)
-        if option.kind in (Kind.TRACKS, Kind.LAYER, Kind.FILE) and value:
+        if option.kind in (Kind.LAYER, Kind.FILE) and value:
             names += map(str, value if option.many else [value])
     files = []
     for name in names:
+        path, _ = split_layer(name)  # a geodatabase is a folder
+        files += sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else matching_files(name)
+    for name in job.options.tracks:
         # The results of this batch may lie in a folder of tracks, and are no input unless they are named.
         results = job.options.out if job.batch_folder in Path(name).parents else job.batch_folder
         files += [file for file in matching_files(name) if results not in file.parents]

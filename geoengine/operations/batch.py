@@ -2,7 +2,7 @@
 
 import json
 import time
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 from geoengine.batching.receipts import fingerprint, input_files, is_finished, read_receipt, write_receipt
@@ -12,12 +12,14 @@ from geoengine.errors import GeoengineError
 from geoengine.operations import analyse
 from geoengine.options.batching import BatchOptions
 from geoengine.progress import Progress
+from geoengine.reading import estimated_rows
 from geoengine.report.tables import write_table
 from geoengine.result import Result
 from geoengine.steps.staging import clear_leftovers, staged_folder
 from geoengine.wording import counted
 
 INDEX_FORMAT_VERSION = 1
+_FEW_JOBS, _FEW_ROWS = 3, 50_000
 _COLUMNS = ("job", "study", "group", "status", "tracks", "analysed_fixes", "n_states", "folder", "message")
 
 
@@ -66,7 +68,14 @@ def _workers(options: BatchOptions, waiting: list[Job]) -> AbstractContextManage
     if options.scheduler:
         return dask_workers(options.scheduler)
     alone = len(waiting) == 1 and not _needs_partitions(waiting[0])  # its own threads then use the cores
-    return local_workers(1 if alone else options.workers)
+    return local_workers(1 if alone else options.workers or (1 if _are_slight(waiting) else None))
+
+
+def _are_slight(jobs: list[Job]) -> bool:
+    """Whether the jobs would be done by the time that other processes had loaded the libraries."""
+    with suppress(GeoengineError):
+        return len(jobs) <= _FEW_JOBS and sum(estimated_rows(job.options) for job in jobs) <= _FEW_ROWS
+    return False
 
 
 def _needs_partitions(job: Job) -> bool:

@@ -190,3 +190,15 @@ def test_a_rerun_heeds_the_files_that_a_job_reads_and_not_the_results_beside_the
     assert fingerprint(first) == before is not None
     (tmp_path / "height.tif.aux.xml").write_text("another CRS")
     assert fingerprint(first) != before
+
+
+def test_a_landscape_may_be_a_folder_as_a_geodatabase_is(tmp_path):
+    (tmp_path / "study.toml").write_text('tracks = "a.csv"\nlandscape = "roads.gdb"')
+    (tmp_path / "a.csv").write_text("fixes")
+    (tmp_path / "roads.gdb").mkdir()
+    (tmp_path / "roads.gdb/a00000001.gdbtable").write_text("roads")
+    (job,) = read_study_file(tmp_path / "study.toml")[1]
+    before = fingerprint(job)
+    assert fingerprint(job) == before is not None
+    (tmp_path / "roads.gdb/a00000001.gdbtable").write_text("more roads")
+    assert fingerprint(job) != before
