@@ -20,6 +20,8 @@ import rasterio
 from geopandas import GeoDataFrame
 from pygam import LinearGAM
 from pyproj import Transformer
+from sklearn.metrics import r2_score
+from sklearn.model_selection import KFold
 
 from benchmarks import peer_script as script
 from benchmarks.harness import best_time
@@ -34,6 +36,7 @@ class Peer:
     steps: tuple[str, ...]
 
 
+_COVARIATES = ["roads", "height", "slope", "away", "elapsed"]
 _MEASURING = ("read", "trim", "entropy")
 _ANALYSIS = (*_MEASURING, "states", "maps", "write states")
 _ANALYSING = "geopandas, hmmlearn.vhmm, rasterio, scipy.ndimage"
@@ -45,7 +48,7 @@ PEERS = {
     "states": Peer("geopandas, hmmlearn.vhmm", (*_MEASURING, "states", "write states")),
     "rasterise": Peer("geopandas, rasterio, scipy.ndimage", ("read", "trim", "map a column")),
     "covariates": Peer("geopandas, rasterio", ("read", "trim", "covariates", "write covariates")),
-    "drivers": Peer("geopandas, rasterio, pygam", (*_MEASURING, "covariates of windows", "grid search")),
+    "drivers": Peer("geopandas, rasterio, pygam", (*_MEASURING, "covariates", "grid search", "write fitted")),
     "simulate": Peer("pandas, pyproj", ("simulate",)),
     "batch": Peer(_ANALYSING, _ANALYSIS * 2),
 }
@@ -73,15 +76,13 @@ def time_steps(study: Study, out: Path) -> dict[str, float]:
     flown = fixes.iloc[np.concatenate(flights)]
     step("write all", script.write_fixes, step("clean", _cleaned, fixes), out / "fixes.gpkg")
     step("map a column", script.write_maps, flown, {"alt": ["alt"]}, out)
-    step(
-        "write covariates",
-        script.write_fixes,
-        step("covariates", _covariates, flown, study),
-        out / "fixes.gpkg",
-    )
+    described = step("covariates", _covariates, flown, study)
+    step("write covariates", script.write_fixes, described, out / "fixes.gpkg")
     measured = step("entropy", script.with_entropy, fixes, flights)
     step("write entropy", script.write_fixes, measured, out / "fixes.gpkg")
-    step("grid search", _grid_search, step("covariates of windows", _covariates, measured[::30], study))
+    described = described.loc[measured.index].assign(entropy=measured.entropy)
+    model = step("grid search", _grid_search, described[::30])
+    step("write fitted", _write_fitted, model, described, out / "fixes.gpkg")
     decoded = step("states", script.with_states, measured, True)
     step("maps", script.write_maps, decoded, {"entropy": ["entropy"], "states": script.SHARES}, out)
     step("write states", script.write_fixes, decoded, out / "fixes.gpkg")
@@ -122,9 +123,18 @@ def _covariates(fixes: GeoDataFrame, study: Study) -> GeoDataFrame:
     )
 
 
-def _grid_search(windows: GeoDataFrame) -> None:
-    X = windows[["roads", "height", "slope", "away", "elapsed"]].to_numpy()
-    LinearGAM().gridsearch(X, windows.entropy.to_numpy(), progress=False)
+def _grid_search(windows: GeoDataFrame) -> LinearGAM:
+    """Choose the smoothing once, and score it on five held-out folds."""
+    X, y = windows[_COVARIATES].to_numpy(), windows.entropy.to_numpy()
+    model = LinearGAM().gridsearch(X, y, progress=False)
+    for seen, unseen in KFold(5).split(X):
+        r2_score(y[unseen], LinearGAM(lam=model.lam).fit(X[seen], y[seen]).predict(X[unseen]))
+    return model
+
+
+def _write_fitted(model: LinearGAM, fixes: GeoDataFrame, path: Path) -> None:
+    parts = np.array_split(fixes[_COVARIATES].to_numpy(), len(fixes) // 100_000 + 1)
+    script.write_fixes(fixes.assign(fitted=np.concatenate(list(map(model.predict, parts)))), path)
 
 
 def _simulate(count: int, length: int, path: Path) -> None:
