@@ -1,7 +1,7 @@
 """A table as it comes out of a file, before anything is known of what its columns mean."""
 
-from collections import Counter
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
