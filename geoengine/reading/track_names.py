@@ -25,7 +25,10 @@ class Name:
 
 def naming_columns(roles: Roles, keys: Sequence[Key]) -> list[str]:
     """Return the fewest columns that tell all the tracks apart, so that names stay short."""
-    origins, by_column = [origin for origin, _ in keys], list(zip(*(values for _, values in keys), strict=True))
+    origins, by_column = (
+        [origin for origin, _ in keys],
+        list(zip(*(values for _, values in keys), strict=True)),
+    )
 
     def count(columns: list[str], by_file: bool = True) -> int:
         parts = [by_column[roles.columns.index(column)] for column in columns]
