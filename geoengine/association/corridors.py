@@ -26,8 +26,15 @@ class Corridors:
 
 
 def usual_support(fixes: StateFixes) -> int:
-    """Return how many tracks count as many."""
-    return max(_FEWEST_TRACKS, round(_SHARE_OF_TRACKS * len(np.unique(fixes.track))))
+    """Return how many tracks count as many: more than one passage of the largest herd would leave."""
+    tracks, who = np.unique(fixes.track), fixes.identities
+    animal = who.animal_of_track[tracks]
+    if who.group_of_track is not None:
+        members = np.unique([who.group_of_track[tracks], animal], axis=1)
+        together = int(np.bincount(members[0]).max())
+    else:
+        together = len(np.unique(animal)) if fixes.one_herd else 1
+    return max(_FEWEST_TRACKS, round(_SHARE_OF_TRACKS * len(tracks)), together + 1)
 
 
 def find_corridors(fixes: StateFixes, sums: CellSums, weights: Floats, fewest_tracks: int) -> Corridors:

@@ -27,6 +27,7 @@ class StateFixes:
     identities: Identities
     interval: float
     window: int  # the steps behind one fix's state
+    one_herd: bool = False  # whether all the animals moved together
 
     def __len__(self) -> int:
         return len(self.time)

@@ -140,6 +140,7 @@ def _state_fixes(
         Identities(track_names, *of_tracks("animal"), *groups),
         round(float(np.quantile(steps, 0.25, method="lower")), 3),  # missed fixes only lengthen steps
         1 if entropy is None else settings.get("window", 1),
+        settings.get("one_herd", False),
     )
 
 

@@ -14,6 +14,7 @@ from geoengine.maps.wkb import points
 from geoengine.reading.sources import named_after
 from geoengine.records import Clock, Identities, Records, Status
 from geoengine.tracks.cleaning import Cleaned
+from geoengine.tracks.herding import is_one_herd
 from geoengine.tracks.resuming import was_cleaned
 from geoengine.tracks.tracks import Tracks
 
@@ -122,6 +123,8 @@ def _layer(
     handed_on = {**_earlier_covariates(records), **settings, **_places(cleaned.tracks)}
     if cleaned.tracks.incomplete:
         handed_on["incomplete"] = True
+    if "state" in values and is_one_herd(cleaned.tracks):
+        handed_on["one_herd"] = True
     return Layer("fixes", "Point", points(xy), columns, handed_on)
 
 

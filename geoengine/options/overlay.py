@@ -55,7 +55,8 @@ class AssociationOptions(SeedOptions, LandscapeOptions):
     corridor_tracks: int | None = option(
         Kind.INTEGER,
         "Tracks that make a corridor",
-        "How many tracks must cross a cell in the direct state. By default 2% of the tracks, and at least 3.",
+        "How many tracks must cross a cell in the direct state. By default 2% of the tracks, at least 3, and more "
+        "than the animals in the largest group or herd.",
         minimum=1,
         advanced=True,
     )

@@ -133,7 +133,7 @@ def _state_claim(tests: Sequence[Row]) -> str:
 def landscape_findings(summary: Row) -> Iterator[str]:
     """Yield what the overlay and the models of covariates found, or that they found nothing."""
     if overlay := summary.get("overlay"):
-        yield from _overlay_findings(overlay, summary.get("independent_units"))
+        yield from _overlay_findings(overlay)
     yield from switching_sentences(summary.get("long_run_curves", ()))
     if drivers := summary.get("drivers"):
         name, skill = target_of(summary), drivers["skill"]
@@ -157,7 +157,7 @@ def switching_sentences(curves: Sequence[Row]) -> list[str]:
     ]
 
 
-def _overlay_findings(overlay: Row, units: str | None) -> Iterator[str]:
+def _overlay_findings(overlay: Row) -> Iterator[str]:
     tests = overlay["tests"]
     yield from association_sentences(tests)
     linked = {test["layer"] for test in tests if test["significant"]}
@@ -170,6 +170,4 @@ def _overlay_findings(overlay: Row, units: str | None) -> Iterator[str]:
         yield (
             f"Direct travel gathers in {counted(corridors['count'], 'corridor')}, {area(corridors['area_km2'])} in "
             f"all, each shared by at least {counted(corridors['fewest_tracks'], 'track')}."
-            + " The animals travelled together, so one passage can make a corridor: it does not show repeated use."
-            * (units in ("herd", "group"))
         )

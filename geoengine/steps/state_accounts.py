@@ -138,7 +138,7 @@ def of_uncertainty(uncertainty: Uncertainty, noun: str) -> Result:
     if not uncertainty.by_owner:
         reason = "the animals moved as one herd" if noun == "herd" else f"there are too few {noun}s"
         basis = f"{uncertainty.units} blocks of time, as {reason}; they hold for those tracked only"
-    return Result({"intervals": f"95% intervals rest on {basis}.", "independent_units": noun})
+    return Result({"intervals": f"95% intervals rest on {basis}."})
 
 
 def of_states(

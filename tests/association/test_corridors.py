@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 import shapely
 
-from geoengine.association.corridors import find_corridors
+from geoengine.association.corridors import find_corridors, usual_support
 from geoengine.maps.cells import sum_cells
 from geoengine.maps.grid import Grid
 
@@ -21,3 +23,12 @@ def test_a_corridor_needs_many_tracks_and_the_direct_state(make_fixes):
     assert np.count_nonzero(found.of_fix == 0) == 5 * 120
     assert len(find_corridors(fixes, sums, np.ones(1), 2).polygons) == 2
     assert len(find_corridors(fixes, sums, np.ones(1), 6).polygons) == 0
+
+
+def test_one_passage_of_the_largest_group_is_too_few_tracks(make_fixes):
+    fixes = make_fixes([np.zeros((2, 2))] * 12, lambda xy: np.ones(len(xy)))
+    assert (usual_support(fixes), usual_support(replace(fixes, one_herd=True))) == (3, 13)
+    two_trips_each = replace(
+        fixes.identities, animal_of_track=np.arange(12) // 2, group_of_track=np.repeat([0, 1], [8, 4])
+    )
+    assert usual_support(replace(fixes, identities=two_trips_each)) == 5

@@ -235,8 +235,13 @@ def test_the_steps_of_a_herd_are_reported_for_what_they_are(tmp_path):
     geoengine.analyse(herd, tmp_path / "out", input_crs="local", trim=False, **options)
     page = text_of(tmp_path / "out/report.html")
     findings, methods = page.split("Each cell of")[0], page.split("copied into a paper")[1]
-    for fact in ("one passage can make a corridor", "the probability of walking", "wells_distance (p "):
+    for fact in ("the probability of walking", "wells_distance (p "):
         assert fact in findings
+    assert "corridor" not in findings
+    for support, count in ((None, 0), (3, 1)):
+        again = geoengine.overlay(tmp_path / "out", tmp_path / "again", corridor_tracks=support, report=False)
+        corridors = again.summary["overlay"]["corridors"]
+        assert (corridors["fewest_tracks"], min(corridors["count"], 1)) == (support or 14, count)
     for fact in (
         "von Mises",
         "moved as one herd",
