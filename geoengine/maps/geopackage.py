@@ -89,7 +89,11 @@ def write_geopackage(
 @contextmanager
 def _as_scratch(large: bool) -> Iterator[None]:
     """Spare SQLite its waits for the disk. The file is new, and is thrown away if writing fails."""
-    settings = {"OGR_SQLITE_SYNCHRONOUS": "OFF", "OGR_SQLITE_PRAGMA": "page_size=16384" if large else None}
+    settings = {
+        "OGR_SQLITE_SYNCHRONOUS": "OFF",
+        "OGR_SQLITE_JOURNAL": "MEMORY",
+        "OGR_SQLITE_PRAGMA": "page_size=16384" if large else None,
+    }
     with _GDAL_SETTINGS:
         usual = {name: pyogrio.get_gdal_config_option(name) for name in settings}
         pyogrio.set_gdal_config_options(settings)
@@ -133,10 +137,7 @@ _LOCAL_METRES = (
 
 def read_settings(path: Path, layer: str) -> dict[str, Any] | None:
     """Return the settings that geoengine kept with a layer, or None if it did not write that layer."""
-    try:
-        return dict(json.loads(pyogrio.read_info(path, layer=layer)["layer_metadata"][_METADATA_KEY]))
-    except (DataSourceError, DataLayerError, KeyError, TypeError, ValueError):
-        return None
+    return _settings_and_width(path, layer)[0]
 
 
 def is_own_geopackage(path: Path) -> bool:
@@ -145,10 +146,15 @@ def is_own_geopackage(path: Path) -> bool:
         names = [name for name, _ in pyogrio.list_layers(path) if name != "layer_styles"]
     except DataSourceError:
         return False
-    for name in names:
-        settings = read_settings(path, name)
-        if settings is None or len(pyogrio.read_info(path, layer=name)["fields"]) > settings.get(
-            "columns", 0
-        ):
-            return False
-    return True
+    return all(
+        settings is not None and width <= settings.get("columns", 0)
+        for settings, width in (_settings_and_width(path, name) for name in names)
+    )
+
+
+def _settings_and_width(path: Path, layer: str) -> tuple[dict[str, Any] | None, int]:
+    try:
+        info = pyogrio.read_info(path, layer=layer)
+        return dict(json.loads(info["layer_metadata"][_METADATA_KEY])), len(info["fields"])
+    except (DataSourceError, DataLayerError, KeyError, TypeError, ValueError):
+        return None, 0
