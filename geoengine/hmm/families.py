@@ -8,7 +8,7 @@ import numpy as np
 from geoengine.arrays import Floats
 from geoengine.hmm.circular import VonMises, WrappedCauchy
 from geoengine.hmm.gaussian import Gaussian
-from geoengine.hmm.positive import Gamma, LogNormal
+from geoengine.hmm.positive import Gamma, LogNormal, Positive
 from geoengine.hmm.series import Series
 from geoengine.hmm.structure import Hmm
 from geoengine.hmm.switching import Markov, MarkovPosterior
@@ -23,7 +23,9 @@ _MEAN_SD = 3.0  # in standard deviations of all the data
 _STATE_SD = 1 / 3  # in typical changes from one independent value to the next
 
 
-def blank_model(series: Series, overlap: int, families: Sequence[str] = ()) -> Hmm:
+def blank_model(
+    series: Series, overlap: int, families: Sequence[str] = (), step_column: int | None = None
+) -> Hmm:
     """Return a one-state model that brings the families and the priors.
 
     Gaussian columns share one covariance matrix. If there are no others, the model is variational.
@@ -31,6 +33,9 @@ def blank_model(series: Series, overlap: int, families: Sequence[str] = ()) -> H
     columns = range(series.values.shape[1])
     gaussian = tuple(column for column in columns if not families or families[column] == Gaussian.name)
     emissions = [FAMILIES[families[c]].blank(c, series.values[:, c]) for c in columns if c not in gaussian]
+    for index, part in enumerate(emissions):
+        if isinstance(part, Positive) and part.columns == (step_column,):
+            emissions[index] = part.for_steps(series.values[:, step_column])
     if not gaussian:
         return Hmm(Markov(np.zeros((1, 2))), tuple(emissions))
     posterior = _vague_gaussian(series.values, gaussian, overlap)

@@ -32,6 +32,7 @@ def fit_states(
     states: int | str = "auto",
     *,
     families: Sequence[str] = (),
+    step_column: int | None = None,
     covariates: Any = None,
     overlap: int | None = None,
     max_states: int = 10,
@@ -46,6 +47,9 @@ def fit_states(
     `families` names the distribution of each column: "gaussian" (the default), "gamma", "log-normal",
     "von-mises" or "wrapped-cauchy". `covariates` has an (n, c) array for each sequence; row t governs the move
     into step t. A Gaussian model without covariates is variational Bayes, and any other maximum likelihood.
+
+    `step_column` is the index of the step lengths or speeds, if any. The rounding of positions is then kept from
+    passing for states.
 
     `overlap` is the length of the sliding windows that the values come from: 30 for `track_entropy`. The
     count is then chosen on windows that do not overlap, and every state must outlast a window. It is 1 for a
@@ -66,7 +70,7 @@ def fit_states(
     families = [families] if isinstance(families, str) else list(families)
     _check_fittable(series, 1 if states == "auto" else int(states), families)
     given, overlap = overlap, int(overlap or estimate_overlap(series))
-    blank = blank_model(series, overlap, families)
+    blank = blank_model(series, overlap, families, step_column)
     # Steps that merely drift are thinned like windows, but there is no window for their states to outlast.
     windowed = overlap > 1 and (given is not None or blank.is_variational)
     meter = _Meter(progress)
@@ -102,8 +106,8 @@ def fit_states(
 
 def _is_rounded_walk(blank: Hmm) -> bool:
     """Whether steps and turns come from coarsely rounded positions, whose zigzags pass for brief states."""
-    units = [part.unit for part in blank.emissions if isinstance(part, Positive)]
-    return min(units, default=0) > 0 and any(isinstance(part, Circular) for part in blank.emissions)
+    is_rounded = any(isinstance(part, Positive) and part.unit for part in blank.emissions)
+    return is_rounded and any(isinstance(part, Circular) for part in blank.emissions)
 
 
 def refine(

@@ -4,7 +4,7 @@ Where the data hold exact zeros, each state also has a mass at zero, as its thir
 """
 
 from abc import abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -42,7 +42,11 @@ class Positive(Family):
         part = cls.of(column, mean, mean, np.array([0.5]) if (values == 0).any() else None)
         made_up = part.features(np.tile(mean * np.array([[0.2], [1.0], [1.8]]), column + 1)).mean(axis=1)
         made_up[0] = 2 if part.has_zeros else 1
-        return cls(part.parameters, part.columns, prior=FAINT * made_up, unit=_rounding_unit(values))
+        return cls(part.parameters, part.columns, prior=FAINT * made_up)
+
+    def for_steps(self, steps: Floats) -> "Positive":
+        """Return the part with the rounding of these steps. The least of any other values need be no unit."""
+        return replace(self, unit=_rounding_unit(steps))
 
     @classmethod
     def of(cls, column: int, mean: Floats, sd: Floats, zero_mass: Floats | None = None) -> "Positive":

@@ -178,6 +178,7 @@ def _fit(
         check_varies(values, f"The observed {name}")
     settings: dict[str, Any] = {
         "families": [variable.family for variable in observed.variables],
+        "step_column": next((k for k, name in enumerate(observed.names) if name in ("step", "speed")), None),
         "overlap": options.window if "entropy" in observed.names else None,
         "max_states": _most_states(observed),
         "seed": options.seed,

@@ -5,7 +5,7 @@ import pytest
 
 import geoengine
 from geoengine.measures.steps import walk
-from tests.made_up import table
+from tests.made_up import flight, table
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -19,6 +19,22 @@ def test_rounding_adds_no_states(seed, tmp_path):
         rounded, tmp_path / "s.gpkg", input_crs="local", observe="step,turn", report=False
     )
     assert found.summary["n_states"] == 2
+
+
+@pytest.mark.parametrize(
+    ("low", "high"), [((60, 2), (110, 10)), ((10, 1.5), (30, 6))], ids=["pulse", "score"]
+)
+def test_the_least_of_whole_numbers_is_no_unit_of_rounding(low, high, tmp_path):
+    random = np.random.default_rng(0)
+    active = np.cumsum(random.random(4000) < 0.03) % 2 == 1
+    level = np.rint(np.where(active, random.normal(*high, 4000), random.normal(*low, 4000)))
+    level[random.random(4000) < 0.01] = 0
+    rows = table(flight(length=4000), level=level)
+    found = geoengine.states(
+        rows, tmp_path / "s.gpkg", input_crs="local", observe="level:gamma", trim=False, report=False
+    )
+    assert found.summary["n_states"] > 1
+    assert not found.summary["evidence"][1]["collapsed"]
 
 
 def test_goats_get_lasting_states_and_the_same_when_they_are_named(real_data, tmp_path):
