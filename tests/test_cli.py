@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 
+import geopandas
 import numpy as np
 import pandas as pd
 import pytest
@@ -125,3 +126,9 @@ def test_the_number_of_threads_changes_nothing(sample, tmp_path):
     assert (tmp_path / "1/model.json").read_text() == (tmp_path / "3/model.json").read_text()
     with rasterio.open(tmp_path / "1/states.tif") as one, rasterio.open(tmp_path / "3/states.tif") as three:
         np.testing.assert_array_equal(one.read(), three.read())
+
+
+def test_the_command_keeps_a_column_of_nanoseconds(rows, tmp_path):
+    rows.assign(lag=pd.Timedelta(1_000_000_001, "ns")).to_parquet(tmp_path / "tracks.parquet")
+    subprocess.run([*COMMAND, "prepare", "tracks.parquet", "--out", "fixes.gpkg"], cwd=tmp_path, check=True)
+    assert geopandas.read_file(tmp_path / "fixes.gpkg", layer="fixes").lag[0].endswith("01.000000001")

@@ -155,6 +155,7 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Return the column in a type that a GeoPackage has."""
     kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     if pa.types.is_duration(kind) or pa.types.is_nested(kind):
+        column[:0].to_pandas()  # nanoseconds need pandas, which the command has kept pyarrow from loading
         return pa.chunked_array(
             [[None if one is None else str(one) for one in column.to_pylist()]], pa.string()
         )
