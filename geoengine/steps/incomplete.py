@@ -23,8 +23,8 @@ def is_incomplete(cleaned: Cleaned, earlier: Sequence[Mapping[str, Any]]) -> boo
     columns = cleaned.records.columns
     names = set(columns.column_names)
     return (
-        any(settings.get("incomplete") for settings in earlier)
-        or "fitted" in names  # of drivers
+        any(settings.get("incomplete") or "target" in settings for settings in earlier)
+        or {"fitted", "residual"} <= names  # an export of drivers; alone, it may say when a collar was fitted
         or ({"state", "entropy"} <= names and columns["entropy"].null_count == 0)
         or (
             cleaned.findings is None and _cut_from_company(cleaned.tracks) > _NEGLIGIBLE * len(cleaned.tracks)

@@ -70,3 +70,11 @@ def test_cleaning_a_part_again_keeps_the_releases(folder, tmp_path):
     written = fixes(tmp_path / "c.gpkg")
     assert written.time.min() > 0
     np.testing.assert_allclose(written.time_since_release, written.time)
+
+
+def test_fitted_marks_the_output_of_drivers_and_not_a_column_of_the_user(tmp_path):
+    herd = pd.concat([table(flight(seed, 400), track=f"t{seed}", fitted="May") for seed in range(3)])
+    geoengine.prepare(herd, tmp_path / "whole.gpkg", input_crs="local")
+    assert has_neighbours(tmp_path / "whole.gpkg", tmp_path)
+    geoengine.drivers(tmp_path / "whole.gpkg", tmp_path, neighbours=0, max_terms=2, report=False)
+    assert not has_neighbours(tmp_path / "drivers.gpkg", tmp_path)
