@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from geoengine import __version__
 from geoengine.batching.study_file import Job
 from geoengine.errors import InputError
 from geoengine.options import OPERATIONS, Kind
+from geoengine.reading.manifest import written_in
 from geoengine.reading.sources import matching_files, names_a_file, split_layer
 from geoengine.result import Result
 
@@ -32,7 +34,10 @@ def input_files(job: Job) -> list[Path]:
     for name in job.options.tracks:
         # The results of this batch may lie in a folder of tracks, and are no input unless they are named.
         results = job.options.out if job.batch_folder in Path(name).parents else job.batch_folder
-        files += [file for file in matching_files(name) if results not in file.parents]
+        matched = matching_files(name)
+        folders = {folder for file in matched for folder in file.parents if folder.is_relative_to(results)}
+        written = set(chain(*map(written_in, folders)))  # the tracks may lie in the folder of results, too
+        files += [file for file in matched if file not in written]
     return files
 
 

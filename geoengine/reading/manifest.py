@@ -15,6 +15,11 @@ def read_manifest(folder: Path) -> dict[str, list[str]]:
         return {}
 
 
+def written_in(folder: Path) -> set[Path]:
+    """Return the files that a folder's list names."""
+    return {folder / name for names in read_manifest(folder).values() for name in names}
+
+
 def stays_inside(name: str) -> bool:
     """Whether a name leads to something within its folder."""
     path = PurePath(name)

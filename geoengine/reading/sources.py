@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
-from itertools import chain
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -22,7 +21,7 @@ from isal import igzip, isal_zlib
 from geoengine.errors import GeoengineError, InputError
 from geoengine.progress import Progress
 from geoengine.reading.limits import check_bytes
-from geoengine.reading.manifest import MANIFEST, read_manifest
+from geoengine.reading.manifest import MANIFEST, written_in
 
 STAGE = "Reading"
 BLOCK_BYTES = 2 << 20
@@ -185,7 +184,7 @@ def files_in(folder: Path) -> list[Path]:
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith(_HIDDEN))
         if MANIFEST in names:
-            written.update(Path(parent, name) for name in chain(*read_manifest(Path(parent)).values()))
+            written |= written_in(Path(parent))
         found = (Path(parent, name) for name in sorted(names) if not name.startswith(_HIDDEN))
         files += [file for file in found if file not in written or file.suffix == ".gpkg"]
     return files

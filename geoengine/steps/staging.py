@@ -16,7 +16,7 @@ from typing import Any
 
 from geoengine.errors import OutputError
 from geoengine.options import OPERATIONS
-from geoengine.reading.manifest import MANIFEST, read_manifest, stays_inside
+from geoengine.reading.manifest import MANIFEST, read_manifest, stays_inside, written_in
 
 _SIDECARS = (".aux.xml", ".ovr", "-wal", "-shm", "-journal")  # what GDAL keeps about the file of that name
 _HIDDEN = ".geoengine-"
@@ -88,8 +88,7 @@ def staged_file(
 def staged_folder(out: Path, overwrite: bool, operation: str) -> Iterator[Stage]:
     """Stage the files of an operation. Those of its last run in that folder are replaced or removed."""
     with _staging(out) as stage:
-        manifest = read_manifest(out)
-        own = {out / name for names in manifest.values() for name in names}
+        manifest, own = read_manifest(out), written_in(out)
 
         def check(names: Iterable[str], is_own: IsOwn) -> None:
             for name in names:

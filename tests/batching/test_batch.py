@@ -18,6 +18,7 @@ from geoengine.batching.study_file import read_study_file
 from geoengine.batching.workers import local_workers
 from geoengine.cli import command
 from geoengine.progress import silent
+from geoengine.steps.staging import staged_folder
 from tests.batching.results import assert_same_rasters, rasters
 
 STUDIES = """
@@ -186,7 +187,8 @@ def test_a_rerun_heeds_the_files_that_a_job_reads_and_not_the_results_beside_the
     second.options.out.mkdir(parents=True)
     (tmp_path / "tracks/a.csv").write_text("fixes")
     before = fingerprint(first)
-    (second.options.out / "analysis.gpkg").write_text("results")
+    with staged_folder(second.options.out, False, "analyse") as stage:
+        stage.path("analysis.gpkg").write_text("results")
     assert fingerprint(first) == before is not None
     (tmp_path / "height.tif.aux.xml").write_text("another CRS")
     assert fingerprint(first) != before
@@ -202,3 +204,11 @@ def test_a_landscape_may_be_a_folder_as_a_geodatabase_is(tmp_path):
     assert fingerprint(job) == before is not None
     (tmp_path / "roads.gdb/a00000001.gdbtable").write_text("more roads")
     assert fingerprint(job) != before
+
+
+def test_a_rerun_heeds_tracks_that_lie_in_the_folder_of_results(sample, tmp_path):
+    study = write_study(tmp_path, sample, 'out = "."\ntracks = "."\nstates = 1\nreport = false')
+    geoengine.batch(study)
+    assert statuses(geoengine.batch(study, dry_run=True)) == ["finished"]
+    (tmp_path / "b.csv").unlink()
+    assert statuses(geoengine.batch(study, dry_run=True)) == ["to run"]
