@@ -16,7 +16,7 @@ from benchmarks.harness import real_data
 from geoengine.covariate import Covariate
 from geoengine.landscape import Shapes
 from geoengine.rbf.fitting import Observations, fit_observations
-from geoengine.simulation.files import write_sample_study
+from geoengine.simulation.sample import write_sample_study
 from geoengine.steps.driver_study import place_tie
 from tests.made_up_drivers import NOISES
 

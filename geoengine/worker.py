@@ -133,7 +133,7 @@ def _with_views_copied(value: Any, progress: Progress) -> Any:
 
 def _warm_up(progress: Progress) -> None:
     """Compile the kernels and prove that the libraries work, by analysing the simulated sample study."""
-    from geoengine.simulation.files import write_sample_study
+    from geoengine.simulation.sample import write_sample_study
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

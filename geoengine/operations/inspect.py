@@ -1,5 +1,6 @@
 """`inspect`: how the inputs were read, and what cleaning would do. It writes nothing."""
 
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -70,10 +71,8 @@ def _overview(records: Records) -> Result:
     offsets = run_offsets(track)
     intervals = np.diff(time)[track[1:] == track[:-1]]
     medians = _medians(intervals, offsets - np.arange(len(offsets)))
-    ends = zip(
-        track[offsets[:-1]], np.diff(offsets), time[offsets[:-1]], time[offsets[1:] - 1], medians, strict=True
-    )
-    table = [_track_row(records, *(fact.item() for fact in facts)) for facts in ends]
+    facts = track[offsets[:-1]], np.diff(offsets), time[offsets[:-1]], time[offsets[1:] - 1], medians
+    table = list(map(partial(_track_row, records), *(column.tolist() for column in facts)))
     spread = np.percentile(intervals, [5, 50, 95]).round(3).tolist() if len(intervals) else [None] * 3
     extent = _extent(records, rows)
     summary = {

@@ -5,7 +5,7 @@ import shlex
 from geoengine.options.catalogue import SampleOptions
 from geoengine.progress import Progress
 from geoengine.result import Result
-from geoengine.simulation.files import write_sample_study
+from geoengine.simulation.sample import write_sample_study
 from geoengine.steps.staging import staged_folder
 
 

@@ -1,5 +1,7 @@
 """`simulate`: tracks from known behaviours, or from a fitted model."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pyarrow as pa
 from pyproj import CRS
@@ -12,13 +14,13 @@ from geoengine.progress import Progress
 from geoengine.records import Clock
 from geoengine.result import Result
 from geoengine.simulation.files import is_simulated, write_tracks
-from geoengine.simulation.flight import Behaviours, fly
-from geoengine.simulation.from_model import Draw, is_flown, track_drawer
-from geoengine.steps.observing import MEASURES, Variable
-from geoengine.steps.saved_models import load_model, terms_of
+from geoengine.simulation.flight import Behaviours, Draw, fly
 from geoengine.steps.staging import staged_file
 from geoengine.transforms import WGS84, choose_transform
 from geoengine.wording import counted, duration
+
+if TYPE_CHECKING:
+    from geoengine.steps.observing import Variable
 
 MOST_FIXES = 100_000_000
 _AROUND_OXFORD = "+proj=aeqd +lon_0=-1.3 +lat_0=51.8 +datum=WGS84"
@@ -47,7 +49,7 @@ def run(options: SimulateOptions, progress: Progress) -> Result:
             "time": time_column(np.tile(_START + np.arange(length) * interval, count), Clock.UTC),
         }
         for variable, drawn in zip(variables, values.reshape(count * length, -1).T, strict=True):
-            if variable.name not in MEASURES:
+            if variable is not None:
                 columns.setdefault(variable.name, np.degrees(drawn) if variable.unit == "degrees" else drawn)
         columns["true_state"] = state.ravel() + 1
         lonlat = choose_transform(CRS(_AROUND_OXFORD), WGS84).apply(*xy.reshape(-1, 2).T)
@@ -60,17 +62,25 @@ def run(options: SimulateOptions, progress: Progress) -> Result:
     return Result(summary, (line, *remarks), files=stage.files)
 
 
-def _source(options: SimulateOptions) -> tuple[Draw, int, float, tuple[Variable, ...], list[str]]:
-    """Return what draws a track, the number of states, the interval, the model's variables, and remarks."""
+def _source(options: SimulateOptions) -> tuple[Draw, int, float, list["Variable | None"], list[str]]:
+    """Return what draws a track, the number of states, the interval, the variables to write, and remarks.
+
+    A variable that is measured from the positions is None.
+    """
     if options.model is None:
         behaviours = Behaviours.built_in(options.behaviours)
         return (
             lambda length, rng: (*fly(behaviours, length, rng), np.empty((length, 0))),
             options.behaviours,
             1.0,
-            (),
+            [],
             [],
         )
+    # Models are slow to load.
+    from geoengine.simulation.from_model import is_flown, track_drawer
+    from geoengine.steps.observing import MEASURES
+    from geoengine.steps.saved_models import load_model, terms_of
+
     saved = load_model(options.model)
     if saved.settings["use_altitude"]:
         raise OptionError(f"{options.model} was fitted with altitude, and simulated tracks have none.")
@@ -89,4 +99,5 @@ def _source(options: SimulateOptions) -> tuple[Draw, int, float, tuple[Variable,
     if not is_flown(names) and not {"step", "speed"} & set(names):
         remarks.append("The model holds no step length, so the positions are made up, at 1 m/s.")
     draw = track_drawer(saved.model, names, interval, embedding, covariates)
-    return draw, saved.model.n_states, interval, saved.variables, remarks
+    written = [None if variable.name in MEASURES else variable for variable in saved.variables]
+    return draw, saved.model.n_states, interval, written, remarks

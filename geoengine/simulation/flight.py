@@ -1,5 +1,6 @@
 """Flights that switch between behaviours, each of which winds by a different amount."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -7,6 +8,9 @@ import numpy as np
 
 from geoengine.arrays import Floats, Integers
 from geoengine.kernels import kernel
+
+Draw = Callable[[int, np.random.Generator], tuple[Floats, Integers, Floats]]
+"""Takes a length, and returns positions from the origin, states from 0, and the model's variables."""
 
 _MEMORY = np.array([0.8, 0.99])  # the correlation of the turn, and of the pace, from one step to the next
 _PACE_SPREAD = 0.1

@@ -1,6 +1,6 @@
 """Tracks drawn from a fitted state model."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,8 @@ from geoengine.arrays import Floats, Integers
 from geoengine.hmm import StateModel
 from geoengine.hmm.checks import emit
 from geoengine.measures.steps import walk
-from geoengine.simulation.flight import fly
+from geoengine.simulation.flight import Draw, fly
 from geoengine.simulation.matching import matching_behaviours
-
-Draw = Callable[[int, np.random.Generator], tuple[Floats, Integers, Floats]]
-"""Takes a length, and returns positions from the origin, states from 0, and the model's variables."""
 
 _SPEED = 1.0  # m/s, for a model that holds none
 
