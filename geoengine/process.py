@@ -11,7 +11,7 @@ from contextlib import contextmanager
 def own_process() -> Iterator[None]:
     """Run the work of the whole process. It must come before any numerical library is imported."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the kernels bring their own threads
-    gc.set_threshold(200_000)  # the libraries' many objects live until exit
+    gc.set_threshold(1_000_000)  # more than the libraries' objects, which live until exit
     try:
         yield
     finally:
