@@ -3,9 +3,7 @@
 import logging
 from functools import partial
 
-import jax
 import numpy as np
-from dynamax.hidden_markov_model import GaussianHMM
 from hmmlearn.vhmm import VariationalGaussianHMM
 
 from benchmarks.harness import best_time, compare, real_data
@@ -54,6 +52,10 @@ def peer_iteration(sequences: list[Floats], states: int, iterations: int = 5) ->
 
 def dynamax_iteration(sequences: list[Floats], states: int) -> float:
     """Return the seconds for one compiled iteration, in single precision. The sequences must be of one length."""
+    # Loaded here, or they would count in the memory of the benchmarks that import this one.
+    import jax
+    from dynamax.hidden_markov_model import GaussianHMM
+
     values = jax.numpy.asarray(np.reshape(sequences, (len(sequences), -1, 1)))
     peer = GaussianHMM(states, 1)
     start, properties = peer.initialize(jax.random.key(0), "kmeans", emissions=values)
