@@ -16,6 +16,7 @@ from geoengine.tracks.tracks import Tracks
 MOST_SPECIES = 12
 SOURCE = "neighbours"
 _SLACK = 0.05  # of the interval: loggers on one schedule do not fix at the very same moment
+_SAMPLING_ERROR = 0.1  # of the share with company; nearer to a threshold than this, every fix is counted
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def measure_neighbours(
     """
     herd = _herd(tracks, species)
     gaps = herd.sampled_gaps()
-    if least_accompanied and (share := float(np.isfinite(gaps).mean())) <= least_accompanied:
+    if (share := float(np.isfinite(gaps).mean())) < least_accompanied - _SAMPLING_ERROR:
         return Neighbours([], radius or 0.0, share)
     if radius is None:
         if np.isnan(gaps).all():  # the sample may have missed a brief meeting
@@ -49,8 +50,8 @@ def measure_neighbours(
         radius = 0.0 if np.isnan(gaps).all() else float(f"{3 * np.nanmedian(gaps):.1g}") or 1.0
     company = herd.company(count, radius, progress)
     accompanied = np.isfinite(company.fix[:, 0])
-    if not accompanied.any():
-        return Neighbours([], radius, 0.0)
+    if (share := float(accompanied.mean())) <= least_accompanied:
+        return Neighbours([], radius, share)
     velocity = velocities(tracks)
     names = [f"neighbour{rank + 1 if rank else ''}" for rank in range(count)]
     names += [f"neighbour_{level}" for level in (species and species.levels) or ()]
@@ -67,7 +68,7 @@ def measure_neighbours(
         same = np.where(np.isnan(own + other), np.nan, own == other)
         covariates.append(replace(species, values=own))
         covariates.append(Covariate("neighbour_same_species", same, "", SOURCE, ("0", "1")))
-    return Neighbours(covariates, radius, float(accompanied.mean()))
+    return Neighbours(covariates, radius, share)
 
 
 def _towards(name: str, way: Floats, fix: Floats, velocity: Floats, tracks: Tracks) -> Iterator[Covariate]:

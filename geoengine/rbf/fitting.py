@@ -22,6 +22,7 @@ MOST_INPUTS = 500
 MOST_TERMS = 200
 _SEARCH_ROWS = 50_000
 _LEAST_PRESENT = 0.5
+_WORTH_A_REFIT = 1.1  # times as many rows
 _BLAS = ThreadpoolController()
 
 
@@ -120,12 +121,17 @@ def fit_observations(
     model = _fit_complete(observations, ignored, max_terms, max_width, progress)
     used = {driver.name for driver in model.drivers}
     reachable = observations.complete({each.name for each in observations.covariates} - used)
-    if reachable.sum() > 1.1 * model.rows:
-        gappy = {
-            each.name for each in observations.covariates if np.isfinite(each.values[reachable]).mean() < 0.99
-        }
-        model = _fit_complete(observations, ignored | gappy, max_terms, max_width, progress)
-    return model
+    enough = reachable.sum() / _WORTH_A_REFIT
+    if model.rows >= enough:
+        return model
+    # The gappiest go first, so that one with a few gaps stays on offer.
+    for covariate in sorted(
+        observations.covariates, key=lambda each: np.isfinite(each.values[reachable]).sum()
+    ):
+        ignored.add(covariate.name)
+        if observations.complete(ignored).sum() >= enough:
+            break
+    return _fit_complete(observations, ignored, max_terms, max_width, progress)
 
 
 def spread_rows(count: int, most: int) -> Integers:

@@ -123,6 +123,13 @@ def test_missing_values_cost_only_the_rows_that_they_must(planted):
     assert r2_score(truth[100:], model.predict(X[100:])) > 0.99
 
 
+def test_a_covariate_with_few_gaps_outlasts_one_with_many(planted):
+    X, y = planted[0].copy(), planted[1]
+    X[1000:2000, 4], X[:120, 5] = np.nan, np.nan
+    model = fit_drivers(X, y)
+    assert (model.rows, [encoding.width for encoding in model.encodings[4:6]]) == (2880, [0, 1])
+
+
 def test_constants_give_a_constant():
     rng = np.random.default_rng(0)
     assert fit_drivers(rng.normal(size=(50, 2)), np.full(50, 0.1)).predict([[9, 9]]) == pytest.approx(0.1)
