@@ -10,7 +10,7 @@ from typing import Any
 from .errors import AnalysisError, Cancelled, GeoengineError, InputError, OptionError, OutputError
 from .options import OPERATIONS
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _MODULE_OF = {
     "Tracks": "tracks.tracks",
