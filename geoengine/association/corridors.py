@@ -56,7 +56,7 @@ def find_corridors(fixes: StateFixes, sums: CellSums, weights: Floats, fewest_tr
     corridor = rank[labels]
 
     parts: list[list[Any]] = [[] for _ in kept]
-    transform = Affine(grid.cell_size, 0, grid.west, 0, -grid.cell_size, grid.north)
+    transform = Affine(*grid.affine)
     for outline, number in shapes(corridor, corridor >= 0, transform=transform):
         parts[int(number)].append(shapely.geometry.shape(outline))
     column, row = (np.floor(grid.cell_coordinates(fixes.xy)).astype(int) + 1).T

@@ -11,7 +11,6 @@ from geoengine.association.fixes import StateFixes
 from geoengine.maps.canvas import Canvas
 from geoengine.maps.cells import Band, CellSums
 from geoengine.options.writing import MappingOptions
-from geoengine.tracks.herding import is_one_herd
 from geoengine.tracks.projection import Projection
 from geoengine.tracks.tracks import Tracks
 
@@ -41,7 +40,7 @@ class Study:
             tracks.identities,
             tracks.interval,
             1 if entropy is None else options.window,
-            is_one_herd(tracks),
+            tracks.one_herd,
         )
         return cls(
             fixes, tracks.projection, options if isinstance(options, MappingOptions) else MappingOptions()

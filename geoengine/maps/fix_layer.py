@@ -9,12 +9,11 @@ import pyarrow as pa
 
 from geoengine.arrays import Floats, Integers
 from geoengine.maps.geopackage import RESERVED_COLUMNS, Layer
-from geoengine.maps.settings import earlier_settings
+from geoengine.maps.settings import described_covariates
 from geoengine.maps.wkb import points
 from geoengine.reading.sources import named_after
 from geoengine.records import Clock, Identities, Records, Status
 from geoengine.tracks.cleaning import Cleaned
-from geoengine.tracks.herding import is_one_herd
 from geoengine.tracks.resuming import was_cleaned
 from geoengine.tracks.tracks import Tracks
 
@@ -120,22 +119,13 @@ def _layer(
         reserved.add(name.lower())
         taken.add(name.lower())
         columns[name] = column
-    handed_on = {**_earlier_covariates(records), **settings, **_places(cleaned.tracks)}
+    described = described_covariates(records.files)
+    handed_on = {**({"covariates": described} if described else {}), **settings, **_places(cleaned.tracks)}
     if cleaned.tracks.incomplete:
         handed_on["incomplete"] = True
-    if "state" in values and is_one_herd(cleaned.tracks):
+    if "state" in values and cleaned.tracks.one_herd:
         handed_on["one_herd"] = True
     return Layer("fixes", "Point", points(xy), columns, handed_on)
-
-
-def _earlier_covariates(records: Records) -> dict[str, Any]:
-    """Return the description of the input's columns that `covariates` wrote, without which `drivers` passes them by."""
-    described = {
-        name: facts
-        for settings in earlier_settings(records.files)
-        for name, facts in settings.get("covariates", {}).items()
-    }
-    return {"covariates": described} if described else {}
 
 
 def _places(tracks: Tracks) -> dict[str, Any]:

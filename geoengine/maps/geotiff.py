@@ -34,7 +34,7 @@ def write_geotiff(
         "count": len(bands),
         "dtype": dtype,
         "crs": None if crs is None else rasterio.CRS.from_user_input(crs.to_string()),
-        "transform": rasterio.Affine(grid.cell_size, 0, grid.west, 0, -grid.cell_size, grid.north),
+        "transform": rasterio.Affine(*grid.affine),
         "nodata": np.nan if floating else 0,
         "tiled": True,
         "compress": "deflate",

@@ -33,6 +33,11 @@ class Grid:
         size = self.cell_size
         return self.west, self.north - self.rows * size, self.west + self.columns * size, self.north
 
+    @property
+    def affine(self) -> tuple[float, ...]:
+        """The six coefficients that take a column and a row to a position, in rasterio's order."""
+        return self.cell_size, 0, self.west, 0, -self.cell_size, self.north
+
     def strip(self, rows: slice) -> "Grid":
         """Return some consecutive rows as a grid.
 

@@ -13,6 +13,15 @@ def earlier_settings(files: Iterable[Path]) -> list[dict[str, Any]]:
     return [settings for file in files if (settings := _settings_of(file))]
 
 
+def described_covariates(files: Iterable[Path]) -> dict[str, Any]:
+    """Return the description of the columns that `covariates` wrote, without which `drivers` passes them by."""
+    return {
+        name: facts
+        for settings in earlier_settings(files)
+        for name, facts in settings.get("covariates", {}).items()
+    }
+
+
 def is_output(file: Path) -> bool:
     """Say whether geoengine wrote a file's fixes, or the whole of a GeoPackage that has none."""
     if _settings_of(file):

@@ -52,6 +52,7 @@ def _in_memory(options: AnalyseOptions, stage: Stage, progress: Progress) -> Res
     from geoengine.steps.preparing import clean_placed
 
     options = _settled(options)
+    # Not pyogrio too, which catches GDAL's messages only on the thread that imported it.
     with meanwhile(lambda: import_module("rasterio")):
         cleaned = clean_placed(placed, options, progress, for_entropy=observes_entropy(options))
     from geoengine.steps.in_memory import analyse_in_memory

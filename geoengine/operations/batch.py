@@ -68,7 +68,8 @@ def _workers(options: BatchOptions, waiting: list[Job]) -> AbstractContextManage
     if options.scheduler:
         return dask_workers(options.scheduler)
     alone = len(waiting) == 1 and not _needs_partitions(waiting[0])  # its own threads then use the cores
-    return local_workers(1 if alone else options.workers or (1 if _are_slight(waiting) else None))
+    in_place = alone or (options.workers is None and _are_slight(waiting))
+    return local_workers(1 if in_place else options.workers)
 
 
 def _are_slight(jobs: list[Job]) -> bool:

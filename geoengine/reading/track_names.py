@@ -25,14 +25,10 @@ class Name:
 
 def naming_columns(roles: Roles, keys: Sequence[Key]) -> list[str]:
     """Return the fewest columns that tell all the tracks apart, so that names stay short."""
-    origins, by_column = (
-        [origin for origin, _ in keys],
-        list(zip(*(values for _, values in keys), strict=True)),
-    )
 
     def count(columns: list[str], by_file: bool = True) -> int:
-        parts = [by_column[roles.columns.index(column)] for column in columns]
-        return len(set(zip(origins if by_file else [None] * len(keys), *parts, strict=True)))
+        places = [roles.columns.index(column) for column in columns]
+        return len({(by_file and origin, *(values[at] for at in places)) for origin, values in keys})
 
     naming = list(roles.tracks)
     if roles.animal and roles.animal not in (FILE_NAME, FOLDER_NAME):

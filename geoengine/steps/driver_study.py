@@ -11,7 +11,7 @@ from geoengine.covariate import Covariate
 from geoengine.errors import AnalysisError, OptionError
 from geoengine.landscape.edge_tree import hilbert_positions
 from geoengine.landscape.journeys import HOME, stride
-from geoengine.maps.settings import earlier_settings
+from geoengine.maps.settings import described_covariates
 from geoengine.options.catalogue import ExplainingOptions
 from geoengine.progress import Progress
 from geoengine.rbf.curves import Curve, response_curves
@@ -161,11 +161,7 @@ def place_tie(xy: Floats, covariates: Sequence[str]) -> Tie:
 
 def earlier_covariates(cleaned: Cleaned) -> list[Covariate]:
     """Return the covariates that the input holds, if it is the output of `covariates`."""
-    described = {
-        name: facts
-        for settings in earlier_settings(cleaned.records.files)
-        for name, facts in settings.get("covariates", {}).items()
-    }
+    described = described_covariates(cleaned.records.files)
     return [
         replace(
             column_covariate(cleaned.tracks, name, facts["category"]),

@@ -76,8 +76,9 @@ def _as_handed_on(cleaned: Cleaned) -> Cleaned:
         release[numbers], release_time[numbers] = tracks.projection.from_lonlat(lon, lat), time
     homes = {tuple(settings["home"]) for settings in earlier if settings.get("home")}
     home = tracks.projection.from_lonlat(*homes.pop()) if len(homes) == 1 else None
-    tracks = replace(tracks, release=release, release_time=release_time, home=home)
-    return replace(cleaned, tracks=replace(tracks, incomplete=is_incomplete(cleaned, earlier)))
+    incomplete = is_incomplete(cleaned, earlier)
+    tracks = replace(tracks, release=release, release_time=release_time, home=home, incomplete=incomplete)
+    return replace(cleaned, tracks=tracks)
 
 
 def tracks_from(source: Any, given: dict[str, Any]) -> Tracks:

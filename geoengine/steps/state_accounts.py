@@ -15,7 +15,6 @@ from geoengine.report.findings import switching_sentences
 from geoengine.result import Result
 from geoengine.steps.incomplete import PART_ONLY
 from geoengine.steps.observing import Observations, Variable
-from geoengine.tracks.herding import is_one_herd
 from geoengine.tracks.tracks import Tracks
 from geoengine.wording import counted, listed
 
@@ -128,7 +127,7 @@ def independent_units(tracks: Tracks, fix: Integers) -> tuple[Integers, str]:
     groups, track = tracks.identities.group_of_track, tracks.track[fix]
     if groups is not None:
         return groups[track], "group"
-    if is_one_herd(tracks):
+    if tracks.one_herd:
         return np.zeros_like(track), "herd"
     return tracks.identities.animal_of_track[track], "animal"
 

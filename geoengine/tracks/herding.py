@@ -1,15 +1,19 @@
 """Whether the animals of a study moved as one herd, and so are not independent of one another."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from geoengine.records import Clock
-from geoengine.tracks.tracks import Tracks
+
+if TYPE_CHECKING:
+    from geoengine.tracks.tracks import Tracks
 
 _MOMENTS, _MOST_COMPANIONS = 200, 20
 _CLOSER = 3  # times nearer to each other than their ranges alone would put them
 
 
-def is_one_herd(tracks: Tracks) -> bool:
+def is_one_herd(tracks: "Tracks") -> bool:
     """Whether most fixes have company that is much nearer at that moment than at other times.
 
     Animals that merely share a range or a colony are as far apart at one time as at any two. Times without

@@ -11,6 +11,7 @@ from geoengine.arrays import Flags, Floats, Integers, run_index, run_offsets
 from geoengine.errors import InputError
 from geoengine.reading.arrow import floats
 from geoengine.records import Clock, Identities, Status
+from geoengine.tracks.herding import is_one_herd
 from geoengine.tracks.projection import Projection
 
 
@@ -56,6 +57,11 @@ class Tracks:
     def animal(self) -> Integers:
         """The animal of each fix."""
         return self.identities.animal_of_track[self.track]
+
+    @cached_property
+    def one_herd(self) -> bool:
+        """Whether all the animals moved together."""
+        return is_one_herd(self)
 
     def where(self, keep: Flags) -> "Tracks":
         """Return some of the fixes. Segments are cut where fixes are left out."""
