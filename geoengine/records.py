@@ -25,6 +25,7 @@ class Status(IntEnum):
     SPIKE = 6
     AFTER_ARRIVAL = 7
     THINNED = 8
+    NOT_DEPLOYED = 9
 
     @property
     def label(self) -> str:
@@ -61,7 +62,7 @@ class Records:
     time: Floats  # seconds, since 1970 unless the clock is ELAPSED; NaN where unreadable
     altitude: Floats | None
     track: Integers
-    status: NDArray[np.uint8]  # USED, NO_POSITION, NO_TIME or MARKED_OUTLIER
+    status: NDArray[np.uint8]  # USED, NO_POSITION, NO_TIME, MARKED_OUTLIER or NOT_DEPLOYED
     columns: pa.Table  # the input's own columns, under their own names
     identities: Identities
     crs: CRS | None  # None for local metres

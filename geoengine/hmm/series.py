@@ -20,6 +20,7 @@ class Series:
     values: Floats  # (steps, variables), NaN where missing
     offsets: Integers
     covariates: Floats  # (steps, covariates); those at step t govern the move into it
+    durations: Floats | None = None  # from each step to the next, in usual intervals; None if all are 1
 
     def __len__(self) -> int:
         return len(self.values)

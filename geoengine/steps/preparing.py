@@ -27,6 +27,7 @@ _REASONS = {
     Status.NO_POSITION: "without a position",
     Status.NO_TIME: "without a readable time",
     Status.MARKED_OUTLIER: "marked as outliers in the input",
+    Status.NOT_DEPLOYED: "not on a live, free animal",
     Status.DUPLICATE: "duplicated",
     Status.SPIKE: "in speed spikes",
     Status.AFTER_ARRIVAL: "after arrival",

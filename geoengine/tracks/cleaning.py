@@ -1,46 +1,37 @@
 """From input rows to regular tracks, with an account of every row."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from geoengine.arrays import Flags, Floats, Integers
-from geoengine.errors import InputError, OptionError
+from geoengine.errors import InputError
 from geoengine.options.measuring import CleaningOptions
 from geoengine.progress import Progress, silent
 from geoengine.records import Records, Status
 from geoengine.tracks import rest
-from geoengine.tracks.clock import restore_clock
-from geoengine.tracks.destination import Destination, arrive_at, find_destination
-from geoengine.tracks.fixes import Fixes, time_order
+from geoengine.tracks.fixes import Fixes
 from geoengine.tracks.projection import Placed, Projection
 from geoengine.tracks.regular import choose_interval, fill_missed, resample
-from geoengine.tracks.spikes import SpeedLimit, find_spikes, usual_speed_limit
+from geoengine.tracks.screening import STAGE, Screening, screen
 from geoengine.tracks.tracks import Tracks
 
 COARSEST_INTERVAL = 60.0
 """Seconds. Beyond this a window spans many behaviours, so that neither entropy nor rest means anything."""
 
 BRIDGED_INTERVALS = 3.5  # two missed fixes, and some slack
-_STAGE = "Cleaning tracks"
 
 
 @dataclass(frozen=True)
-class Findings:
+class Findings(Screening):
     """What cleaning worked out from the data: its thresholds, and then its counts."""
 
-    speed_limit: float
-    home: Floats | None
-    arrival_radius: float | None  # None if nothing is trimmed
     recorded_interval: float
     interval: float
     lengthened: bool  # the interval, so that steps stand clear of the noise
     position_noise: float | None
     rest_radius: float | None
-    restored_times: int
-    jumps: int
-    arrivals: int
     filled_fixes: int
 
 
@@ -68,32 +59,7 @@ def clean(
     With `like`, the thresholds are those found for other tracks of the study, so that all are treated alike.
     """
     records, projection = placed.records, placed.projection
-    status = records.status.copy()
-
-    def without(fixes: Fixes, unwanted: Flags, reason: Status, done: float) -> Fixes:
-        status[fixes.row[unwanted]] = reason
-        progress(_STAGE, done)
-        return fixes.where(~unwanted)
-
-    progress(_STAGE, 0.0)
-    fixes = ordered_fixes(placed, status == Status.USED)
-    status[status == Status.USED] = Status.NO_POSITION  # stays so where the projection failed
-    status[fixes.row] = Status.THINNED  # stays so unless the fix reaches the tracks
-
-    time, duplicate = restore_clock(fixes, records.identities.track_names)
-    restored_times = int(np.count_nonzero((time != fixes.time) & ~duplicate))
-    fixes = without(replace(fixes, time=time), duplicate, Status.DUPLICATE, 0.5)
-
-    speed = like.speed_limit if like else options.max_speed or usual_speed_limit(fixes)
-    limit = SpeedLimit(speed, strict=options.max_speed is not None)
-    fixes = without(fixes, find_spikes(fixes, limit), Status.SPIKE, 0.6)
-
-    destination = _destination(fixes, projection, options, like)
-    trimmed = destination if options.trim else None
-    if trimmed is not None:
-        fixes = without(fixes, trimmed.after_arrival, Status.AFTER_ARRIVAL, 0.7)
-
-    jumps = limit.jumps(fixes)
+    fixes, status, jumps, screening = screen(placed, options, progress, like)
     recorded = like.recorded_interval if like else choose_interval(fixes)
     interval = like.interval if like else options.interval or recorded
     regular, offsets = _regularise(fixes, jumps, interval, options.max_gap)
@@ -117,54 +83,19 @@ def clean(
         resting |= rest.never_left(regular.xy, regular.offsets, options.window, noise, from_gps)
     real = regular.row >= 0
     status[regular.row[real]] = np.where(resting[real], Status.RESTING, Status.USED)
-    progress(_STAGE, 1.0)
+    progress(STAGE, 1.0)
 
     findings = Findings(
-        speed_limit=speed,
-        home=destination.xy if destination else None,
-        arrival_radius=trimmed.radius if trimmed else None,
+        **vars(screening),
         recorded_interval=recorded,
         interval=interval,
         lengthened=stride > 1,
         position_noise=noise,
         rest_radius=radius,
-        restored_times=restored_times,
-        jumps=len(jumps),
-        arrivals=trimmed.arrivals if trimmed else 0,
         filled_fixes=int(np.count_nonzero(~real)),
     )
     tracks = assemble(records, projection, regular, offsets, interval, resting, findings.home)
     return Cleaned(tracks, records, status, findings)
-
-
-def _destination(
-    fixes: Fixes, projection: Projection, options: CleaningOptions, like: Findings | None
-) -> Destination | None:
-    if like is not None:
-        return None if like.home is None else arrive_at(fixes, like.home, like.arrival_radius)
-    if options.home is None:
-        return find_destination(fixes)
-    home = projection.from_lonlat(*options.home)
-    if not np.isfinite(home).all():
-        raise OptionError(
-            f"--home is longitude,latitude in degrees, not {options.home[0]:g},{options.home[1]:g}."
-        )
-    return arrive_at(fixes, home)
-
-
-def ordered_fixes(placed: Placed, usable: Flags) -> Fixes:
-    """Order the usable rows by track and time. Rows of equal time keep their order."""
-    records, row = placed.records, np.flatnonzero(usable)
-    rows = slice(None) if usable.all() else row  # no copies for a clean, ordered file
-    track, time = records.track[rows], records.time[rows]
-    if (order := time_order(track, time)) is not None:
-        rows = row = row[order]
-        track, time = track[order], time[order]
-    xy = placed.xy if isinstance(rows, slice) else placed.xy.take(rows, axis=0)
-    fixes = Fixes(xy, time, track, row).where(np.isfinite(xy[:, 0]) & np.isfinite(xy[:, 1]))
-    if len(fixes) == 0:
-        raise InputError("No row has both a time and a position that can be put on the grid.")
-    return fixes
 
 
 def assemble(

@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 from geoengine.arrays import latest_flagged
 from geoengine.options.measuring import CleaningOptions
 from geoengine.records import Records, Status
-from geoengine.tracks.cleaning import BRIDGED_INTERVALS, Cleaned, assemble, ordered_fixes
+from geoengine.tracks.cleaning import BRIDGED_INTERVALS, Cleaned, assemble
 from geoengine.tracks.projection import Placed
 from geoengine.tracks.regular import fill_missed
+from geoengine.tracks.screening import ordered_fixes
 
 
 def was_cleaned(records: Records) -> bool:
