@@ -33,8 +33,9 @@ class CleaningOptions(ReadingOptions):
     )
     max_gap: float | None = option(
         Kind.SECONDS,
-        "Longest gap to bridge",
-        "A longer silence of the logger splits the track. By default up to two missed fixes are bridged.",
+        "Longest step in time",
+        "A longer silence of the tag is not taken as a step. By default that is about six of the usual "
+        "intervals, or of those of a slower schedule.",
         minimum=0.001,
         advanced=True,
     )

@@ -15,9 +15,8 @@ from geoengine.reading.arrow import release_memory
 from geoengine.records import Status
 from geoengine.result import Result
 from geoengine.steps.incomplete import is_incomplete
+from geoengine.steps.screening_summary import describe_screening
 from geoengine.tracks.cleaning import Cleaned, Findings, clean
-from geoengine.tracks.destination import arrive_at
-from geoengine.tracks.fixes import Fixes
 from geoengine.tracks.projection import Placed, choose_projection
 from geoengine.tracks.resuming import resume, was_cleaned
 from geoengine.tracks.tracks import Tracks
@@ -109,12 +108,6 @@ def cleaning_account(cleaned: Cleaned) -> Result:
     warnings = [*records.warnings, *tracks.projection.warnings]
     if findings is not None:
         summary["cleaning"] = {key: value for key, value in vars(findings).items() if key != "home"}
-        if summary["tracks"] == 1 and _ends_in_a_long_stay(tracks):
-            warnings.append(
-                f"The track ends with a long stay. If that is its destination, pass --home "
-                f"{_place(tracks.projection.to_lonlat(tracks.xy[-1]))} to set aside what follows arrival; "
-                "one track is too few to tell."
-            )
     return Result(warnings=tuple(warnings)) + describe_cleaning(summary)
 
 
@@ -129,18 +122,8 @@ def describe_cleaning(summary: dict[str, Any]) -> Result:
     if "cleaning" not in summary:
         return Result(summary, (*lines, "They were cleaned by an earlier step, and are taken as they are."))
 
-    findings, warnings = Findings(home=None, **summary["cleaning"]), []
-    if findings.restored_times:
-        lines.append(f"Restored the times of {counted(findings.restored_times, 'fix')} from a rounded clock.")
-    if findings.arrivals:
-        lines.append(
-            f"Destination: {_place(summary['home'])}, reached within {findings.arrival_radius:g} m by "
-            f"{counted(findings.arrivals, 'track')}. To keep what follows arrival, use --no-trim."
-        )
-    elif findings.arrival_radius is not None:
-        warnings.append(
-            f"No track comes from afar and stays near --home {_place(summary['home'])}, so none was trimmed."
-        )
+    findings, screening = Findings(home=None, **summary["cleaning"]), describe_screening(summary)
+    lines += screening.lines
     if findings.recorded_interval != interval:
         lines.append(
             f"The fixes were recorded at {duration(findings.recorded_interval)}, and brought to {duration(interval)}"
@@ -155,13 +138,4 @@ def describe_cleaning(summary: dict[str, Any]) -> Result:
             f"At rest (within {float(f'{findings.rest_radius:.2g}'):g} m): {counted(resting, 'fix')}, "
             "which have steps and turns but no entropy."
         )
-    return Result(summary, tuple(lines), tuple(warnings))
-
-
-def _place(lonlat: Any) -> str:
-    return ",".join(f"{degrees:.5f}" for degrees in lonlat)
-
-
-def _ends_in_a_long_stay(tracks: Tracks) -> bool:
-    whole = Fixes(tracks.xy, tracks.time, tracks.track, tracks.row)
-    return tracks.home is None and arrive_at(whole, tracks.xy[-1]).after_arrival.mean() > 0.2
+    return Result(summary, tuple(lines), screening.warnings)

@@ -30,6 +30,7 @@ class Screening:
     restored_times: int
     jumps: int
     arrivals: int
+    possible_home: list[float] | None  # longitude and latitude, where a lone track ends with a long stay
 
 
 class Screened(NamedTuple):
@@ -77,6 +78,7 @@ def screen(placed: Placed, options: CleaningOptions, progress: Progress, like: S
         restored_times=restored_times,
         jumps=len(jumps),
         arrivals=trimmed.arrivals if trimmed else 0,
+        possible_home=None if destination else _possible_home(fixes, projection),
     )
     return Screened(fixes, status, jumps, screening)
 
@@ -94,6 +96,12 @@ def _destination(
             f"--home is longitude,latitude in degrees, not {options.home[0]:g},{options.home[1]:g}."
         )
     return arrive_at(fixes, home)
+
+
+def _possible_home(fixes: Fixes, projection: Projection) -> list[float] | None:
+    if len(fixes.offsets) > 2 or arrive_at(fixes, fixes.xy[-1]).after_arrival.mean() <= 0.2:
+        return None
+    return list(projection.to_lonlat(fixes.xy[-1]).round(6).tolist())
 
 
 def ordered_fixes(placed: Placed, usable: Flags) -> Fixes:
