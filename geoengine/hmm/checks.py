@@ -9,6 +9,7 @@ from geoengine.arrays import Floats, Integers
 from geoengine.hmm.inference import Layout
 from geoengine.hmm.series import Series
 from geoengine.hmm.structure import Hmm
+from geoengine.hmm.timed import Timed
 from geoengine.kernels import kernel
 
 _FARTHEST = 1e-15  # the least probability that a residual can show: about 8 standard deviations
@@ -51,13 +52,18 @@ def pseudo_residuals(hmm: Hmm, series: Series, random: np.random.Generator) -> F
     block = hmm.prepare(series)
     layout = block.layout
     transition, smoothed = hmm.smooth(block)
+    transition = layout.spacing.transitions(transition, layout.places)
     forecast = np.roll(layout.gather((smoothed.filtered[:, None] * transition).sum(axis=0)), 1, axis=1)
     forecast[:, series.offsets[:-1]] = hmm.switching.typical()[0][:, None]
     residuals = np.full(series.values.shape, np.nan)
-    for family in hmm.families:
-        for column in family.columns:
+    for part in hmm.emissions:
+        for column in part.columns:
             seen = ~np.isnan(series.values[:, column])
-            below = (forecast[:, seen] * family.cdf(series.values[seen, column], column, random)).sum(axis=0)
+            if isinstance(part, Timed) and series.spans is not None:
+                each = part.cdf(series.values[seen, column], part.own_durations(series.spans)[seen], random)
+            else:
+                each = part.family.cdf(series.values[seen, column], column, random)
+            below = (forecast[:, seen] * each).sum(axis=0)
             residuals[seen, column] = ndtri(np.clip(below, _FARTHEST, 1 - _FARTHEST))
     return residuals
 

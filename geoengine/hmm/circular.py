@@ -8,7 +8,7 @@ import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import i0e, i1e
@@ -16,7 +16,6 @@ from scipy.special import i0e, i1e
 from geoengine.arrays import Floats, Integers
 from geoengine.hmm.matrices import LOG_TWO_PI
 from geoengine.hmm.parts import FAINT, Family, Quantity, Range
-from geoengine.hmm.products import sum_products
 
 # Angles count as blurred by about a tenth of a milliradian. Without that, a wrapped Cauchy state would gain
 # without limit by closing in on one repeated value.
@@ -64,11 +63,16 @@ class Circular(Family):
             Quantity("concentration", self.columns[0], self.concentration_range, self.concentration),
         ]
 
+    def over(self, log_factors: Floats) -> "Circular":
+        """Divide kappa, or its like for a wrapped Cauchy, 2 rho / (1 - rho^2)."""
+        length = np.arcsinh(np.sinh(self.length) * np.exp(-log_factors))
+        return self.at(self.parameters * (length / self.length)[:, None])
+
     def coordinates(self, values: Floats) -> Floats:
         angles = super().coordinates(values)
         return np.hstack([np.log(1.001 - np.cos(angles)), np.sin(angles)])
 
-    def features(self, values: Floats) -> Floats:
+    def features(self, values: Floats, spans: Floats | None = None) -> Floats:
         angles = values[:, self.columns[0]]
         return np.nan_to_num(np.array([~np.isnan(angles), np.cos(angles), np.sin(angles)]), copy=False)
 
@@ -170,18 +174,23 @@ class WrappedCauchy(Circular):
     def weights(self) -> Floats:
         return self._weights(-np.log(np.cosh(self.length)), np.tanh(self.length))
 
-    def add_log_density(self, features: Floats, out: Floats) -> None:
-        out += self.weights[:, :1] * features[0] - np.log(self._denominator(features))
+    def add_terms(self, weights: Floats, features: Floats, out: Floats, by: Any) -> None:
+        by.add_weighted(weights[..., :1], features[:1], out)
+        out -= np.log(self._denominator(weights, features, by))
 
-    def statistics(self, features: Floats, probabilities: Floats) -> Floats:
-        pulls = sum_products(_BLUR * probabilities / self._denominator(features), features[1:])
-        return np.hstack([sum_products(probabilities, features[:1]), pulls])
+    def sum_features(self, weights: Floats, features: Floats, probabilities: Floats, by: Any) -> Any:
+        pulls = by.sum_products(
+            _BLUR * probabilities / self._denominator(weights, features, by), features[1:]
+        )
+        return np.concatenate([by.sum_products(probabilities, features[:1]), pulls], axis=-1)
 
     def has_collapsed(self, statistics: Floats) -> bool:
         return bool((np.tanh(self.length) > 1 - 30 * (1 - _BLUR)).any())
 
-    def _denominator(self, features: Floats) -> Floats:
-        return 1 - _BLUR * (self.weights[:, 1:2] * features[1] + self.weights[:, 2:] * features[2])
+    def _denominator(self, weights: Floats, features: Floats, by: Any) -> Floats:
+        denominator = np.ones((len(weights), features.shape[1]))
+        by.add_weighted(-_BLUR * weights[..., 1:], features[1:], denominator)
+        return denominator
 
     def _resultant(self) -> Floats:
         return self.concentration

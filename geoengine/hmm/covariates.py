@@ -11,10 +11,11 @@ import numpy as np
 from scipy.special import log_softmax, softmax
 
 from geoengine.arrays import Flags, Floats, Integers
+from geoengine.hmm.durations import LEAST_PROBABILITY
 from geoengine.hmm.inference import Layout, Smoothed, exponentiate
 from geoengine.hmm.parts import FAINT, Switching
 from geoengine.hmm.products import add_weighted, sum_products
-from geoengine.hmm.switching import LEAST_PROBABILITY, free_odds
+from geoengine.hmm.switching import free_odds
 
 # Normal priors, so wide that they matter only where a move is never, or always, seen.
 _INTERCEPT_SD = 30.0
@@ -82,9 +83,10 @@ class Logit(Switching):
         states, _, terms = self.coefficients.shape
         gradient = np.zeros((states, states, terms))
         information = np.zeros((states, states, terms, states, terms))
+        counts = layout.spacing.moves(transition, smoothed.leaving, smoothed.arriving)
         for i, moves in enumerate(transition):
-            present = smoothed.probabilities[i] * layout.goes_on
-            gradient[i] = sum_products(moves * (smoothed.leaving[i] * smoothed.arriving - present), design)
+            present = counts[i].sum(axis=0)
+            gradient[i] = sum_products(counts[i] - moves * present, design)
             for j, k in combinations_with_replacement([j for j in range(states) if j != i], 2):
                 spread = present * moves[j] * ((j == k) - moves[k])
                 information[i, j, :, k] = information[i, k, :, j] = sum_products(design * spread, design)

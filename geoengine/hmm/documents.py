@@ -11,11 +11,12 @@ from geoengine.errors import InputError
 from geoengine.hmm.covariates import Logit
 from geoengine.hmm.families import FAMILIES
 from geoengine.hmm.gaussian import Gaussian
-from geoengine.hmm.parts import Family, Switching
+from geoengine.hmm.parts import Emission, Family, Switching
 from geoengine.hmm.structure import Hmm
 from geoengine.hmm.switching import Markov
+from geoengine.hmm.timed import Timed
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _RANGES = ("centre", "scale", "lowest", "highest")
 
 
@@ -27,7 +28,7 @@ def describe(hmm: Hmm) -> dict[str, Any]:
         "n_states": hmm.n_states,
         "initial": initial.tolist(),
         "transition": transition.tolist(),
-        "emissions": [_describe_emission(family) for family in hmm.families],
+        "emissions": [_describe_emission(part) for part in hmm.emissions],
     }
     if isinstance(hmm.switching, Logit):
         document["logit"] = {key: getattr(hmm.switching, key).tolist() for key in ("coefficients", *_RANGES)}
@@ -35,8 +36,8 @@ def describe(hmm: Hmm) -> dict[str, Any]:
 
 
 def restore(document: Any) -> Hmm:
-    """Undo `describe`. Call it within `reading`."""
-    if document["format_version"] != FORMAT_VERSION:
+    """Undo `describe`. Call it within `reading_model`."""
+    if document["format_version"] not in (1, FORMAT_VERSION):
         raise ValueError(
             f"its format_version is {document['format_version']!r}, which needs a later geoengine"
         )
@@ -51,7 +52,7 @@ def restore(document: Any) -> Hmm:
 
 
 @contextmanager
-def reading(name: str = "This") -> Iterator[None]:
+def reading_model(name: str = "This") -> Iterator[None]:
     """Turn whatever is wrong with a document into one error."""
     try:
         yield
@@ -63,11 +64,12 @@ def reading(name: str = "This") -> Iterator[None]:
         ) from cause
 
 
-def _describe_emission(family: Family) -> dict[str, Any]:
+def _describe_emission(part: Any) -> dict[str, Any]:
+    family = part.family
     entry = {"family": family.name, "columns": list(family.columns)}
     if isinstance(family, Gaussian):
         return entry | {"mean": family.means.tolist(), "covariance": family.covariances.tolist()}
-    return entry | {quantity.name: quantity.values.tolist() for quantity in family.quantities()}
+    return entry | {quantity.name: quantity.values.tolist() for quantity in part.quantities()}
 
 
 def _restore_switching(document: Any, states: int) -> Switching:
@@ -82,7 +84,7 @@ def _restore_switching(document: Any, states: int) -> Switching:
     return Logit.of(initial, _numbers(entry, "coefficients", (states, states, 1 + covariates)), *ranges)
 
 
-def _restore_emission(entry: Any, states: int) -> Family:
+def _restore_emission(entry: Any, states: int) -> Emission:
     if entry["family"] not in FAMILIES:
         raise ValueError(f"the family {entry['family']!r} is unknown")
     columns = tuple(int(column) for column in entry["columns"])
@@ -104,7 +106,12 @@ def _restore_emission(entry: Any, states: int) -> Family:
     negative = any((numbers < 0).any() for key, numbers in given.items() if key != "mean")
     if negative or np.any(given.get("zero_mass", 0) > 1) or not np.isfinite(family.weights).all():
         raise ValueError(f"a parameter of its {family.name} is out of range")
-    return family
+    if "duration_exponent" not in entry:
+        return family
+    exponents = _numbers(entry, "duration_exponent", (states,))
+    if (np.abs(exponents - 0.5) > 0.5).any():
+        raise ValueError("'duration_exponent' must be from 0 to 1")
+    return Timed.of(family, exponents)
 
 
 def _numbers(entry: Any, key: str, shape: tuple[int, ...]) -> Floats:

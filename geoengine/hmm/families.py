@@ -12,6 +12,7 @@ from geoengine.hmm.positive import Gamma, LogNormal, Positive
 from geoengine.hmm.series import Series
 from geoengine.hmm.structure import Hmm
 from geoengine.hmm.switching import Markov, MarkovPosterior
+from geoengine.hmm.timed import with_exponents
 from geoengine.hmm.variational import GaussianPosterior, GaussianPrior
 
 FAMILIES: dict[str, Any] = {
@@ -36,6 +37,8 @@ def blank_model(
     for index, part in enumerate(emissions):
         if isinstance(part, Positive) and part.columns == (step_column,):
             emissions[index] = part.for_steps(series.values[:, step_column])
+    if not series.is_regular:
+        emissions = list(with_exponents(tuple(emissions), step_column))
     if not gaussian:
         return Hmm(Markov(np.zeros((1, 2))), tuple(emissions))
     posterior = _vague_gaussian(series.values, gaussian, overlap)

@@ -14,7 +14,7 @@ from geoengine.hmm.counting import compare_counts, evidence_row
 from geoengine.hmm.covariates import Logit
 from geoengine.hmm.families import FAMILIES, blank_model
 from geoengine.hmm.learning import convergence_tolerance, learn
-from geoengine.hmm.model import StateModel
+from geoengine.hmm.model import StateModel, gaussian_steps_scaled
 from geoengine.hmm.overlap import estimate_overlap
 from geoengine.hmm.positive import Positive
 from geoengine.hmm.search import Search
@@ -34,6 +34,7 @@ def fit_states(
     families: Sequence[str] = (),
     step_column: int | None = None,
     covariates: Any = None,
+    durations: Any = None,
     overlap: int | None = None,
     max_states: int = 10,
     seed: int = 0,
@@ -51,6 +52,9 @@ def fit_states(
     `step_column` is the index of the step lengths or speeds, if any. The rounding of positions is then kept from
     passing for states.
 
+    `durations` has an (n,) array for each sequence: the time from each row to the next, in usual intervals. The
+    `step_column` must then hold lengths, not speeds. Steps grow and turns spread as a fitted power of the duration.
+
     `overlap` is the length of the sliding windows that the values come from: 30 for `track_entropy`. The
     count is then chosen on windows that do not overlap, and every state must outlast a window. It is 1 for a
     plain series, and is judged from the values if not given.
@@ -66,9 +70,12 @@ def fit_states(
     if overlap is not None:
         _check_whole("overlap", overlap, 1)
     _check_whole("seed", seed, 0)
-    series = as_series(sequences, covariates)
+    series = as_series(sequences, covariates, durations)
     families = [families] if isinstance(families, str) else list(families)
+    if step_column is not None:
+        _check_whole("step_column", step_column, 0, series.values.shape[1] - 1)
     _check_fittable(series, 1 if states == "auto" else int(states), families)
+    series = gaussian_steps_scaled(series, families, step_column)
     given, overlap = overlap, int(overlap or estimate_overlap(series))
     blank = blank_model(series, overlap, families, step_column)
     # Steps that merely drift are thinned like windows, but there is no window for their states to outlast.
@@ -99,15 +106,14 @@ def fit_states(
         meter.begin("Fitting covariates")
         fit = search.finish(_with_covariates(fit.hmm.estimate(), series), tolerance)
     progress(meter.stage, 1.0)
-    return StateModel.of(
-        fit, evidence_row(fit, search.data), series.observations, overlap, evidence
-    ).in_order()
+    model = StateModel.of(fit, evidence_row(fit, search.data), series.observations, overlap, evidence)
+    return replace(model, step_column=step_column).in_order()
 
 
 def _is_rounded_walk(blank: Hmm) -> bool:
     """Whether steps and turns come from coarsely rounded positions, whose zigzags pass for brief states."""
-    is_rounded = any(isinstance(part, Positive) and part.unit for part in blank.emissions)
-    return is_rounded and any(isinstance(part, Circular) for part in blank.emissions)
+    is_rounded = any(isinstance(part, Positive) and part.unit for part in blank.families)
+    return is_rounded and any(isinstance(part, Circular) for part in blank.families)
 
 
 def refine(
@@ -124,6 +130,9 @@ def refine(
         return gather(replace(model, fitted=hmm))
 
     first = expect(model.fitted)
+    own = zip(model.fitted.emissions, first.parts[1:], strict=True)
+    if any(isinstance(part, Positive | Circular) and sums.ndim > 2 for part, sums in own):
+        model = model.for_any_duration()  # the sample was regular, but the rest is not
     tolerance = convergence_tolerance(first.observations, model.overlap)
     fit = learn(model.fitted.updated(first), expect, tolerance, tick=meter.tick)
     return replace(

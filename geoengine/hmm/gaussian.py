@@ -45,7 +45,7 @@ class Quadratic(Emission):
     def form(self) -> Floats:
         """Q, as (states, 1 + variables, 1 + variables)."""
 
-    def features(self, values: Floats) -> _Features:
+    def features(self, values: Floats, spans: Floats | None = None) -> _Features:
         z = np.ones((1 + len(self.columns), len(values)))
         z[1:] = ((self.coordinates(values) - self.centre) / self.scale).T
         missing = np.isnan(z)

@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoengine.arrays import Floats, Integers
+from geoengine.hmm.durations import EVEN, Spacing
 from geoengine.hmm.lanes import LANES, WHOLE, across, aligned, every, larger, load, power_of_two, store
 from geoengine.kernels import kernel
 
@@ -33,7 +34,7 @@ _UNCHANGED = 1e-11
 class Layout:
     """The places of steps: lane l holds the l-th stretch, so the step after place p is at p + LANES."""
 
-    def __init__(self, offsets: Integers) -> None:
+    def __init__(self, offsets: Integers, durations: Floats | None = None) -> None:
         """Chain c is the steps `offsets[c]:offsets[c + 1]`. None is empty."""
         self.offsets, self.steps = offsets, int(offsets[-1])
         rows = -(-self.steps // LANES)
@@ -43,6 +44,9 @@ class Layout:
         goes_on = np.ones(self.steps)
         goes_on[offsets[1:] - 1] = 0
         self.goes_on = self.deal(goes_on, 0.0)
+        self.spacing = (
+            EVEN if durations is None else Spacing.of(self.deal(np.where(goes_on, durations, 1), 1.0))
+        )
 
     def deal(self, by_step: Floats, fill: float) -> Floats:
         """Turn (..., steps) into (..., places), with `fill` in the few spare places."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from geoengine.hmm.learning import Fit, Status
 from geoengine.hmm.series import Series, as_series
 from geoengine.hmm.structure import Data, Hmm, Statistics
 from geoengine.hmm.tables import parameter_rows
+from geoengine.hmm.timed import with_exponents
 from geoengine.parallel import thread_map
 from geoengine.progress import Progress, silent
 
@@ -38,6 +39,7 @@ class StateModel:
     observations: int
     overlap: int
     evidence: list[dict[str, Any]]
+    step_column: int | None = None  # the variable whose values grow with the duration of a step
 
     @classmethod
     def of(
@@ -124,34 +126,45 @@ class StateModel:
         self._check_covariates(table)
         return checks.long_run_shares(self.hmm.switching.matrices(table))
 
-    def probabilities(self, sequence: Any, covariates: Any = None) -> Floats:
+    def probabilities(self, sequence: Any, covariates: Any = None, *, durations: Any = None) -> Floats:
         """Return the (n, states) probability of each state at each step, given the whole sequence."""
-        return self.decode([sequence], _listed(covariates))[0]
+        return self.decode([sequence], _listed(covariates), durations=_listed(durations))[0]
 
-    def viterbi(self, sequence: Any, covariates: Any = None) -> Integers:
+    def viterbi(self, sequence: Any, covariates: Any = None, *, durations: Any = None) -> Integers:
         """Return the likeliest path of states through one sequence."""
-        return self.decode([sequence], _listed(covariates))[1]
+        return self.decode([sequence], _listed(covariates), durations=_listed(durations))[1]
 
     def decode(
-        self, sequences: Any, covariates: Any = None, *, progress: Progress = silent
+        self, sequences: Any, covariates: Any = None, *, durations: Any = None, progress: Progress = silent
     ) -> tuple[Floats, Integers]:
         """Return the probabilities and the likeliest path for all sequences, laid end to end."""
-        series = self._series(sequences, covariates)
+        series = self._series(sequences, covariates, durations)
         if not len(series):
             return np.empty((0, self.n_states)), np.empty(0, dtype=np.int16)
         probabilities, paths = zip(
-            *thread_map(self._decode, series.blocks(), progress, "Assigning states"), strict=True
+            *thread_map(
+                partial(_decode, self._suited(series).hmm), series.blocks(), progress, "Assigning states"
+            ),
+            strict=True,
         )
         return np.concatenate(probabilities), np.concatenate(paths)
 
     def residuals(
-        self, sequences: Any, covariates: Any = None, *, seed: int = 0, progress: Progress = silent
+        self,
+        sequences: Any,
+        covariates: Any = None,
+        *,
+        durations: Any = None,
+        seed: int = 0,
+        progress: Progress = silent,
     ) -> Floats:
         """Return pseudo-residuals, which are independent and standard normal if the model is right."""
-        series = self._series(sequences, covariates)
+        series = self._series(sequences, covariates, durations)
+
+        hmm = self._suited(series).hmm
 
         def of(numbered: tuple[int, Series]) -> Floats:
-            return checks.pseudo_residuals(self.hmm, numbered[1], np.random.default_rng([seed, numbered[0]]))
+            return checks.pseudo_residuals(hmm, numbered[1], np.random.default_rng([seed, numbered[0]]))
 
         return np.vstack(
             [
@@ -165,6 +178,7 @@ class StateModel:
         sequences: Any,
         covariates: Any = None,
         *,
+        durations: Any = None,
         owners: Sequence[Hashable] | Integers | None = None,
         times: Floats | None = None,
         progress: Progress = silent,
@@ -174,11 +188,13 @@ class StateModel:
         `owners[i]` is the animal or group of sequence i. Where a group's sequences run side by side, give the
         `times` of all steps, laid end to end.
         """
-        series = self._series(sequences, covariates)
+        series = self._series(sequences, covariates, durations)
         if owners is None:
             return measure_uncertainty(self.hmm, series, np.arange(len(series.offsets) - 1), times, progress)
         lengths = (
-            np.diff(series.offsets) if series is sequences else [len(sequence) for sequence in sequences]
+            np.diff(series.offsets)
+            if isinstance(sequences, Series)
+            else [len(sequence) for sequence in sequences]
         )
         numbers = {
             owner: number for number, owner in enumerate(dict.fromkeys(checked_owners(owners, lengths)))
@@ -199,9 +215,11 @@ class StateModel:
         covariates = covariates or [f"covariate {index}" for index in range(self.n_covariates)]
         return parameter_rows(self.hmm, uncertainty, variables, covariates, interval)
 
-    def statistics(self, sequences: Any, covariates: Any = None) -> Statistics:
+    def statistics(self, sequences: Any, covariates: Any = None, *, durations: Any = None) -> Statistics:
         """Return what one iteration of `refine` needs to know about some sequences."""
-        return Data.prepare(self._series(sequences, covariates), self.fitted).expect(self.fitted)
+        series = self._series(sequences, covariates, durations)
+        fitted = self._suited(series).fitted
+        return Data.prepare(series, fitted).expect(fitted)
 
     def simulate(self, length: int, covariates: Any = None, *, seed: Any = 0) -> tuple[Floats, Integers]:
         """Return (length, variables) values and their states. Covariates stay at their means if not given."""
@@ -231,12 +249,13 @@ class StateModel:
             "observations": self.observations,
             "overlap": self.overlap,
             "evidence": self.evidence,
+            "step_column": self.step_column,
         }
 
     @classmethod
-    def from_dict(cls, document: Any) -> "StateModel":
-        """Return the model that `to_dict` described, or raise `InputError`."""
-        with documents.reading():
+    def from_dict(cls, document: Any, step_column: int | None = None) -> "StateModel":
+        """Return the model that `to_dict` described, or raise `InputError`. Format 1 lacks its `step_column`."""
+        with documents.reading_model():
             hmm = documents.restore(document)
             if document["status"] not in ("converged", "capped", "failed"):
                 raise ValueError(f"its status is {document['status']!r}")
@@ -247,6 +266,11 @@ class StateModel:
             if not history or min(observations, overlap) < 1:
                 raise ValueError("it has no record of its fit")
             evidence = [dict(row) for row in document["evidence"]]
+            step_column = document.get("step_column", step_column)
+            if step_column is not None and step_column not in range(
+                sum(len(e.columns) for e in hmm.emissions)
+            ):
+                raise ValueError("its step_column is not one of its columns")
             return cls(
                 hmm,
                 document["status"],
@@ -256,17 +280,26 @@ class StateModel:
                 observations,
                 overlap,
                 evidence,
+                None if step_column is None else int(step_column),
             )
 
-    def _series(self, sequences: Any, covariates: Any) -> Series:
-        series = as_series(sequences, covariates)
+    def for_any_duration(self) -> "StateModel":
+        """Return the model with duration exponents: those fitted, or else those that its turns imply."""
+        emissions = with_exponents(self.fitted.emissions, self.step_column)
+        return replace(self, fitted=replace(self.fitted, emissions=emissions))
+
+    def _suited(self, series: Series) -> "StateModel":
+        return self if series.is_regular else self.for_any_duration()
+
+    def _series(self, sequences: Any, covariates: Any, durations: Any) -> Series:
+        series = as_series(sequences, covariates, durations)
         if len(series):
             if series.values.shape[1] != len(self.families):
                 raise InputError(
                     f"The model takes {len(self.families)} column(s), but was given {series.values.shape[1]}."
                 )
             self._check_covariates(series.covariates)
-        return series
+        return gaussian_steps_scaled(series, self.families, self.step_column)
 
     def _check_covariates(self, table: Floats) -> None:
         if table.shape[1] != self.n_covariates:
@@ -274,11 +307,19 @@ class StateModel:
                 f"The model takes {self.n_covariates} covariate(s), but was given {table.shape[1]}."
             )
 
-    def _decode(self, series: Series) -> tuple[Floats, Integers]:
-        block = self.hmm.prepare(series)
-        terms = (*self.hmm.switching.terms(block.covariates), self.hmm.log_emission(block), block.layout)
-        path = viterbi(*terms)
-        return block.layout.gather(forward_backward(*terms).probabilities).T, path
+
+def _decode(hmm: Hmm, series: Series) -> tuple[Floats, Integers]:
+    block = hmm.prepare(series)
+    layout, (initial, transition) = block.layout, hmm.switching.terms(block.covariates)
+    terms = (initial, layout.spacing.transitions(transition, layout.places), hmm.log_emission(block), layout)
+    path = viterbi(*terms)
+    return layout.gather(forward_backward(*terms).probabilities).T, path
+
+
+def gaussian_steps_scaled(series: Series, families: Sequence[str], step_column: int | None) -> Series:
+    """Gaussian steps share a covariance matrix with other variables, so their exponent is fixed at 1/2."""
+    is_gaussian = step_column is not None and (not families or families[step_column] == "gaussian")
+    return series.as_if_regular(step_column) if is_gaussian else series
 
 
 def checked_owners(owners: Any, sequences: Any) -> Any:

@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 import numpy as np
 
 from geoengine.arrays import Flags, Floats, Integers
+from geoengine.hmm import products
 from geoengine.hmm.inference import Layout, Smoothed
-from geoengine.hmm.products import add_weighted, sum_products
 
 Same = TypeVar("Same", bound="Part")
 Range = Literal["real", "positive", "probability", "angle", "correlation"]
@@ -100,9 +100,15 @@ class Emission(Part):
 
     columns: tuple[int, ...]
 
+    @property
+    def family(self) -> "Family":
+        """The point estimate for steps of the usual interval."""
+        family: Family = self.estimate()
+        return family
+
     @abstractmethod
-    def features(self, values: Floats) -> Any:
-        """Return whatever can be worked out once from (places, all variables) values."""
+    def features(self, values: Floats, spans: Floats | None = None) -> Any:
+        """Return whatever can be worked out once from (places, all variables) values, and `Series.spans`."""
 
     @abstractmethod
     def add_log_density(self, features: Any, out: Floats) -> None:
@@ -164,10 +170,27 @@ class Family(Emission):
         """Return (steps, columns) values for a path of states."""
 
     def add_log_density(self, features: Any, out: Floats) -> None:
-        add_weighted(self.weights, features, out)
+        self.add_terms(self.weights, features, out, products)
 
     def statistics(self, features: Any, probabilities: Floats) -> Floats:
-        return sum_products(probabilities, features)
+        return self.sum_features(self.weights, features, probabilities, products)
+
+    def add_terms(self, weights: Floats, features: Floats, out: Floats, by: Any) -> None:
+        """Add the log density, by plain products or by those of a `Spacing`, with weights for each bin."""
+        by.add_weighted(weights, features, out)
+
+    def sum_features(self, weights: Floats, features: Floats, probabilities: Floats, by: Any) -> Any:
+        """Return the statistics, likewise."""
+        return by.sum_products(probabilities, features)
+
+    def over(self, log_factors: Floats) -> "Family":
+        """Return the family over another duration, which scales each state by a factor."""
+        return self
+
+    def as_prior(self, statistics: Floats, weight: Floats) -> "Family":
+        """Return the part with a prior of `weight` observations in each state, spread like these statistics."""
+        sums = (statistics + self.prior).reshape(len(weight), -1)
+        return replace(self, prior=(sums * weight[:, None] / sums[:, :1]).reshape(statistics.shape))
 
     def updated(self, statistics: Floats) -> Any:
         return self.at(self.solve(statistics + self.prior))

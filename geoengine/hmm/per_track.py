@@ -11,7 +11,7 @@ from geoengine.arrays import Floats, Integers
 from geoengine.hmm.counting import evidence_row
 from geoengine.hmm.fitting import fit_states
 from geoengine.hmm.learning import Tick, convergence_tolerance, learn
-from geoengine.hmm.model import StateModel, checked_owners
+from geoengine.hmm.model import StateModel, checked_owners, gaussian_steps_scaled
 from geoengine.hmm.series import Series, as_series
 from geoengine.hmm.structure import Data, Hmm, Statistics
 from geoengine.hmm.switching import Markov, MarkovPosterior
@@ -36,24 +36,38 @@ class TrackModels:
         return self.pooled.n_states
 
     def decode(
-        self, sequences: Sequence[Any], owners: Sequence[Hashable], *, progress: Progress = silent
+        self,
+        sequences: Any,
+        owners: Sequence[Hashable],
+        *,
+        durations: Any = None,
+        progress: Progress = silent,
     ) -> tuple[Floats, Integers]:
         """Like `StateModel.decode`, with each track's own model; an unknown track gets the pooled one."""
+        series, owners = _owned(sequences, owners, durations)
         decoded = [self.pooled.decode([[]])]
-        for sequence, owner in zip(sequences, checked_owners(owners, sequences), strict=True):
-            progress("Assigning states", (len(decoded) - 1) / len(sequences))
-            decoded.append(self.models.get(owner, self.pooled).decode([sequence]))
+        for chain, owner in enumerate(owners):
+            progress("Assigning states", chain / len(owners))
+            decoded.append(self.models.get(owner, self.pooled).decode(series.chains(chain, chain + 1)))
         probabilities, paths = zip(*decoded, strict=True)
         return np.concatenate(probabilities), np.concatenate(paths)
 
 
+def _owned(sequences: Any, owners: Sequence[Hashable], durations: Any) -> tuple[Series, list[Hashable]]:
+    """Return the series, and the owner of each of its chains."""
+    lengths = np.diff(sequences.offsets) if isinstance(sequences, Series) else [len(s) for s in sequences]
+    kept = [owner for owner, length in zip(checked_owners(owners, lengths), lengths, strict=True) if length]
+    return as_series(sequences, None, durations), kept
+
+
 def fit_each(
-    sequences: Sequence[Any],
+    sequences: Any,
     owners: Sequence[Hashable],
     states: int | str = "auto",
     *,
     families: Sequence[str] = (),
     step_column: int | None = None,
+    durations: Any = None,
     overlap: int | None = None,
     max_states: int = 10,
     seed: int = 0,
@@ -64,11 +78,12 @@ def fit_each(
     The pooled model sets the number of states, and is each track's starting point and weak prior. So a short
     track stays close to it, and a state that a track never visits is left unused.
     """
-    owned: dict[Hashable, list[Any]] = {}
-    for sequence, owner in zip(sequences, checked_owners(owners, sequences), strict=True):
-        owned.setdefault(owner, []).append(sequence)
+    whole, owners = _owned(sequences, owners, durations)
+    owned: dict[Hashable, list[Integers]] = {}
+    for chain, owner in enumerate(owners):
+        owned.setdefault(owner, []).append(np.arange(*whole.offsets[chain : chain + 2]))
     pooled = fit_states(
-        sequences,
+        whole,
         states,
         families=families,
         step_column=step_column,
@@ -77,10 +92,12 @@ def fit_each(
         seed=seed,
         progress=progress,
     )
-    totals = pooled.statistics(sequences)
+    totals = pooled.statistics(whole)
+    whole = gaussian_steps_scaled(whole, pooled.families, step_column)
     models = {}
     for done, (owner, own) in enumerate(owned.items()):
-        series = as_series(own)
+        rows = np.concatenate(own)
+        series = whole.take(rows, whole.chain[rows])
         if series.observations:
             models[owner] = _adapt(
                 pooled, totals, series, partial(progress, "Fitting each track", done / len(owned))
@@ -100,7 +117,8 @@ def _adapt(pooled: StateModel, totals: Statistics, series: Series, tick: Tick) -
         likeliest = np.einsum("kt,jt->kj", data.probabilities(fit.hmm), pooled_terms).argmax(axis=1)
         strayed = (likeliest != np.arange(pooled.n_states)) & ~held
         if not strayed.any():
-            return StateModel.of(fit, evidence_row(fit, data), series.observations, pooled.overlap)
+            model = StateModel.of(fit, evidence_row(fit, data), series.observations, pooled.overlap)
+            return replace(model, step_column=pooled.step_column)
         held |= strayed
 
 
@@ -111,10 +129,5 @@ def _at_prior(pooled: StateModel, totals: Statistics, weight: Floats) -> Hmm:
     if pooled.fitted.is_variational:
         posterior = GaussianPosterior.around(pooled.hmm.emissions[0], weight)
         return Hmm(MarkovPosterior(np.log(counts + 0.5), counts + 0.5), (posterior,))
-    emissions = []
-    for family, statistics in zip(pooled.hmm.families, totals.parts[1:], strict=True):
-        sums = (statistics + family.prior).reshape(len(weight), -1)
-        emissions.append(
-            replace(family, prior=(sums * weight[:, None] / sums[:, :1]).reshape(statistics.shape))
-        )
-    return Hmm(Markov(np.log(counts), counts), tuple(emissions))
+    parts: Any = zip(pooled.hmm.emissions, totals.parts[1:], strict=True)
+    return Hmm(Markov(np.log(counts), counts), tuple(part.as_prior(sums, weight) for part, sums in parts))

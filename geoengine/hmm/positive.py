@@ -81,10 +81,15 @@ class Positive(Family):
         narrower_than_rounding = self._moments()[1] < self.unit / np.sqrt(12)
         return bool(narrower_than_rounding.any()) or super().has_collapsed(statistics)
 
+    def over(self, log_factors: Floats) -> "Positive":
+        parameters = self.parameters.copy()
+        parameters[:, 0] += log_factors
+        return self.at(parameters)
+
     def coordinates(self, values: Floats) -> Floats:
         return np.log(super().coordinates(values) + 0.1 * self._moments()[0].min())
 
-    def features(self, values: Floats) -> Floats:
+    def features(self, values: Floats, spans: Floats | None = None) -> Floats:
         x = self._checked(values[:, self.columns[0]])
         above = x > 0
         safe = np.where(above, x, 1.0)

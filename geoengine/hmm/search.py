@@ -7,8 +7,10 @@ import numpy as np
 
 from geoengine.arrays import Floats, Integers
 from geoengine.hmm.learning import Fit, Tick, learn
+from geoengine.hmm.positive import Positive
 from geoengine.hmm.series import Series
 from geoengine.hmm.structure import Data, Hmm
+from geoengine.hmm.timed import Timed
 
 _SCOUTING_ITERATIONS = 7
 _FINAL_ITERATIONS = 100
@@ -27,7 +29,11 @@ class Search:
         sample = _sample(series)
         self.sample = self.data if sample is series else Data.prepare(sample, blank)
         self.finalists = 1 if blank.is_variational and series.values.shape[1] == 1 else 3
-        self.points = _standardised(np.hstack([part.coordinates(sample.values) for part in blank.emissions]))
+        steps = (
+            e.columns[0] for e in blank.emissions if isinstance(e, Timed) and isinstance(e.kind, Positive)
+        )
+        values = sample.as_if_regular(next(steps, None)).values
+        self.points = _standardised(np.hstack([part.coordinates(values) for part in blank.emissions]))
 
     def best(self, states: int, tolerance: float, smaller: Hmm | None = None) -> Fit:
         """Return the best fit found. `smaller`, with one state fewer, offers its states for splitting."""

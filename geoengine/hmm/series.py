@@ -1,6 +1,6 @@
 """Observed sequences, checked and laid end to end."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 
 from geoengine.arrays import Flags, Floats, Integers, run_index, run_offsets
 from geoengine.errors import InputError
+from geoengine.hmm.durations import Spacing
 
 _BLOCK_STEPS = 24_576  # enough to hide the cost of a call, few enough to stay in the processor's cache
 
@@ -21,6 +22,9 @@ class Series:
     offsets: Integers
     covariates: Floats  # (steps, covariates); those at step t govern the move into it
     durations: Floats | None = None  # from each step to the next, in usual intervals; None if all are 1
+    own_spans: Floats | None = (
+        None  # `spans`, where rows have been left out and `durations` no longer give them
+    )
 
     def __len__(self) -> int:
         return len(self.values)
@@ -44,16 +48,42 @@ class Series:
         """The position of each step in its chain."""
         return np.arange(len(self)) - self.offsets[self.chain]
 
-    def take(self, rows: Integers, chain: Integers) -> "Series":
-        """Return some rows, with a new chain wherever `chain` changes."""
-        return Series(self.values[rows], run_offsets(chain), self.covariates[rows])
+    @cached_property
+    def spans(self) -> Floats | None:
+        """The (2, steps) durations of each row's step and of its turn, which lies between two steps."""
+        if self.durations is None or self.own_spans is not None:
+            return self.own_spans
+        before = np.roll(self.durations, 1)
+        before[self.offsets[:-1]] = self.durations[self.offsets[:-1]]
+        return np.array([self.durations, (before + self.durations) / 2])
+
+    @cached_property
+    def is_regular(self) -> bool:
+        return self.spans is None or not Spacing.of(self.spans[0])
+
+    def as_if_regular(self, step_column: int | None) -> "Series":
+        """Return the series with steps of about the length that the usual interval would give, as in diffusion."""
+        if self.spans is None or step_column is None:
+            return self
+        values = self.values.copy()
+        values[:, step_column] /= np.sqrt(self.spans[0])
+        return replace(self, values=values)
+
+    def take(self, rows: Integers, chain: Integers, stride: int = 1) -> "Series":
+        """Return some rows, with a new chain wherever `chain` changes. The usual interval grows by `stride`."""
+        taken = Series(self.values[rows], run_offsets(chain), self.covariates[rows])
+        if self.durations is None or self.spans is None or not len(rows):
+            return taken
+        durations = np.diff(np.append(0, np.cumsum(self.durations))[rows], append=0) / stride
+        durations[taken.offsets[1:] - 1] = 1
+        return replace(taken, durations=durations, own_spans=self.spans[:, rows])
 
     def thinned(self, stride: int) -> "Series":
         """Return every `stride`-th step of each chain."""
         if stride == 1:
             return self
         rows = np.concatenate([np.arange(start, stop, stride) for start, stop in pairwise(self.offsets)])
-        return self.take(rows, self.chain[rows])
+        return self.take(rows, self.chain[rows], stride)
 
     def blocks(self) -> list["Series"]:
         """Cut into runs of whole chains, each a fair piece of work for one thread."""
@@ -63,21 +93,40 @@ class Series:
     def chains(self, first: int, last: int) -> "Series":
         """Return the chains from `first` up to but not including `last`."""
         rows = slice(self.offsets[first], self.offsets[last])
-        return Series(self.values[rows], self.offsets[first : last + 1] - rows.start, self.covariates[rows])
+        return Series(
+            self.values[rows],
+            self.offsets[first : last + 1] - rows.start,
+            self.covariates[rows],
+            None if self.durations is None else self.durations[rows],
+            None if self.own_spans is None else self.own_spans[:, rows],
+        )
 
 
-def as_series(sequences: Any, covariates: Any = None) -> Series:
+def as_series(sequences: Any, covariates: Any = None, durations: Any = None) -> Series:
     """Check and join a list of (n,) or (n, d) arrays. A bare array is one sequence."""
     if isinstance(sequences, Series):
         return sequences
     values, lengths = _joined(sequences, "Sequence")
-    offsets = np.unique(np.cumsum([0, *lengths]))
-    if covariates is None:
-        return Series(values, offsets, np.empty((len(values), 0)))
-    table, covariate_lengths = _joined(covariates, "Covariate array")
-    if covariate_lengths != lengths:
-        raise InputError("Give one array of covariates for each sequence, with a row for each of its rows.")
-    return Series(values, offsets, table)
+    series = Series(values, np.unique(np.cumsum([0, *lengths])), np.empty((len(values), 0)))
+    if covariates is not None:
+        table, covariate_lengths = _joined(covariates, "Covariate array")
+        if covariate_lengths != lengths:
+            raise InputError(
+                "Give one array of covariates for each sequence, with a row for each of its rows."
+            )
+        series = replace(series, covariates=table)
+    if durations is not None:
+        table, duration_lengths = _joined(durations, "Duration array")
+        if duration_lengths != lengths or table.shape[1] != 1:
+            raise InputError(
+                "Give one array of durations for each sequence, with a value for each of its rows."
+            )
+        lasts = series.offsets[1:] - 1
+        table[lasts] = np.where(table[lasts] > 0, table[lasts], 1)  # the last row leads nowhere
+        if not (table > 0).all():
+            raise InputError(f"Durations must be above zero, but one is {table[~(table > 0)][0]:g}.")
+        series = replace(series, durations=table[:, 0])
+    return series
 
 
 def _joined(arrays: Any, noun: str) -> tuple[Floats, list[int]]:

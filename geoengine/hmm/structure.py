@@ -13,6 +13,8 @@ from geoengine.hmm.inference import Layout, Smoothed, forward_backward
 from geoengine.hmm.lanes import aligned
 from geoengine.hmm.parts import Emission, Family, Part, Switching
 from geoengine.hmm.series import Series
+from geoengine.hmm.timed import by_bin
+from geoengine.hmm.variational import GaussianPosterior
 from geoengine.parallel import thread_map
 
 
@@ -37,8 +39,19 @@ class Statistics:
         return Statistics(
             self.log_likelihood + other.log_likelihood,
             self.observations + other.observations,
-            tuple(map(add, self.parts, other.parts)),
+            tuple(map(_added, self.parts, other.parts)),
         )
+
+
+def _added(one: Floats, other: Floats) -> Floats:
+    """Add statistics, of which one may be of regular steps and the other by duration."""
+    return (
+        one + other
+        if one.ndim == other.ndim
+        else by_bin(one) + other
+        if one.ndim == 2
+        else one + by_bin(other)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +67,12 @@ class Hmm:
 
     @property
     def families(self) -> list[Family]:
-        """The emissions' point estimates."""
-        return [emission.estimate() for emission in self.emissions]
+        """The emissions' point estimates, for steps of the usual interval."""
+        return [emission.family for emission in self.emissions]
 
     @property
     def is_variational(self) -> bool:
-        return not isinstance(self.emissions[0], Family)
+        return isinstance(self.emissions[0], GaussianPosterior)
 
     @property
     def n_states(self) -> int:
@@ -100,7 +113,7 @@ class Hmm:
 
     def score(self, statistics: Statistics, prior_share: float) -> Floats:
         """Return the gradient of the log-likelihood of point estimates, plus a share of that of the log prior."""
-        parts: list[Any] = [self.switching, *self.families]
+        parts: list[Any] = [self.switching, *self.emissions]
         return np.hstack(
             [part.score(own, prior_share) for part, own in zip(parts, statistics.parts, strict=True)]
         )
@@ -110,9 +123,10 @@ class Hmm:
         return np.hstack(tables)[:, np.argsort([c for emission in self.emissions for c in emission.columns])]
 
     def prepare(self, series: Series) -> Block:
-        layout = Layout(series.offsets)
+        layout = Layout(series.offsets, series.durations)
         values = layout.deal(series.values.T, np.nan).T
-        features = tuple(emission.features(values) for emission in self.emissions)
+        spans = None if series.spans is None else layout.deal(series.spans, 1.0)
+        features = tuple(emission.features(values, spans) for emission in self.emissions)
         return Block(
             layout,
             layout.deal(np.roll(series.covariates, -1, axis=0).T, np.nan),
@@ -128,11 +142,10 @@ class Hmm:
         return terms
 
     def smooth(self, block: Block, by_place: bool = False) -> tuple[Floats, Smoothed]:
-        """Return the transition terms, and the outcome of forward-backward."""
+        """Return the transition terms of the usual interval, and the outcome of forward-backward."""
         initial, transition = self.switching.terms(block.covariates)
-        return transition, forward_backward(
-            initial, transition, self.log_emission(block), block.layout, by_place
-        )
+        actual = block.layout.spacing.transitions(transition, block.layout.places)
+        return transition, forward_backward(initial, actual, self.log_emission(block), block.layout, by_place)
 
     def statistics(self, block: Block, transition: Floats, smoothed: Smoothed) -> Statistics:
         switching = self.switching.statistics(block.layout, block.covariates, transition, smoothed)

@@ -11,11 +11,9 @@ import numpy as np
 from scipy.special import digamma, gammaln
 
 from geoengine.arrays import Flags, Floats, Integers
+from geoengine.hmm.durations import LEAST_PROBABILITY
 from geoengine.hmm.inference import Layout, Smoothed
 from geoengine.hmm.parts import FAINT, Same, Switching
-from geoengine.hmm.products import sum_products
-
-LEAST_PROBABILITY = 1e-30
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +51,10 @@ class Markov(Switching):
     ) -> Floats:
         counts = np.empty(self.parameters.shape)
         counts[:, 0] = smoothed.probabilities[:, layout.firsts].sum(axis=1)
-        pairs = (
-            sum_products(smoothed.leaving, smoothed.arriving) if smoothed.pairs is None else smoothed.pairs
-        )
-        counts[:, 1:] = transition[:, :, 0] * pairs
+        if smoothed.pairs is None:
+            counts[:, 1:] = layout.spacing.moves(transition, smoothed.leaving, smoothed.arriving)[:, :, 0]
+        else:
+            counts[:, 1:] = transition[:, :, 0] * smoothed.pairs
         return counts
 
     def updated(self, statistics: Floats) -> "Markov":

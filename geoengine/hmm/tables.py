@@ -41,8 +41,9 @@ def parameter_rows(
 def _entries(
     hmm: Hmm, variables: Sequence[str], covariates: Sequence[str], interval: float
 ) -> Iterator[_Entry]:
-    for part, family in enumerate(hmm.families):
-        for index, quantity in enumerate(family.quantities()):
+    emissions: Any = hmm.emissions
+    for part, emission in enumerate(emissions):
+        for index, quantity in enumerate(emission.quantities()):
             name = " and ".join(
                 variables[column] for column in (quantity.column, quantity.partner) if column is not None
             )
@@ -67,8 +68,8 @@ def _entries(
             yield "slope_per_unit", name, "real", partial(_coefficients, term, scale)
 
 
-def _emitted(part: int, index: int, hmm: Hmm) -> Floats:
-    return hmm.families[part].quantities()[index].values
+def _emitted(part: int, index: int, hmm: Any) -> Any:
+    return hmm.emissions[part].quantities()[index].values
 
 
 def _coefficients(term: int, scale: float, hmm: Any) -> Floats:

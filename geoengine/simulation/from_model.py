@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from geoengine.arrays import Floats, Integers
-from geoengine.hmm import StateModel
-from geoengine.hmm.checks import emit
+from geoengine.hmm import StateModel, emit
 from geoengine.measures.steps import walk
 from geoengine.simulation.flight import Draw, fly
 from geoengine.simulation.matching import matching_behaviours

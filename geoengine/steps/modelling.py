@@ -10,8 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from geoengine.arrays import Floats, Integers
-from geoengine.hmm import StateModel, fit_each, fit_states
-from geoengine.hmm.fitting import check_varies
+from geoengine.hmm import StateModel, check_varies, fit_each, fit_states
 from geoengine.options.modelling import ModellingOptions
 from geoengine.progress import Progress
 from geoengine.result import Result

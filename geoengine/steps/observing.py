@@ -9,8 +9,7 @@ import numpy as np
 
 from geoengine.arrays import Flags, Floats, Integers, run_offsets
 from geoengine.errors import AnalysisError, InputError, OptionError
-from geoengine.hmm.families import FAMILIES
-from geoengine.hmm.series import Series
+from geoengine.hmm import FAMILIES, Series
 from geoengine.measures.steps import steps_and_turns
 from geoengine.options.modelling import ModellingOptions
 from geoengine.progress import Progress

@@ -19,8 +19,7 @@ from geoengine.arrays import Floats
 from geoengine.batching.partitions import Partition, spill
 from geoengine.batching.workers import Workers
 from geoengine.errors import AnalysisError
-from geoengine.hmm import StateModel, refine
-from geoengine.hmm.series import Series
+from geoengine.hmm import Series, StateModel, refine
 from geoengine.maps.canvas import Canvas
 from geoengine.maps.geopackage import Layer
 from geoengine.maps.grid import bounds_of

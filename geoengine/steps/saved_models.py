@@ -13,8 +13,7 @@ import numpy as np
 from geoengine.arrays import Floats
 from geoengine.covariate import Covariate
 from geoengine.errors import InputError, OptionError
-from geoengine.hmm import StateModel, documents
-from geoengine.hmm.fitting import MOST_STATES
+from geoengine.hmm import MOST_STATES, StateModel, reading_model
 from geoengine.options.modelling import ModellingOptions
 from geoengine.options.parsing import parse_options
 from geoengine.options.schema import Operation
@@ -117,7 +116,7 @@ def load_model(path: Path) -> SavedModel:
 
 @lru_cache(maxsize=1)  # a run asks for its model at several steps
 def _parse_model(content: bytes, source: str) -> SavedModel:
-    with documents.reading(source):
+    with reading_model(source):
         document = json.loads(content)
         json.dumps(document, allow_nan=False)  # it will be written out again
         model = StateModel.from_dict(document)

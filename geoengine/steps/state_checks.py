@@ -8,12 +8,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from geoengine.arrays import Floats
-from geoengine.hmm import StateModel
-from geoengine.hmm.checks import autocorrelation
-from geoengine.hmm.circular import Circular, wrapped
-from geoengine.hmm.positive import Positive
-from geoengine.hmm.series import Series
-from geoengine.hmm.switching import Markov
+from geoengine.hmm import Circular, Markov, Positive, Series, StateModel, autocorrelation, wrapped
 from geoengine.progress import Progress
 from geoengine.result import Result
 from geoengine.steps.observing import Observations

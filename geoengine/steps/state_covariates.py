@@ -8,7 +8,7 @@ import numpy as np
 from geoengine.arrays import Floats, Integers, latest_flagged
 from geoengine.covariate import Covariate
 from geoengine.errors import AnalysisError, InputError
-from geoengine.hmm.fitting import check_independent, check_varies
+from geoengine.hmm import check_independent, check_varies
 from geoengine.landscape import MapLayer
 from geoengine.maps.grid import bounds_of
 from geoengine.options.modelling import ModellingOptions

@@ -12,9 +12,7 @@ import numpy as np
 
 from geoengine.arrays import Floats
 from geoengine.covariate import Covariate
-from geoengine.hmm import StateModel, Uncertainty
-from geoengine.hmm.checks import long_run_shares, shares_through_cycle
-from geoengine.hmm.intervals import interval_of
+from geoengine.hmm import StateModel, Uncertainty, interval_of, long_run_shares, shares_through_cycle
 from geoengine.maps.grid import Grid
 from geoengine.parallel import blocks
 from geoengine.progress import Progress, silent

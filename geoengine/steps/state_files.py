@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from geoengine.hmm.tables import COLUMNS
+from geoengine.hmm import COLUMNS
 from geoengine.maps.canvas import Canvas
 from geoengine.maps.geotiff import is_own_geotiff
 from geoengine.maps.styles import is_foreign_style

@@ -61,7 +61,7 @@ def gaussian(**changes):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "later geoengine"),
+        ({"format_version": 3}, "later geoengine"),
         ({"n_states": 3}, "'initial'"),
         ({"transition": [[0.5, 0.6], [0.5, 0.5]]}, "sum to 1"),
         ({"emissions": []}, "each column once"),
