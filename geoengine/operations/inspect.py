@@ -23,7 +23,19 @@ from geoengine.transforms import WGS84, choose_transform
 from geoengine.wording import counted, duration
 
 _TRACKS_SHOWN = 12
-_ROLES = ("position", "time", "track", "animal", "group", "altitude", "outliers")
+_ROLES = (
+    "position",
+    "time",
+    "track",
+    "animal",
+    "group",
+    "altitude",
+    "outliers",
+    "dop",
+    "sensor",
+    "deployed",
+    "mortality",
+)
 _CLOCKS = {Clock.UTC: "UTC", Clock.UNZONED: "as written; the zone is not stated"}
 
 
@@ -64,7 +76,9 @@ def _overview(records: Records) -> Result:
     """Describe the fixes as they were read, before any cleaning."""
     rows = np.flatnonzero(records.status == Status.USED)
     if len(rows) == 0:
-        raise InputError("No row has both a time and a position that is not marked as an outlier.")
+        raise InputError(
+            "No row has both a time and a position that is not marked as an outlier or as not deployed."
+        )
     time, track = records.time[rows], records.track[rows]
     if (order := time_order(track, time)) is not None:
         time, track = time[order], track[order]

@@ -89,8 +89,15 @@ class ReadingOptions:
     interval: float | None = option(
         Kind.SECONDS,
         "Interval between fixes",
-        "Bring every track to this interval (seconds, or 15min, 6h, 1d). Chosen from the data if not given. "
-        "For a file without times, the time between its rows.",
+        "Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is "
+        "moved. Chosen from the data if not given. For a file without times, the time between its rows.",
         minimum=0.001,
+        advanced=True,
+    )
+    max_dop: float | None = option(
+        Kind.NUMBER,
+        "Greatest DOP",
+        "Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.",
+        minimum=0.1,
         advanced=True,
     )

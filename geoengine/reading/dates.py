@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from datetime import date
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -139,7 +140,7 @@ def _past(days: Readings, *_: object) -> list[str]:
 def _through_midnight(days: Readings, stamps: Stamps, *_: object) -> list[str]:
     """Keep the orders under which fixes go on at their usual pace as the date changes."""
     steps = np.diff(stamps.time_of_day)
-    changes = np.diff(stamps.date_of_row) != 0
+    changes = np.diff(spread(next(iter(days.values())), stamps.date_of_row)) != 0
     usual = np.abs(steps[~changes & (steps != 0) & np.isfinite(steps)])
     if len(usual) == 0:
         return list(days)
@@ -157,6 +158,19 @@ def _year_in_place(days: Readings, *_: object) -> list[str]:
     }
     fewest = [order for order in days if years[order] == min(years.values())]
     return [order for order in fewest if order != "ymd"] or fewest
+
+
+def _dotted(days: Readings, stamps: Stamps, *_: object) -> list[str]:
+    """Where dates are written with dots, the day comes first. Days in a row the other way round cast doubt."""
+
+    def are_daily(numbers: Floats) -> bool:
+        gaps = np.diff(np.unique(numbers[np.isfinite(numbers)]))
+        return len(gaps) > 1 and bool(np.median(gaps) == 1)
+
+    if "dmy" not in days or (any(map(are_daily, days.values())) and not are_daily(days["dmy"])):
+        return list(days)
+    dates = compress(stamps.dates, np.isfinite(days["dmy"]))
+    return ["dmy"] if all(re.search(r"\d\. ?\d+\. ?\d", text) for text in dates) else list(days)
 
 
 def _refuse(days: Readings, stamps: Stamps, column: str, where: Callable[[int], str]) -> list[str]:
@@ -182,5 +196,6 @@ _RULES: tuple[tuple[str, Callable[..., list[str]]], ...] = (
     ("the only order that keeps them out of the future", _past),
     ("the only order in which the fixes run on through midnight", _through_midnight),
     ("the likeliest place for a two-digit year", _year_in_place),
+    ("as dates with dots are written", _dotted),
     ("", _refuse),
 )

@@ -26,6 +26,7 @@ from geoengine.progress import Progress
 from geoengine.reading.layout import IsHeader, Layout, find_layout, split_rows
 from geoengine.reading.limits import check_rows
 from geoengine.reading.numbers import BLANKS, KeepsText, settle_types
+from geoengine.reading.recorders import NMEA_SENTENCE, read_nmea
 from geoengine.reading.sheet import NotTracks, Origin, Sheet
 from geoengine.reading.sources import BLOCK_BYTES, Source, read_blocks
 from geoengine.reading.text import WIDE_OR_NARROW, decoded, encoding_of
@@ -33,6 +34,7 @@ from geoengine.reading.workbooks import worksheets
 
 _HEAD = 200_000
 _LONGEST_LINE = 8 << 20
+_ARGOS_DUMP = re.compile(rb"(?m)^(\d{4,5} +\d{4,7} +\d+ +\d+ [A-Z] +[0-3ABZ] \d{4}-| *\d+ +Date : .* LC :)")
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
@@ -47,6 +49,13 @@ class TextReader:
         """Yield the table in a text file, piece by piece."""
         blocks = read_blocks(source, progress)
         first, share = next(blocks, (b"", 1.0))
+        if b"$" in first[:4000] and any(map(NMEA_SENTENCE.match, first[:4000].splitlines())):
+            return read_nmea(source, progress)
+        if _ARGOS_DUMP.search(first[:4000]):
+            raise NotTracks(
+                f"{source.shown} is in Argos's PRV/DS or DIAG format, which is not read. Download the positions "
+                "from Argos as CSV."
+            )
         if share < 1 and not source.in_parts:
             check_rows(count_lines(first) / share, str(source.shown))
         content: Iterable[bytes] = chain([first], (block for block, _ in blocks))

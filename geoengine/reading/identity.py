@@ -61,8 +61,9 @@ class Piece:
 class TrackFinder:
     """Finds the tracks of one sheet. Afterwards `warnings` holds what was doubtful."""
 
-    def __init__(self, sheet: Sheet, has_position: Flags) -> None:
+    def __init__(self, sheet: Sheet, has_position: Flags, undeployed: Flags | None) -> None:
         self._sheet, self._has_position = sheet, has_position
+        self._needs_name = has_position if undeployed is None else has_position & ~undeployed
         self._labels_of: dict[str, Labels] = {}
         self.warnings: list[str] = []
 
@@ -132,7 +133,7 @@ class TrackFinder:
         """Split the rows by file and by the columns that have a role."""
         sheet, columns = self._sheet, [self._labels(name) for name in roles.columns]
         for labels in columns:
-            if labels.codes.min() < 0 and (missing := self._has_position & (labels.codes < 0)).any():
+            if labels.codes.min() < 0 and (missing := self._needs_name & (labels.codes < 0)).any():
                 self.warnings.append(
                     f"{missing.sum():,} fixes have no {labels.column!r}, first {sheet.where(int(missing.argmax()))}. "
                     f"They are kept apart, as {UNNAMED!r}."
@@ -178,8 +179,8 @@ class TrackFinder:
     def _is_filled(self, name: str) -> bool:
         if self._sheet.is_empty(name) or pa.types.is_temporal(self._sheet.table[name].type):
             return False
-        missing = self._has_position & (self._labels(name).codes < 0)
-        return bool(np.count_nonzero(missing) <= np.count_nonzero(self._has_position) / 2)
+        missing = self._needs_name & (self._labels(name).codes < 0)
+        return bool(np.count_nonzero(missing) <= np.count_nonzero(self._needs_name) / 2)
 
     def _labels(self, name: str) -> Labels:
         if name not in self._labels_of:

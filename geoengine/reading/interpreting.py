@@ -5,29 +5,21 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 from pyproj import CRS
 
-from geoengine.arrays import Flags, Floats, Integers
+from geoengine.arrays import Floats, Integers
 from geoengine.options.reading import ReadingOptions
-from geoengine.reading.arrow import distinct, rows_matching
-from geoengine.reading.column_names import squeezed
+from geoengine.reading.column_names import is_identity
 from geoengine.reading.evidence import Evidence
 from geoengine.reading.identity import Piece, Roles, TrackFinder
+from geoengine.reading.marks import Marks, find_marks
 from geoengine.reading.plausibility import check_clashes, check_pace
 from geoengine.reading.positions import find_altitude, find_positions
 from geoengine.reading.sequence import put_in_sequence
 from geoengine.reading.sheet import Sheet
 from geoengine.reading.times import find_times
 from geoengine.records import Clock, Status
-
-# Movebank's `visible` already takes in its other flags, and the owner's overruling of them.
-_OUTLIER_FLAGS = (
-    ("visible", r"^(false|f|0|no|falsch|faux|falso)$"),
-    ("manuallymarkedoutlier", r"^(true|t|1|yes|wahr|vrai)$"),
-    ("fixstatus", f"^{Status.MARKED_OUTLIER.label}$"),
-)
 
 
 @dataclass(frozen=True)
@@ -51,6 +43,7 @@ class Batch:
     time: Floats
     altitude: Floats | None
     status: NDArray[np.uint8]
+    marks: Marks
     crs: CRS | None
     clock: Clock
     roles: Roles
@@ -80,16 +73,19 @@ def interpret(
     times = find_times(sheet, options, has_position)
     pulse()
 
-    finder = TrackFinder(sheet, has_position)
+    marks = find_marks(sheet, positions.columns, options.max_dop)
+    finder = TrackFinder(sheet, has_position, marks.undeployed)
     evidence = Evidence(sheet, positions.x, positions.y, times.seconds if times else None)
-    roles = finder.find_roles(options, evidence, [*positions.columns, *(times.columns if times else ())])
+    marking = [name for names in marks.columns.values() for name in names if not is_identity(name)]
+    roles = finder.find_roles(
+        options, evidence, [*positions.columns, *(times.columns if times else ()), *marking]
+    )
     if precedent is not None and set(roles.columns) <= set(precedent.roles.columns):
         roles = precedent.roles
     pieces = finder.pieces(roles, has_position if times is None else ~np.isnan(times.seconds))
     pulse()
 
     warnings = [*sheet.warnings, *positions.warnings, *(times.warnings if times else ()), *finder.warnings]
-    outliers, outlier_reading = _marked_outliers(sheet)
     row_numbers = np.arange(len(sheet), dtype=np.int32)
     tracks: list[Integers] = [row_numbers[piece.rows] for piece in pieces]
     newest_first: list[Integers] = []
@@ -101,11 +97,13 @@ def interpret(
         time = times.seconds
         clock, newest_first = put_in_sequence(sheet, times, tracks, options.timezone, warnings)
         pulse()
-        check_clashes(sheet, positions, time, has_position & ~outliers, tracks, warnings)
+        check_clashes(sheet, positions, time, has_position & marks.alike, tracks, warnings)
     check_pace(sheet, positions, times, time, max(tracks, key=len), warnings)
 
     status = np.zeros(len(sheet), dtype=np.uint8)
-    status[outliers] = Status.MARKED_OUTLIER
+    status[marks.outlier] = Status.MARKED_OUTLIER
+    if marks.undeployed is not None:
+        status[marks.undeployed] = Status.NOT_DEPLOYED
     status[np.isnan(time)] = Status.NO_TIME
     status[~has_position] = Status.NO_POSITION
     reading = {
@@ -113,7 +111,7 @@ def interpret(
         "position": {"columns": list(positions.columns), "why": positions.why},
         "time": times.reading if times else {"columns": [], "why": "rows one --interval apart"},
         "altitude": altitude_reading,
-        **outlier_reading,
+        **{role: {"columns": names, "why": "its name"} for role, names in marks.columns.items()},
         "newest_first": bool(newest_first),
     }
     if precedent is None:
@@ -134,6 +132,7 @@ def interpret(
         time=time,
         altitude=altitude,
         status=status,
+        marks=marks,
         crs=positions.crs,
         clock=clock,
         roles=roles,
@@ -144,16 +143,3 @@ def interpret(
         precedent=precedent,
         warnings=tuple(dict.fromkeys([*precedent.warnings, *warnings])),
     )
-
-
-def _marked_outliers(sheet: Sheet) -> tuple[Flags, dict[str, object]]:
-    """Return the rows that Movebank, or an earlier run, marks as outliers, and the column that does."""
-    is_movebank = "individuallocalidentifier" in map(squeezed, sheet.names)
-    for wanted, pattern in _OUTLIER_FLAGS:
-        for name in sheet.names:
-            if squeezed(name) == wanted and not sheet.is_empty(name):
-                values, codes = distinct(sheet.table[name])
-                marked = rows_matching(values.cast(pa.string()), codes, pattern)
-                if marked.any() or (is_movebank and wanted == "visible"):
-                    return marked, {"outliers": {"columns": [name], "why": "its name"}}
-    return np.zeros(len(sheet), dtype=bool), {}

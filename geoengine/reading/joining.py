@@ -1,6 +1,7 @@
 """One set of tracks and animals from many files, in which nothing merges by accident."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from geoengine.reading.sheet import Origin
 from geoengine.reading.sources import bare_name
 from geoengine.reading.track_names import Name
 from geoengine.records import Identities
+from geoengine.wording import listed
 
 _COUNTER = re.compile(r"\d{1,2}|[1-9]\d\d|[A-Za-z]|unnamed")  # IDs that every file may start again
 _MOST_CHAINS_TRIED = 50
@@ -59,7 +61,7 @@ def join_tracks(runs: Sequence[Run]) -> tuple[list[int], Identities, list[str]]:
         groups, group_of_track = _numbered([tracks[name][0].name.group or animals[name] for name in names])
         identities = replace(identities, group_names=groups, group_of_track=group_of_track)
 
-    warnings = _copies(tracks)
+    warnings = _copies(tracks) + (_lookalikes(identities.animal_names) or _lookalikes(names))
     if kept_apart:
         warnings.append(
             f"IDs such as {kept_apart[0]!r} occur in several files that do not continue each other. "
@@ -143,6 +145,19 @@ def _animals(
         for name, run in zip(names, runs, strict=True):
             animals[name] = animal if is_one else f"{label[run.origin]}/{animal}"
     return animals
+
+
+def _lookalikes(names: Sequence[str]) -> list[str]:
+    """Warn of names that differ only in case, or in how Unicode spells an accent."""
+    spellings: dict[str, list[str]] = defaultdict(list)
+    for name in names:
+        spellings[unicodedata.normalize("NFKC", name).casefold()].append(name)
+    alike = [" and ".join(map(repr, ways)) for ways in spellings.values() if len(ways) > 1]
+    warning = (
+        f"Some names differ only in case or Unicode form, and were kept apart: {listed(alike)}. "
+        "If they mean the same, spell them alike."
+    )
+    return [warning] if alike else []
 
 
 def _copies(tracks: dict[str, list[Run]]) -> list[str]:

@@ -17,8 +17,10 @@ from geoengine.reading.column_names import is_identity
 from geoengine.reading.delimited import TextReader, count_lines
 from geoengine.reading.frames import frame_origin, read_frame, read_parquet
 from geoengine.reading.layout import names_a_position
-from geoengine.reading.limits import check_rows
+from geoengine.reading.limits import check_columns, check_rows
 from geoengine.reading.numbers import settle_types
+from geoengine.reading.r_data import read_r_data
+from geoengine.reading.recorders import read_igc, read_nmea
 from geoengine.reading.sheet import NotTracks, Sheet, join_sheets
 from geoengine.reading.sources import (
     BLOCK_BYTES,
@@ -32,7 +34,13 @@ from geoengine.reading.sources import (
 
 _FILES_AT_ONCE = 128
 _FILES_SAMPLED = 12
-_BYTES_A_ROW = {Format.ARCHIVE: 15, Format.WORKBOOK: 40, Format.PARQUET: 25}
+_BYTES_A_ROW = {
+    Format.ARCHIVE: 15,
+    Format.WORKBOOK: 40,
+    Format.PARQUET: 25,
+    Format.IGC: 40,
+    Format.R_DATA: 25,
+}
 
 
 class Loader:
@@ -54,11 +62,14 @@ class Loader:
     def chunks(self) -> Iterator[list[Sheet]]:
         """Yield lists of sheets that share a layout, with one sheet for each origin."""
         layouts: dict[object, list[Sheet]] = {}
-        held = 0
+        held, names = 0, set[str]()
         for found in self._load():
             if isinstance(found, NotTracks):
                 self.skipped.append(found)
                 continue
+            if not found.is_result:
+                names.update(found.names)
+                check_columns(len(names), str(found) if len(names) == len(found.names) else "The input")
             for sheet in found.cut(self._chunk_rows) if self._chunk_rows else [found]:
                 while self._chunk_rows and held + len(sheet) > self._chunk_rows:
                     fullest = max(layouts, key=lambda layout: sum(map(len, layouts[layout])))
@@ -125,6 +136,9 @@ class Loader:
             Format.GPX: layers.read_gpx,
             Format.KML: layers.read_kml,
             Format.PARQUET: read_parquet,
+            Format.NMEA: read_nmea,
+            Format.IGC: read_igc,
+            Format.R_DATA: read_r_data,
         }
         found = None
         try:

@@ -118,6 +118,12 @@ def _from_likeliest_columns(sheet: Sheet, given: CRS | None, is_local: bool) -> 
         # The place of a nest or a release repeats, while that of the animal changes.
         variety = {pair: len(distinct(sheet.table[pair.x].slice(0, 100_000))[0]) for pair in filled}
         filled.sort(key=lambda pair: variety[pair] < max(variety.values()) / 2)
+    if not (given or is_local) and _is_projected_amt_track(sheet, filled[0]):
+        warning = (
+            f"{sheet} is a projected amt track that has lost its coordinate system (CRS). It was read as plain "
+            "metres, so its maps have no place on Earth. Give the code with --input-crs, such as EPSG:32630."
+        )
+        return replace(_from_columns(sheet, filled[0], None, True, "their names"), warnings=(warning,))
     found = _from_columns(sheet, filled[0], given, is_local, "their names")
     rivals = [pair.x for pair in filled[1:] if pair[2:] == filled[0][2:]]
     if rivals:
@@ -127,6 +133,14 @@ def _from_likeliest_columns(sheet: Sheet, given: CRS | None, is_local: bool) -> 
         )
         found = replace(found, warnings=(*found.warnings, warning))
     return found
+
+
+def _is_projected_amt_track(sheet: Sheet, pair: PositionPair) -> bool:
+    """R's amt names its axes x_ and y_, measures steps in their units, and leaves the CRS behind in a CSV."""
+    if pair[:2] != ("x_", "y_"):
+        return False
+    x, y = (column_numbers(sheet.table[name], sheet.decimal_mark) for name in pair[:2])
+    return bool((np.maximum(np.abs(x), np.abs(y)) > 360).sum() > np.isfinite(x + y).sum() / 2)
 
 
 def _from_columns(sheet: Sheet, pair: PositionPair, given: CRS | None, is_local: bool, why: str) -> Positions:

@@ -1,5 +1,6 @@
 """What is known of a whole study once all its batches have been seen, without their fixes."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,12 @@ import numpy as np
 from pyproj import CRS
 
 from geoengine.arrays import Integers
-from geoengine.errors import InputError
+from geoengine.errors import InputError, OptionError
 from geoengine.options.reading import ReadingOptions
 from geoengine.reading.identity import Roles
 from geoengine.reading.interpreting import Batch
 from geoengine.reading.joining import Run, join_tracks
+from geoengine.reading.marks import Tally, Verdicts, judge_marks, tally_marks
 from geoengine.reading.outlines import Outline
 from geoengine.reading.sheet import MissingColumn, NoTimes, NotTracks, Origin
 from geoengine.reading.track_names import Key, describe_roles, names_of, naming_columns
@@ -55,6 +57,7 @@ class Study:
     crs: CRS | None
     clock: Clock
     has_altitude: bool
+    verdicts: Verdicts
     files: tuple[Path, ...]
     readings: tuple[dict[str, Any], ...]
     warnings: tuple[str, ...]
@@ -76,6 +79,7 @@ class Register:
 
     def __init__(self) -> None:
         self._kinds: dict[object, _Kind] = {}
+        self._tallies: dict[Key, Tally] = defaultdict(Tally)
 
     def __bool__(self) -> bool:
         return bool(self._kinds)
@@ -88,6 +92,12 @@ class Register:
         )
         kind.rows += len(batch.x)
         kind.warnings += batch.warnings[: _MOST_WARNINGS - len(kind.warnings)]
+        if batch.marks.columns:
+            rows, in_degrees = np.arange(len(batch.x)), batch.crs is not None and batch.crs.is_geographic
+            for piece in batch.pieces:
+                self._tallies[piece.key] += tally_marks(
+                    batch.marks, rows[piece.rows], batch.x, batch.y, batch.time, in_degrees
+                )
         if is_whole_study and len(batch.sheet.origins) == 1:  # no other file can carry on or repeat a track
             kind.outlines = dict.fromkeys((piece.key for piece in batch.pieces), _UNCOMPARED)
             return
@@ -130,15 +140,27 @@ class Register:
             warnings += kind.warnings
         tracks, identities, join_warnings = join_tracks(runs)
         clock = _one_clock(kinds, warnings)
+        tallies: dict[int, Tally] = defaultdict(Tally)
+        for key, track in zip(keys, tracks, strict=True):
+            if key in self._tallies:
+                tallies[track] += self._tallies[key]
+        animals = [identities.animal_names[animal] for animal in identities.animal_of_track]
+        verdicts = judge_marks(tallies, animals, clock is not Clock.ELAPSED)
+        if options.max_dop is not None and (lacking := [kind for kind in kinds if "dop" not in kind.reading]):
+            lack = f"{lacking[0].example} has no column of HDOP, DOP or PDOP for --max-dop to apply to."
+            if len(lacking) == len(kinds):
+                raise OptionError(f"{lack} Leave the option out, or name the column so.")
+            warnings.append(lack)
         return Study(
             dict(zip(keys, tracks, strict=True)),
             identities,
             _one_crs(kinds),
             clock,
             any(kind.reading["altitude"]["columns"] for kind in kinds),
+            verdicts,
             files,
             tuple(readings),
-            tuple(dict.fromkeys([*warnings, *join_warnings])),
+            tuple(dict.fromkeys([*warnings, *join_warnings, *verdicts.warnings])),
         )
 
 

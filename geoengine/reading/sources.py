@@ -46,6 +46,9 @@ class Format(Enum):
     GPX = (".gpx",)
     KML = (".kml",)
     PARQUET = (".parquet", ".geoparquet")
+    NMEA = (".nmea", ".nma")
+    IGC = (".igc",)
+    R_DATA = (".rds", ".rda", ".rdata")
     ARCHIVE = (".zip", ".kmz", ".tar", ".tgz")
 
 

@@ -20,7 +20,7 @@ from geoengine.reading.loading import Loader
 from geoengine.reading.register import Register, Study
 from geoengine.reading.sheet import MissingColumn, NotTracks, Sheet
 from geoengine.reading.zones import parse_zone
-from geoengine.records import Records, Status
+from geoengine.records import Records
 from geoengine.transforms import choose_transform
 
 
@@ -116,7 +116,7 @@ def _batches(
         if len(sheets) == 1:  # an odd layout is the likeliest cause
             raise type(problem)(" ".join([str(problem), *sheets[0].warnings[:1]])) from None
         return [batch for sheet in sheets for batch in again([sheet])]
-    has_fixes = np.logical_or.reduceat(batch.status == Status.USED, batch.sheet.offsets[:-1])
+    has_fixes = np.logical_or.reduceat(np.isfinite(batch.x + batch.time), batch.sheet.offsets[:-1])
     if has_fixes.all() or not has_fixes.any():
         return [batch]
     # A file that gave nothing may have the same header and another way of writing its values.
@@ -144,6 +144,10 @@ def _records(batches: list[Batch], study: Study) -> Records:
     def altitude(batch: Batch) -> NDArray[Any]:
         return np.full(len(batch.x), np.nan) if batch.altitude is None else batch.altitude
 
+    def status(batch: Batch, track: Integers) -> NDArray[Any]:
+        return study.verdicts.applied(batch.status, batch.marks, track, batch.time)
+
+    tracks = list(map(study.tracks, batches))
     x, y = zip(*map(coordinates, batches), strict=True)
     columns = stack([batch.sheet.table.select(batch.sheet.names) for batch in batches])
     return Records(
@@ -151,8 +155,8 @@ def _records(batches: list[Batch], study: Study) -> Records:
         y=joined(list(y)),
         time=joined([batch.time for batch in batches]),
         altitude=joined(list(map(altitude, batches))) if study.has_altitude else None,
-        track=joined(list(map(study.tracks, batches))),
-        status=joined([batch.status for batch in batches]),
+        track=joined(tracks),
+        status=joined(list(map(status, batches, tracks))),
         columns=columns if order is None or not columns.num_columns else columns.take(from_numpy(order)),
         identities=study.identities,
         crs=study.crs,

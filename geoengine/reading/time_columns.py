@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from enum import Enum, auto
 from functools import cache
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -26,8 +26,15 @@ _TIME_NAME = re.compile(
 # Words that leave a time that of the fix itself, unlike "received", "start" or "release".
 _PLAIN_WORD = re.compile(
     r"utc|gmt|z|gps|gnss|fix|acquisition|local|lmt|stamp|and|of|dt|iso|elapsed|excel|serial|column|coord|"
+    r"acquired|collect(ed|ing|ion)|record(ed|ing)?|observ(ed|ation)|measure(d|ment)|position(ing)?|location|at|"
     r"s|ms|millis|milliseconds|min|minutes|h|hours|d|days|dd|mm|yy|yyyy|hh|ss|hhmmss|yyyymmdd|\d+"
 )
+# Words for what happened to a fix after it was taken.
+_RECEPTION = re.compile(
+    r"transmi|recei[vp]|recep|upl(oad|ink)|download|deliver|server|\b(sent|send\w*|[rt]x|scts|msg|message|sms|gsm|"
+    r"report\w*|(im|ex)port\w*|insert\w*|creat\w*|updat\w*|modif\w*|process\w*|sync\w*|empfang\w*)\b"
+)
+_LONGEST_SEARCH = 1000  # seconds that a receiver may take to get a fix
 _PARTS = {
     "year": r"year|yr|yyyy|yy|jahr|annee|ano",
     "month": r"month|mon|mo|monat|mois|mes",
@@ -68,7 +75,43 @@ class TimeColumns:
 
     def best(self) -> tuple[str, ...]:
         """Return the columns likeliest to give the time of the fix; none if there is no candidate."""
-        return max(self._candidates(), key=self._merit, default=())
+        candidates = list(self._candidates())
+        best = max(candidates, key=self._merit, default=())
+        if is_reception(*best):
+            return max(filter(self._may_time_fixes, candidates), key=self._merit, default=best)
+        return best
+
+    def rivals(self, best: tuple[str, ...]) -> list[tuple[str, ...]]:
+        """Return the other full times whose names are no worse, the likeliest first."""
+        rivals = [
+            columns
+            for columns in self._candidates()
+            if columns[-1] not in best
+            and self._may_time_fixes(columns)
+            and is_plain(*columns) >= is_plain(*best)
+            and not {"local", "lmt"} & set(words(" ".join(columns)))
+        ]
+        return sorted(rivals, key=self._merit, reverse=True)[:3]
+
+    def _may_time_fixes(self, columns: tuple[str, ...]) -> bool:
+        values = list(zip(*(self.cells[name] for name in columns), strict=False))
+        return (
+            all(self._detail(columns)[:2])
+            and len(values) > self._sampled / 2
+            and len(set(values)) > max(self._sampled / 10, 1)
+            and not (is_reception(*columns) or self._is_duration(columns[-1]))
+        )
+
+    def _is_duration(self, name: str) -> bool:
+        """Say whether a column holds a few minutes at most, in no order, as the time taken to get a fix does."""
+        if part_of(name) or self.holds[name] not in (Holds.NUMBER, Holds.CLOCK):
+            return False
+        found = [re.fullmatch(r"(?:0?0:(\d\d):)?(\d+(?:\.\d*)?)", cell) for cell in self.cells[name]]
+        seconds = np.array([60 * int(cell[1] or 0) + float(cell[2]) for cell in found if cell])
+        if len(seconds) < 0.9 * len(found) or not 1 < seconds.max(initial=0) < _LONGEST_SEARCH:
+            return False
+        steps = np.diff(seconds)
+        return bool(min((steps < 0).sum(), (steps > 0).sum()) >= np.count_nonzero(steps) / 4)
 
     def part(self, part: str) -> str | None:
         """Return the column named for one part of a time, such as the hour."""
@@ -118,6 +161,10 @@ class TimeColumns:
         unlike = {clock: len(_others(date) ^ _others(clock)) if _others(date) else 0 for clock in clocks}
         after = self.sheet.names.index(date) + 1
         partners = [clock for clock in clocks if unlike[clock] == min(unlike.values())]
+        following = {name: before for before, name in pairwise(self.sheet.names) if name in partners}
+        if date in following.values():  # then a time that follows another date belongs to that one
+            others = set(self._holding(Holds.DATE)) - {date}
+            partners = [clock for clock in partners if following.get(clock) not in others]
         return sorted(partners, key=lambda clock: abs(self.sheet.names.index(clock) - after))
 
     def _unnamed_parts(self) -> Iterator[tuple[str, ...]]:
@@ -144,6 +191,7 @@ class TimeColumns:
             min(len(self.cells[name]) for name in columns) > self._sampled / 2,
             len(values) > self._sampled / 2,
             has_clock,
+            not self._is_duration(columns[-1]),
             is_plain(*columns),
             has_date,
             has_seconds,
@@ -195,6 +243,11 @@ def is_plain(*names: str) -> bool:
         for name in names
         for word in words(name)
     )
+
+
+def is_reception(*names: str) -> bool:
+    """Say whether the names speak of when a fix was sent, received or stored."""
+    return any(_RECEPTION.search(" ".join(words(name))) for name in names)
 
 
 def says_date(name: str) -> bool:

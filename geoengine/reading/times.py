@@ -16,10 +16,11 @@ from geoengine.reading.numbers import column_numbers
 from geoengine.reading.numeric_times import number_as_date, number_as_time, number_as_time_of_day
 from geoengine.reading.sheet import NoTimes, Sheet
 from geoengine.reading.stamps import DAY, Stamps, split_stamps, typed_seconds
-from geoengine.reading.time_columns import Holds, TimeColumns, is_plain, part_of, says_date
+from geoengine.reading.time_columns import Holds, TimeColumns, is_plain, is_reception, part_of, says_date
 
 _MOVEBANK_COLUMNS = {"timestamp", "locationlong", "locationlat"}
 _LATEST = 4.2e9  # seconds either side of 1970; a date beyond is a placeholder or a slip
+_COMPARED = 20_000  # rows
 _TYPED_CLOCKS = (pa.time32("s").id, pa.time64("us").id, pa.duration("s").id)
 
 
@@ -57,8 +58,10 @@ def find_times(sheet: Sheet, options: ReadingOptions, has_position: Flags) -> Ti
             "its fixes with --interval, such as 5s, 15min or 1d"
             + ("." if sheet.is_lines else f", or name the column with --time: {sheet.listing()}.")
         )
-    times = replace(_TimeReader(survey, options).read(columns), columns=columns)
-    times = _with_stated_zone(_with_milliseconds(times, survey), sheet, options)
+    times = _read(survey, columns, options)
+    if not (options.time or sheet.is_ours):
+        times = _before_reception(times, survey, options)
+        columns = times.columns
     if times.is_time_of_day and not options.time:
         _refuse_unread_dates(sheet, survey)
     if times.is_dated:
@@ -66,7 +69,12 @@ def find_times(sheet: Sheet, options: ReadingOptions, has_position: Flags) -> Ti
     else:
         times.seconds[np.isinf(times.seconds)] = np.nan
     warnings = [*times.warnings, *_unreadable(sheet, columns, times.seconds, has_position)]
-    if not (options.time or is_plain(*columns)):
+    if not options.time and is_reception(*columns):
+        warnings.append(
+            f"The time in {sheet} was taken from {_quoted(columns)}, which seems to say when each fix was sent or "
+            "received. Speeds and states need the time of the fix: if a column holds it, give --time."
+        )
+    elif not (options.time or is_plain(*columns)):
         warnings.append(
             f"The time in {sheet} was taken from {_quoted(columns)}. If that is wrong, give --time."
         )
@@ -77,6 +85,39 @@ def find_times(sheet: Sheet, options: ReadingOptions, has_position: Flags) -> Ti
         )
     chosen_by = "--time" if options.time else "names and values" if sheet.has_header else "values"
     return replace(times, chosen_by=chosen_by, warnings=tuple(warnings))
+
+
+def _read(survey: TimeColumns, columns: tuple[str, ...], options: ReadingOptions) -> Times:
+    times = replace(_TimeReader(survey, options).read(columns), columns=columns)
+    return _with_stated_zone(_with_milliseconds(times, survey), survey.sheet, options)
+
+
+def _before_reception(times: Times, survey: TimeColumns, options: ReadingOptions) -> Times:
+    """Of two times that the names do not tell apart, the fix's is the one that the other follows by a varying delay."""
+    for columns in survey.rivals(times.columns) if times.is_dated else ():
+        try:
+            rival = _read(survey, columns, options)
+        except InputError:
+            continue
+        known = np.flatnonzero(np.isfinite(times.seconds + rival.seconds))[:_COMPARED]
+        ours, theirs = times.seconds[known], rival.seconds[known]
+        # A zone gives one or two delays, and a time without its seconds or a search for satellites short ones.
+        if len(np.unique(np.rint((ours - theirs) / 60))) < 5 or np.ptp(ours - theirs) < 300:
+            continue
+        least, most = np.quantile(ours - theirs, [0.02, 0.98])
+        is_rounded = part_of(columns[-1]) == "hour" or (
+            max(most, -least) < 3600 and len(np.unique(theirs)) < 0.9 * len(np.unique(ours))
+        )
+        if is_rounded:
+            continue
+        taken, other = (rival, times) if least > -60 else (times, rival)
+        why = ", which comes later, as a time of reception does" if least > -60 or most < 60 else ""
+        warning = (
+            f"{survey.sheet} has two times. {_quoted(taken.columns)} was taken for that of the fix, not "
+            f"{_quoted(other.columns)}{why}. If that is wrong, give --time."
+        )
+        return replace(taken, warnings=(*taken.warnings, warning))
+    return times
 
 
 def _columns(sheet: Sheet, survey: TimeColumns, options: ReadingOptions) -> tuple[str, ...]:

@@ -179,3 +179,10 @@ def test_a_few_odd_tracks_are_noticed_among_very_many(read):
     records = read(frame)
     assert records.time[56:64].tolist() == list(range(8))
     assert np.flatnonzero(records.status).tolist() == list(range(72, 80))
+
+
+@pytest.mark.parametrize("other", ["ZOË", "Zoe\u0308"])
+def test_names_that_look_alike_stay_apart_and_are_pointed_out(other, flights, read, write):
+    records = read(write(flights.replace({"bird": {"007": other}})))
+    assert len(records.identities.animal_names) == 2
+    assert "differ only in case or Unicode form" in records.warnings[0]

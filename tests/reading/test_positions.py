@@ -189,3 +189,10 @@ def test_a_sign_in_an_odd_place_is_not_dropped(written, flight, read, write):
 def test_the_missing_axis_is_named(flight, read, write):
     with pytest.raises(InputError, match="no latitude column to go with 'lon'"):
         read(write(flight.drop(columns="lat")))
+
+
+def test_a_projected_amt_track_is_in_metres_until_its_crs_is_given(flight, read, write):
+    path = write(flight.assign(x_=4e5 + 1e4 * flight.lon, y_=1e5 * flight.lat).drop(columns=["lon", "lat"]))
+    assert read(path).crs is None
+    assert "--input-crs" in read(path).warnings[0]
+    assert read(path, input_crs="EPSG:32630").crs.to_epsg() == 32630

@@ -243,3 +243,71 @@ def test_a_logger_faster_than_its_clock_is_let_through(flight, at):
 def test_hours_and_minutes_as_digits(at, seconds):
     records = at({"date": "2021-05-14", "time": [930, 1015]}, time_unit="hhmm")
     assert records.time.tolist() == seconds(["2021-05-14T09:30", "2021-05-14T10:15"]).tolist()
+
+
+@pytest.fixture
+def relayed():
+    """Two-hourly fixes, and when each arrived: in batches, some hours later."""
+    rng = np.random.default_rng(3)
+    taken = pd.date_range("2022-07-14", periods=90, freq="2h")
+    arrived = taken.ceil("12h") + pd.to_timedelta(rng.integers(60, 900, 90), "s")
+    return taken, arrived, {"lon": 120 + rng.normal(0, 0.01, 90), "lat": 30 + rng.normal(0, 0.01, 90)}
+
+
+@pytest.mark.parametrize(
+    ("late", "fix"),
+    [
+        ("Received (UTC)", "Sampled"),
+        ("upload_time", "Positioning time"),
+        ("timestamp", "GPS time"),
+        ("Zeitpunkt A", "Zeitpunkt B"),
+    ],
+)
+def test_the_time_of_the_fix_is_not_that_of_its_reception(late, fix, relayed, read, write, seconds):
+    taken, arrived, place = relayed
+    records = read(write(pd.DataFrame({late: arrived, fix: taken, **place})))
+    assert records.time.tolist() == seconds(taken).tolist()
+
+
+def test_two_dates_without_a_header_keep_their_own_clocks(relayed, read, write, seconds):
+    taken, arrived, place = relayed
+    parts = [arrived.strftime("%F"), arrived.strftime("%T"), taken.strftime("%F"), taken.strftime("%H:%M")]
+    records = read(write(pd.DataFrame(dict(enumerate(parts)) | place).to_csv(index=False, header=False)))
+    assert records.time.tolist() == seconds(taken).tolist()
+    assert "'column3' + 'column4' was taken" in records.warnings[0]
+
+
+def test_a_time_of_reception_alone_is_warned_of(relayed, read, write):
+    _, arrived, place = relayed
+    assert "sent or received" in read(write(pd.DataFrame({"Receive Time": arrived, **place}))).warnings[0]
+
+
+def test_a_rounded_or_local_copy_of_the_time_is_no_rival(relayed, read, write, seconds):
+    _, _, place = relayed
+    time = pd.date_range("2022-07-14 00:00:07", periods=90, freq="7min")
+    copies = {
+        "date": time.date,
+        "hour": time.hour,
+        "datetime": time.floor("h"),
+        "t": time - pd.Timedelta("5h"),
+    }
+    records = read(write(pd.DataFrame({"timestamp": time, **copies, **place})))
+    assert records.time.tolist() == seconds(time).tolist()
+    assert not records.warnings
+
+
+@pytest.mark.parametrize("form", ["{}", "00:00:{:02}"])
+def test_the_time_that_a_fix_took_is_not_its_time_of_day(form, relayed, read, write, seconds):
+    taken, _, place = relayed
+    took = list(map(form.format, np.random.default_rng(4).integers(5, 60, 90)))
+    table = pd.DataFrame({"Date": taken.date, "GPS Time": took, "Hour": taken.hour, "Minute": 0, **place})
+    assert read(write(table)).time.tolist() == seconds(taken).tolist()
+
+
+@pytest.mark.parametrize(
+    ("start", "form"), [("2021-02-03 08:00", "%d.%m.%Y %H:%M"), ("2021-02-03 21:00", "%m/%d/%Y {}:%M %p")]
+)
+def test_dots_or_a_midnight_settle_the_order(start, form, relayed, read, write, seconds):
+    time = pd.date_range(start, periods=90, freq="10min")
+    written = [one.strftime(form).format(one.hour % 12 or 12) for one in time]
+    assert read(write(pd.DataFrame({"time": written, **relayed[2]}))).time.tolist() == seconds(time).tolist()
