@@ -19,7 +19,12 @@ from geoengine.maps.smoothing import smooth, smoothing_weights
 from geoengine.maps.styles import save_difference_style, save_raster_style
 from geoengine.options.writing import MappingOptions
 from geoengine.result import Result
+from geoengine.tracks.grids import longitude_range
 from geoengine.tracks.projection import Projection
+from geoengine.wording import counted
+
+_FEWEST_TO_JUDGE, _MOST_STRAYS, _MINOR_SHARE, _FEWEST_CELLS = 200, 5, 0.05, 20
+_WIDE = 300_000.0  # metres across, beyond which the usual cell no longer serves
 
 
 @dataclass(frozen=True)
@@ -29,17 +34,20 @@ class Canvas:
     grid: Grid
     weights: Floats
     crs: CRS | None
+    warnings: tuple[str, ...] = ()
 
     @classmethod
     def around(cls, xy: Floats, projection: Projection, options: MappingOptions) -> "Canvas":
-        """Cover the extent that was asked for, or else the positions and the reach of the smoothing."""
-        west, south, east, north = bounds = bounds_of(
-            xy if options.extent is None else _outline(options.extent, projection)
+        """Cover the extent asked for, or else all but remote positions, and the reach of the smoothing."""
+        framed, beyond = (
+            _main_site(xy) if options.extent is None else (_outline(options.extent, projection), [])
         )
+        west, south, east, north = bounds = bounds_of(framed)
         cell_size = options.cell_size or choose_cell_size(max(east - west, north - south))
         weights = smoothing_weights(options.smoothing, cell_size)
         if options.extent is None:
-            return cls(cover(bounds, cell_size, margin=len(weights) // 2), weights, projection.crs)
+            grid = cover(bounds, cell_size, margin=len(weights) // 2)
+            return cls(grid, weights, projection.crs, _left_out(beyond, projection))
         hair = 1e-6 * cell_size  # an extent that ends on a cell's edge does not take in the next cell
         grid = cover((west + hair, south + hair, east - hair, north - hair), cell_size)
         if not np.any((xy >= (west, south)).all(axis=1) & (xy <= (east, north)).all(axis=1)):
@@ -81,7 +89,9 @@ class Canvas:
         grid = self.grid
         summary = {"cell_size": grid.cell_size, "grid": vars(grid)}
         return Result(
-            summary, (f"Mapped on {grid.columns:,} x {grid.rows:,} cells of {grid.cell_size:g} m.",)
+            summary,
+            (f"Mapped on {grid.columns:,} x {grid.rows:,} cells of {grid.cell_size:g} m.",),
+            self.warnings,
         )
 
 
@@ -97,6 +107,59 @@ def write_state_maps(canvas: Canvas, sums: CellSums, names: Sequence[str], folde
     canvas.write(
         folder / "support.tif",
         [("tracks", np.nan_to_num(canvas.cropped(sums.band(sums.tracks))).astype(np.uint32))],
+    )
+
+
+def frame_sample(xy: Floats) -> Floats:
+    """Return some positions that stand for all of them in `Canvas.around`, the outermost included."""
+    outermost = [pick(xy[:, axis]) for pick in (np.argmin, np.argmax) for axis in (0, 1)]
+    return xy[np.union1d(np.arange(0, len(xy), len(xy) // 5000 + 1), outermost)]
+
+
+def _main_site(xy: Floats) -> tuple[Floats, list[Floats]]:
+    """Return the positions to frame, and the groups so remote that a map with them would show next to nothing."""
+    beyond = []
+    while len(xy) >= _FEWEST_TO_JUDGE:
+        west, south, east, north = bounds_of(xy)
+        along, span = (
+            (xy[:, 0] - west, east - west)
+            if east - west > north - south
+            else (xy[:, 1] - south, north - south)
+        )
+        if span < 1000:
+            break
+        strip = (along * (63 / span)).astype(np.uint8)
+        # The busiest run of strips, with no wide gap in it.
+        counts = np.bincount(strip)
+        used = np.flatnonzero(counts)
+        runs = np.split(used, np.flatnonzero(np.diff(used) > 12) + 1)
+        if len(runs) == 1:
+            break
+        busiest = max(runs, key=lambda run: counts[run].sum())
+        inside = (strip >= busiest[0]) & (strip <= busiest[-1])
+        main, rest = xy[inside], xy[~inside]
+        width = np.ptp(np.reshape(bounds_of(main), (2, 2)), axis=0).max()
+        are_strays = len(rest) <= _MOST_STRAYS and span > 4 * width
+        is_minor = len(rest) < _MINOR_SHARE * len(xy) and span > 10 * width
+        if not (
+            are_strays or (span > _WIDE and (is_minor or width < _FEWEST_CELLS * choose_cell_size(span)))
+        ):
+            break
+        xy = main
+        beyond.append(rest)
+    return xy, beyond
+
+
+def _left_out(beyond: list[Floats], projection: Projection) -> tuple[str, ...]:
+    if not beyond:
+        return ()
+    site = _main_site(max(beyond, key=len))[0]
+    x, y = projection.to_lonlat(site[:: len(site) // 10_000 + 1]).T
+    west, east = longitude_range(x) if projection.crs else (x.min(), x.max())
+    extent = f"{west - 0.01:.3f},{y.min() - 0.01:.3f},{east + 0.01:.3f},{y.max() + 0.01:.3f}"
+    return (
+        f"The rasters leave out {counted(sum(map(len, beyond)), 'fix')} far from the main site, which the other "
+        f"results include. To map them, run again with --extent={extent}.",
     )
 
 

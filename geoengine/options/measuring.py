@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from .reading import ReadingOptions
 from .schema import Kind, option
@@ -23,6 +24,20 @@ class CleaningOptions(ReadingOptions):
         "Set aside what follows arrival",
         "Whether to set aside the fixes that follow arrival at a shared destination.",
         default=True,
+    )
+    deployments: Path | None = option(
+        Kind.FILE,
+        "Table of deployments",
+        "A CSV file or workbook with the columns animal, start and end. An animal's fixes outside its periods are "
+        "set aside, and those within them are taken as deployed. Judged from the tracks if not given.",
+        advanced=True,
+    )
+    find_undeployed: bool = option(
+        Kind.SWITCH,
+        "Look for fixes that are not of a live, free animal",
+        "Whether to find and set aside fixes before deployment, in transport, and after death or loss of the tag.",
+        default=True,
+        advanced=True,
     )
     max_speed: float | None = option(
         Kind.NUMBER,

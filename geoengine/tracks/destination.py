@@ -14,6 +14,7 @@ from geoengine.tracks.fixes import Fixes
 _RADIUS_OF_TRIP = 0.025  # arrival is within this share of the usual distance from start to destination
 _SHORTEST_TRIP = 500.0  # metres; on shorter ones, position error alone can bring tracks' ends together
 _MOST_CANDIDATES = 500
+_LONGEST_HOMING, _LONGEST_RUN_ON = 48 * 3600.0, 24 * 3600.0  # seconds before arrival, and after it
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,13 @@ def find_destination(fixes: Fixes) -> Destination | None:
     return None if stopped_together and destination.after_arrival.mean() < 0.1 else destination
 
 
-def arrive_at(fixes: Fixes, place: Floats, radius: float | None = None) -> Destination:
-    """Flag what follows each track's first arrival at a place. Round trips from there stay whole."""
+def arrive_at(
+    fixes: Fixes, place: Floats, radius: float | None = None, is_given: bool = False
+) -> Destination:
+    """Flag what follows each track's first arrival at a place. Round trips from there stay whole.
+
+    Unless the user gave the place, only a homing flight arrives: a migrant's winter is no logger running on.
+    """
     radius = radius or _radius(fixes.xy[fixes.offsets[:-1]], place)
     after_arrival = np.zeros(len(fixes), dtype=bool)
     arrivals = settled = 0
@@ -62,7 +68,9 @@ def arrive_at(fixes: Fixes, place: Floats, radius: float | None = None) -> Desti
         started_away = distance[0] > max(0.25 * distance.max(), 2 * radius)
         # One that passes by and spends most of its later time far away has not arrived; one that takes an outing has.
         stays = np.mean(distance[arrival:] < 0.25 * distance[0]) > 0.5
-        if distance[arrival] <= radius and started_away and stays:
+        left, arrived, ended = fixes.time[[start, start + arrival, end - 1]]
+        is_homing = is_given or (arrived - left <= _LONGEST_HOMING and ended - arrived <= _LONGEST_RUN_ON)
+        if distance[arrival] <= radius and started_away and stays and is_homing:
             after_arrival[start + arrival + 1 : end] = True
             arrivals += 1
             settled += distance[arrival:].max() < 0.5 * distance[0]

@@ -184,6 +184,9 @@ def candidate_grids(lon: Floats, lat: Floats) -> Iterator[CRS]:
 def wide_grid(lon: Floats, lat: Floats) -> CRS:
     """Return a grid for any extent. It is stereographic, so it keeps the local shapes that entropy measures."""
     middle_lon, middle_lat = middle(lon, lat)
+    nearness = unit_vectors(lon, lat) @ unit_vectors(np.array([middle_lon]), np.array([middle_lat]))[0]
+    if nearness[far := nearness.argmin()] < -0.5:  # the scale grows without bound towards the antipode
+        middle_lon, middle_lat = middle(np.array([middle_lon, lon[far]]), np.array([middle_lat, lat[far]]))
     if abs(middle_lat) >= _POLAR_LATITUDE:
         return CRS.from_epsg(3995 if middle_lat > 0 else 3031)
     middle_lon, middle_lat = round(middle_lon, 1), round(middle_lat, 1)

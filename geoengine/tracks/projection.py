@@ -7,7 +7,7 @@ import numpy as np
 from pyproj import CRS, Geod
 from pyproj.transformer import AreaOfInterest
 
-from geoengine.arrays import Floats
+from geoengine.arrays import Flags, Floats, Integers, run_offsets
 from geoengine.errors import InputError, OptionError
 from geoengine.reading.crs import parse_crs
 from geoengine.records import Records, Status
@@ -16,7 +16,8 @@ from geoengine.transforms import WGS84, Transform, choose_transform
 
 _ELLIPSOID = Geod(ellps="WGS84")
 _SAMPLE = 2000
-_WILD_SHARE = 0.02
+_PLACE, _NEIGHBOURHOOD = 200 / 6.371e6, 200_000 / 6.371e6  # on the unit sphere
+_FEWEST_PLACES = 8  # in one neighbourhood, that show an animal lived there
 _NEGLIGIBLE_SCALE_ERROR = 0.002
 _SMALL_SCALE_ERROR = 0.01  # Norway's grid reaches 0.5% at the country's edges
 _USABLE_SCALE_ERROR = 0.05  # the polar grids reach 3% at the pole
@@ -65,6 +66,13 @@ class Projection:
         if distorted.any():
             metres[distorted] = _geodesic(self.to_lonlat(a[distorted]), self.to_lonlat(b[distorted]))
         return metres.reshape(shape)
+
+    def scale_along(self, xy: Floats) -> Floats | None:
+        """Return roughly the grid metres to a ground metre along a path; None if that is 1 over the study."""
+        if self.scale_error <= _SMALL_SCALE_ERROR or len(xy) == 0:
+            return None
+        runs = run_offsets(*(xy // 50_000).T)
+        return np.repeat(100 / self.distance(xy[runs[:-1]], xy[runs[:-1]] + [100, 0]), np.diff(runs))
 
     def describe(self) -> dict[str, Any]:
         """Return the grid and the coordinate operation, as JSON values."""
@@ -125,7 +133,7 @@ def choose_projection(records: Records, crs: str | None = None, is_result: bool 
 
 @dataclass(frozen=True)
 class _Study:
-    """Where a study lies: a sample of its positions, without the farthest few, which may be wild."""
+    """Where a study lies: a sample of its positions, without strays."""
 
     crs: CRS
     lon: Floats
@@ -133,21 +141,42 @@ class _Study:
 
     @classmethod
     def of(cls, records: Records, crs: CRS) -> "_Study":
-        rows = np.flatnonzero(records.status == Status.USED)
-        rows = rows[:: len(rows) // _SAMPLE + 1]
+        rows = _sample(records)
         lonlat = choose_transform(crs, WGS84).apply(records.x[rows], records.y[rows])
-        lon, lat = lonlat[np.isfinite(lonlat).all(axis=1)].T
+        on_earth = np.isfinite(lonlat).all(axis=1)
+        lon, lat = lonlat[on_earth].T
         if len(lon) == 0:
             raise InputError(f"No position lies on Earth when read as {crs.name}. Check --input-crs.")
-        points = unit_vectors(lon, lat)
-        reach = np.linalg.norm(points - np.median(points, axis=0), axis=1)
-        usual = reach <= 2 * np.quantile(reach, 1 - _WILD_SHARE, method="lower")
-        return cls(crs, (lon[usual] + 180) % 360 - 180, lat[usual])
+        real = _lived_in(unit_vectors(lon, lat), records.track[rows[on_earth]])
+        return cls(crs, (lon[real] + 180) % 360 - 180, lat[real])
 
     @property
     def area(self) -> AreaOfInterest:
         west, east = longitude_range(self.lon)
         return AreaOfInterest(west, float(self.lat.min()), east, float(self.lat.max()))
+
+
+def _sample(records: Records) -> Integers:
+    """Return usable rows from all over the input, with more from tracks so short that they would be missed."""
+    rows = np.flatnonzero(records.status == Status.USED)
+    every, track = len(rows) // _SAMPLE + 1, records.track[rows]
+    short = rows[(np.bincount(track) < 3 * _FEWEST_PLACES * every)[track]]
+    return np.union1d(rows[::every], short[:: len(short) // _SAMPLE + 1])
+
+
+def _lived_in(points: Floats, track: Integers) -> Flags:
+    """Flag the bulk of a study, and its distant sites. A wild fix, or a month in an office, is just one place."""
+    _, firsts, place = np.unique(np.rint(points / _PLACE), axis=0, return_index=True, return_inverse=True)
+    places = points[firsts]
+    voters = places if len(places) >= 3 * _FEWEST_PLACES else points
+    middle = np.median(voters, axis=0)
+    usual = 2 * np.quantile(np.linalg.norm(voters - middle, axis=1), 0.8, method="lower")
+    real = np.linalg.norm(places - middle, axis=1) <= usual + 2 * _PLACE
+    real[~real] = (places[~real] @ places.T > np.cos(_NEIGHBOURHOOD)).sum(axis=1) >= _FEWEST_PLACES
+    real = real[place.ravel()]
+    # An animal that keeps to a few places, all far from the others, lives there too.
+    lives_apart = (np.bincount(track, weights=real) == 0) & (np.bincount(track) >= _FEWEST_PLACES)
+    return np.asarray(real | lives_apart[track])
 
 
 @dataclass(frozen=True)

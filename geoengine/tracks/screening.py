@@ -1,22 +1,27 @@
 """Sets aside the rows that are not fixes of a live, free animal."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from geoengine.arrays import Flags, Floats, Integers
+from geoengine.arrays import Flags, Floats, Integers, run_offsets
 from geoengine.errors import InputError, OptionError
 from geoengine.options.measuring import CleaningOptions
 from geoengine.progress import Progress
-from geoengine.records import Status
+from geoengine.reading.deployments import name_key, read_deployments
+from geoengine.reading.zones import as_text
+from geoengine.records import Clock, Records, Status
+from geoengine.tracks import spikes
 from geoengine.tracks.clock import restore_clock
 from geoengine.tracks.destination import Destination, arrive_at, find_destination
 from geoengine.tracks.fixes import Fixes, time_order
 from geoengine.tracks.projection import Placed, Projection
-from geoengine.tracks.spikes import SpeedLimit, find_spikes, usual_speed_limit
+from geoengine.tracks.undeployed import Cause, Stretch, find_undeployed
 
+MOST_LISTED = 1000  # jumps; the rest are only counted
 STAGE = "Cleaning tracks"
 
 
@@ -24,13 +29,21 @@ STAGE = "Cleaning tracks"
 class Screening:
     """What screening worked out from the data: its thresholds, and then its counts."""
 
-    speed_limit: float
+    median_interval: float
+    everyday_speed_limit: float
+    speed_limit: float  # the same, or clear of the speed of rare flights
+    longest_rest: float  # seconds
     home: Floats | None
     arrival_radius: float | None  # None if nothing is trimmed
     restored_times: int
     jumps: int
     arrivals: int
     possible_home: list[float] | None  # longitude and latitude, where a lone track ends with a long stay
+    jump_list: list[dict[str, Any]]
+    not_deployed: list[dict[str, Any]]
+    still_at_end: list[dict[str, Any]]  # kept, as a den or a nest
+    unknown_animals: list[str]  # in the table of deployments, but not in the tracks
+    unlisted_animals: list[str]  # the other way round
 
 
 class Screened(NamedTuple):
@@ -43,14 +56,9 @@ class Screened(NamedTuple):
 
 
 def screen(placed: Placed, options: CleaningOptions, progress: Progress, like: Screening | None) -> Screened:
-    """Set aside duplicates, spikes and what follows arrival. `like` gives the thresholds of other tracks."""
+    """Set aside duplicates, undeployed fixes, spikes and what follows arrival. `like` gives the thresholds."""
     records, projection = placed.records, placed.projection
     status = records.status.copy()
-
-    def without(fixes: Fixes, unwanted: Flags, reason: Status, done: float) -> Fixes:
-        status[fixes.row[unwanted]] = reason
-        progress(STAGE, done)
-        return fixes.where(~unwanted)
 
     progress(STAGE, 0.0)
     fixes = ordered_fixes(placed, status == Status.USED)
@@ -59,35 +67,171 @@ def screen(placed: Placed, options: CleaningOptions, progress: Progress, like: S
 
     time, duplicate = restore_clock(fixes, records.identities.track_names)
     restored_times = int(np.count_nonzero((time != fixes.time) & ~duplicate))
-    fixes = without(replace(fixes, time=time), duplicate, Status.DUPLICATE, 0.5)
+    status[fixes.row[duplicate]] = Status.DUPLICATE
+    fixes = (replace(fixes, time=time) if restored_times else fixes).where(~duplicate)
+    progress(STAGE, 0.4)
 
-    speed = like.speed_limit if like else options.max_speed or usual_speed_limit(fixes)
-    limit = SpeedLimit(speed, strict=options.max_speed is not None)
-    fixes = without(fixes, find_spikes(fixes, limit), Status.SPIKE, 0.6)
+    table = _Table.of(fixes, records, options)
+    not_deployed = [_named(fixes, stretch, records) for stretch in table.outside]
+    status[fixes.row[outside := _flagged(table.outside, len(fixes))]] = Status.NOT_DEPLOYED
+    if outside.all() and like is None:
+        raise InputError(f"No fix lies within the deployments of {options.deployments}. Check their dates.")
+    fixes = fixes.where(~outside)
 
-    destination = _destination(fixes, projection, options, like)
+    strict = options.max_speed is not None
+    interval = like.median_interval if like else spikes.usual_interval(fixes)
+    steps = spikes.Steps(fixes, projection, 0.0 if strict else interval)
+    everyday = like.everyday_speed_limit if like else options.max_speed or spikes.everyday_limit(steps)
+    excursion = spikes.excursion_speeds(steps, everyday, strict)
+    # What is left without any doubtful excursion shows where the tag went, and how fast the animals can be.
+    path = steps.where(excursion == 0)
+    found = find_undeployed(
+        path,
+        everyday,
+        ~table.listed & options.find_undeployed,
+        like.speed_limit if like else options.max_speed,
+        like.longest_rest if like else None,
+    )
+    stretches = _among_all(found.stretches, path.fixes, fixes, excursion == 0)
+    aside = [stretch for stretch in stretches if stretch.cause is not Cause.REST]
+    not_deployed += [_named(fixes, stretch, records) for stretch in aside]
+    still_at_end = [_named(fixes, stretch, records) for stretch in stretches if stretch.cause is Cause.REST]
+    undeployed, spike = _flagged(aside, len(fixes)), excursion > found.speed_limit
+    status[fixes.row[spike]] = Status.SPIKE
+    status[fixes.row[undeployed]] = Status.NOT_DEPLOYED
+    live = ~(spike | undeployed)
+    steps = path if np.array_equal(live, excursion == 0) else steps.where(live)
+    progress(STAGE, 0.6)
+
+    destination = _destination(steps.fixes, projection, options, like)
     trimmed = destination if options.trim else None
     if trimmed is not None:
-        fixes = without(fixes, trimmed.after_arrival, Status.AFTER_ARRIVAL, 0.7)
+        status[steps.fixes.row[trimmed.after_arrival]] = Status.AFTER_ARRIVAL
+        steps = steps.where(~trimmed.after_arrival)
+    progress(STAGE, 0.7)
 
-    jumps = limit.jumps(fixes)
+    fixes, resumptions = steps.fixes, _resumptions(steps.fixes, records, status)
+    jumps = steps.jumps(found.speed_limit, strict)
+    is_ride = np.isin(fixes.row[jumps], path.fixes.row[found.carried_to])
+    jumps = np.setdiff1d(jumps[strict | is_ride | ~spikes.may_be_flight(steps, jumps)], resumptions)
     screening = Screening(
-        speed_limit=speed,
+        median_interval=interval,
+        everyday_speed_limit=everyday,
+        speed_limit=found.speed_limit,
+        longest_rest=found.longest_rest,
         home=destination.xy if destination else None,
         arrival_radius=trimmed.radius if trimmed else None,
         restored_times=restored_times,
         jumps=len(jumps),
         arrivals=trimmed.arrivals if trimmed else 0,
         possible_home=None if destination else _possible_home(fixes, projection),
+        jump_list=[
+            _whose(fixes, jump, records)
+            | {"time": _when(fixes.time[jump], records), "metres": round(float(steps.length[jump]), 1)}
+            for jump in jumps[:MOST_LISTED]
+        ],
+        not_deployed=not_deployed,
+        still_at_end=still_at_end,
+        unknown_animals=table.unknown,
+        unlisted_animals=table.unlisted,
     )
-    return Screened(fixes, status, jumps, screening)
+    return Screened(fixes, status, np.union1d(jumps, resumptions), screening)
+
+
+class _Table(NamedTuple):
+    """What the user's table of deployments says of the fixes."""
+
+    listed: Flags  # of each track
+    outside: list[Stretch]
+    unknown: list[str]
+    unlisted: list[str]
+
+    @classmethod
+    def of(cls, fixes: Fixes, records: Records, options: CleaningOptions) -> "_Table":
+        identities = records.identities
+        listed = np.zeros(len(identities.track_names), dtype=bool)
+        if options.deployments is None:
+            return cls(listed, [], [], [])
+        periods = read_deployments(options.deployments, options, records.clock)
+        exact = {*identities.animal_names, *identities.track_names}
+        spellings: dict[str, list[str]] = {}
+        for name in periods:
+            spellings.setdefault(name if name in exact else name_key(name), []).append(name)
+        outside, unknown, unlisted = [], set(periods) - exact, set()
+        for start, stop in pairwise(fixes.offsets.tolist()):
+            whose = _whose(fixes, start, records)
+            keys = {key for name in whose.values() for key in (name, name_key(name))}
+            names = [name for key in keys for name in spellings.get(key, ())]
+            if not names:
+                unlisted.add(whose["animal"])
+                continue
+            listed[fixes.track[start]] = True
+            unknown.difference_update(names)
+            time, worn = fixes.time[start:stop], np.zeros(stop - start, dtype=bool)
+            for on, off in (period for name in names for period in periods[name]):
+                worn |= (time >= on) & (time <= off)
+            runs = pairwise(run_offsets(worn).tolist())
+            outside += [Stretch(start + a, start + b, Cause.TABLE) for a, b in runs if not worn[a]]
+        return cls(listed, outside, sorted(unknown), sorted(unlisted))
+
+
+def _among_all(stretches: list[Stretch], path: Fixes, fixes: Fixes, on_path: Flags) -> list[Stretch]:
+    """Renumber stretches of the path, so that they take in the excursions within and beside them."""
+    if not stretches:
+        return []
+    index, widened = np.append(np.flatnonzero(on_path), [len(fixes), -1]), []
+    for start, stop, cause in stretches:
+        first, last = np.searchsorted(fixes.track, [path.track[start], path.track[start] + 1]).tolist()
+        widened.append(Stretch(max(first, int(index[start - 1]) + 1), min(last, int(index[stop])), cause))
+    return widened
+
+
+def _flagged(stretches: list[Stretch], count: int) -> Flags:
+    flags = np.zeros(count, dtype=bool)
+    for start, stop, _ in stretches:
+        flags[start:stop] = True
+    return flags
+
+
+def _resumptions(fixes: Fixes, records: Records, status: NDArray[np.uint8]) -> Integers:
+    """Return the fixes that follow undeployed rows in the midst of their track."""
+    rows = np.flatnonzero(status == Status.NOT_DEPLOYED)
+    if len(rows) == 0:
+        return rows
+    # Complex numbers sort by their real part, and then by the imaginary.
+    after = np.unique(
+        np.searchsorted(fixes.track + 1j * fixes.time, records.track[rows] + 1j * records.time[rows])
+    )
+    after = after[after < len(fixes)]
+    return after[np.isfinite(fixes.elapsed[after])]
+
+
+def _whose(fixes: Fixes, fix: int, records: Records) -> dict[str, Any]:
+    identities, track = records.identities, fixes.track[fix]
+    animal = identities.animal_names[identities.animal_of_track[track]]
+    return {"animal": animal, "track": identities.track_names[track]}
+
+
+def _when(time: float, records: Records) -> str:
+    return f"{time:.10g} s" if records.clock is Clock.ELAPSED else as_text(float(time))
+
+
+def _named(fixes: Fixes, stretch: Stretch, records: Records) -> dict[str, Any]:
+    start, stop, cause = stretch
+    return _whose(fixes, start, records) | {
+        "cause": cause.value,
+        "start": _when(fixes.time[start], records),
+        "end": _when(fixes.time[stop - 1], records),
+        "fixes": stop - start,
+    }
 
 
 def _destination(
     fixes: Fixes, projection: Projection, options: CleaningOptions, like: Screening | None
 ) -> Destination | None:
     if like is not None:
-        return None if like.home is None else arrive_at(fixes, like.home, like.arrival_radius)
+        is_given = options.home is not None
+        return None if like.home is None else arrive_at(fixes, like.home, like.arrival_radius, is_given)
     if options.home is None:
         return find_destination(fixes)
     home = projection.from_lonlat(*options.home)
@@ -95,11 +239,11 @@ def _destination(
         raise OptionError(
             f"--home is longitude,latitude in degrees, not {options.home[0]:g},{options.home[1]:g}."
         )
-    return arrive_at(fixes, home)
+    return arrive_at(fixes, home, is_given=True)
 
 
 def _possible_home(fixes: Fixes, projection: Projection) -> list[float] | None:
-    if len(fixes.offsets) > 2 or arrive_at(fixes, fixes.xy[-1]).after_arrival.mean() <= 0.2:
+    if len(fixes.offsets) != 2 or arrive_at(fixes, fixes.xy[-1]).after_arrival.mean() <= 0.2:
         return None
     return list(projection.to_lonlat(fixes.xy[-1]).round(6).tolist())
 

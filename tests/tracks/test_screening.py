@@ -118,6 +118,14 @@ class TestDestination:
         trips = self.study(lambda xy: np.concatenate([xy, xy[::-1], xy]))
         assert rows_with(cleaned(*trips), Status.AFTER_ARRIVAL) == []
 
+    @pytest.mark.parametrize(("on_the_way", "afterwards"), [(600, 600), (1, 3600), (600, 1)])
+    def test_a_migration_or_a_season_is_not_trimmed(self, on_the_way, afterwards):
+        study = [
+            rows.assign(time=np.cumsum(np.where(np.hypot(rows.x, rows.y) > 50, on_the_way, afterwards)))
+            for rows in self.study()
+        ]
+        assert rows_with(cleaned(*study), Status.AFTER_ARRIVAL) == []
+
     def test_wanderers_and_a_herd_on_the_move_have_none(self):
         assert cleaned(*(table(flight(seed), track=f"t{seed}") for seed in range(6))).tracks.home is None
         assert cleaned(*(table(flight() + 3 * k, track=f"t{k}") for k in range(6))).tracks.home is None
