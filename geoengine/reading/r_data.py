@@ -67,14 +67,27 @@ def _times(seconds: Any, zone: str | None) -> Any:
     return pd.to_datetime(np.rint(known * 1000), unit="ms", utc=bool(zone)).array
 
 
+def _wall_times(parts: Mapping[str, Any], _: object) -> Any:
+    year, month, day, hour, minute, second = (
+        _numbers(parts[name]) for name in ("year", "mon", "mday", "hour", "min", "sec")
+    )
+    first = np.nan_to_num((year - 70) * 12 + month).astype("M8[M]").astype("M8[s]").astype(float)
+    return _times(first + (day - 1) * 86400 + hour * 3600 + minute * 60 + second, None)
+
+
 def _data_frame(columns: Any, attributes: Mapping[str, Any]) -> Any:
     import pandas as pd
 
     def column(values: Any) -> Any:
-        values = getattr(values, "values", values)
+        values = values if isinstance(values, Mapping) else getattr(values, "values", values)
         return pd.array(values.tolist()) if np.ma.isMaskedArray(values) else values
 
     flat = {str(name): column(values) for name, values in columns.items()}
+    for cells in flat.values():  # a column of tables, as tidyr nests them
+        if isinstance(cells, list) and cells and all(hasattr(cell, "columns") for cell in cells):
+            outer = _data_frame({name: one for name, one in flat.items() if not isinstance(one, list)}, {})
+            repeated = outer.loc[outer.index.repeat(list(map(len, cells)))].reset_index(drop=True)
+            return pd.concat([repeated, pd.concat(cells, ignore_index=True)], axis=1)
     frame = pd.DataFrame({name: values for name, values in flat.items() if getattr(values, "ndim", 0) == 1})
     if (crs := _wkt(attributes.get("crs_"))) and {"x_", "y_"} <= set(frame):  # amt
         return _with_points(frame, frame["x_"], frame["y_"], crs)
@@ -117,6 +130,7 @@ _CLASSES: dict[Any, Any] = {
     "telemetry": _data_frame,
     "sfc_POINT": _sf_points,
     "POSIXct": lambda seconds, _: _times(_numbers(seconds), "UTC"),
+    "POSIXlt": _wall_times,
     "Date": lambda days, _: _times(_numbers(days) * 86400, None),
     "hms": lambda seconds, _: _times(_numbers(seconds), None) - np.datetime64(0, "s"),
     "integer64": lambda bits, _: np.ma.masked_equal(np.asarray(bits).view(np.int64), -(2**63)),

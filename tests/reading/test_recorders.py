@@ -1,6 +1,7 @@
 import gzip
 from functools import reduce
 from operator import xor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -99,3 +100,16 @@ def test_r_data_frames(flights, read, assert_holds, tmp_path):
 def test_refusals_name_the_cause(name, content, cause, read, write):
     with pytest.raises(InputError, match=cause):
         read(write(content, name))
+
+
+@pytest.mark.parametrize(
+    ("table", "epsg"),
+    [("fixes", 4326), ("wall", 4326), ("nested", 4326), ("sf", 4258), ("sp", 4258), ("amt", 4258)],
+)
+def test_rs_classes_keep_their_times_and_crs(table, epsg, read, seconds):
+    records = read(f"{Path(__file__).with_name('classes.rda')}:{table}")
+    assert (
+        records.time.tolist() == seconds(pd.date_range("2021-05-01 10:00", periods=4, freq="10min")).tolist()
+    )
+    np.testing.assert_allclose(records.x, [10, 10.01, 10.02, 10.03])
+    assert records.crs.to_epsg() == epsg
