@@ -63,7 +63,7 @@ def find_layout(head: str, is_header: IsHeader, keeps_text: KeepsText) -> Layout
         return None
     separator, start, header = found
     rows = splits[separator]
-    while start < len(rows) and not any(re.match(r"\W*[NSEW]?\s*\d", cell) for cell in rows[start]):
+    while start < len(rows) and not _is_data(rows[start], header):
         start += 1  # blank lines, rules and units under the header
     body = [row for row in rows[start:] if any(row) and row != header]
     width = Counter(map(len, body)).most_common(1)[0][0] if body else 0
@@ -91,6 +91,15 @@ def find_layout(head: str, is_header: IsHeader, keeps_text: KeepsText) -> Layout
         types,
         mark,
         sum(map(bool, columns[named:])) if header else 0,
+    )
+
+
+def _is_data(row: list[str], header: list[str]) -> bool:
+    """A row has a number, unless it is a name alone in a table without positions, such as an open deployment."""
+    filled = [cell for cell in row if cell not in BLANKS]
+    is_name = len(filled) == 1 and len(row) == len(header) and re.fullmatch(r"\w[\w .'-]*", filled[0])
+    return any(re.match(r"\W*[NSEW]?\s*\d", cell) for cell in row) or bool(
+        is_name and not position_pairs(header)
     )
 
 

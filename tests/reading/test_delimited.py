@@ -11,8 +11,10 @@ import pyarrow as pa
 import pytest
 
 from geoengine.errors import InputError
+from geoengine.options.reading import ReadingOptions
 from geoengine.reading import delimited, sources
-from geoengine.records import Status
+from geoengine.reading.deployments import read_deployments
+from geoengine.records import Clock, Status
 
 
 def text(frame, **style):
@@ -166,3 +168,10 @@ def test_only_some_numbers_of_a_column_need_a_thousands_separator(flight, read, 
     cells = [f"{height:,.1f}".replace(",", " ").replace(".", ",") for height in flight["alt"]]
     records = read(write(flight.assign(alt=cells).to_csv(index=False, sep=";", decimal=",")))
     assert records.altitude.tolist() == flight["alt"].tolist()
+
+
+def test_a_first_deployment_without_dates_is_no_row_of_units(write):
+    periods = read_deployments(
+        write("animal,start,end\nAda,,\nBo,2021-05-14,\n"), ReadingOptions(), Clock.UTC
+    )
+    assert periods["Ada"] == [(-np.inf, np.inf)]
