@@ -1,5 +1,6 @@
 """The `geoengine` command, built from the declared operations."""
 
+import io
 import json
 import logging
 import signal
@@ -128,6 +129,8 @@ command = click.version_option(geoengine.__version__, prog_name="geoengine")(
 
 def main() -> None:
     """Run the command line."""
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # a pipe on Windows is not UTF-8
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # on Windows, a pipe or a file would get a narrow code page
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     with own_process():
         command(prog_name="geoengine")

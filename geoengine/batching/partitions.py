@@ -77,8 +77,8 @@ def spill(chunks: Iterable[Records], folder: Path) -> Spilled:
         order = np.argsort(place, kind="stable")
         path = folder / f"chunk{number}.rows"
         arrays = {name: getattr(chunk, name) for name in _ARRAYS if getattr(chunk, name) is not None}
-        _write(path, pa.table(arrays).take(order))
-        _write(
+        put_aside(path, pa.table(arrays).take(order))
+        put_aside(
             path.with_suffix(".columns"),
             chunk.columns.take(order) if chunk.columns.num_columns else chunk.columns,
         )
@@ -109,11 +109,24 @@ def _specimen(columns: pa.Table) -> pa.Table:
     return pa.table(values, names=columns.column_names)
 
 
-def _write(path: Path, table: pa.Table) -> None:
-    with pa.ipc.new_file(str(path), table.schema) as writer:
+def put_aside(path: Path, table: pa.Table) -> None:
+    """Write a table to a scratch file, and close that."""
+    with pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, table.schema) as writer:
         writer.write_table(table.unify_dictionaries())
 
 
+def take_back(path: Path) -> pa.Table:
+    """Return a table that was put aside, and delete its file, which Windows allows only once it is closed."""
+    with pa.OSFile(str(path)) as file:
+        table = pa.ipc.open_file(file).read_all()
+    path.unlink()
+    return table
+
+
 def _read_slice(path: Path, start: int, length: int) -> pa.Table:
+    """Return a copy of some rows. A view would keep the file mapped, and Windows could not delete it."""
     with pa.memory_map(str(path)) as file:
-        return pa.ipc.open_file(file).read_all().slice(start, length)
+        rows = pa.ipc.open_file(file).read_all().slice(start, length)
+        with pa.ipc.new_stream(copy := pa.BufferOutputStream(), rows.schema) as writer:
+            writer.write_table(rows)
+    return pa.ipc.open_stream(copy.getvalue()).read_all()

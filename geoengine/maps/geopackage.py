@@ -20,6 +20,7 @@ from geoengine.maps.styles import style_table
 from geoengine.parallel import blocks
 from geoengine.progress import Progress, silent
 from geoengine.reading.layers import gdal_name
+from geoengine.reading.manifest import read_seal, unedited_tables
 
 FORMAT_VERSION = 1
 MOST_INDEXED = 200_000  # features; the spatial index of a larger layer would add a third to its writing
@@ -142,11 +143,13 @@ def read_settings(path: Path, layer: str) -> dict[str, Any] | None:
 
 def is_own_geopackage(path: Path) -> bool:
     """Whether geoengine wrote every layer and column of this file, so that replacing it loses nobody's work."""
+    if (sealed := read_seal(path)) is not None:
+        return bool(sealed)
     try:
         names = [name for name, _ in pyogrio.list_layers(path) if name != "layer_styles"]
     except DataSourceError:
         return False
-    return all(
+    return unedited_tables(path) == {*names, "layer_styles"} and all(
         settings is not None and width <= settings.get("columns", 0)
         for settings, width in (_settings_and_width(path, name) for name in names)
     )

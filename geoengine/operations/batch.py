@@ -3,19 +3,20 @@
 import json
 import time
 from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 from typing import Any
 
 from geoengine.batching.receipts import fingerprint, input_files, is_finished, read_receipt, write_receipt
 from geoengine.batching.study_file import Job, read_study_file
 from geoengine.batching.workers import Workers, dask_workers, local_workers
-from geoengine.errors import GeoengineError
+from geoengine.errors import GeoengineError, OutputError
 from geoengine.operations import analyse
 from geoengine.options.batching import BatchOptions
 from geoengine.progress import Progress
 from geoengine.reading import estimated_rows
 from geoengine.report.tables import write_table
 from geoengine.result import Result
-from geoengine.steps.staging import clear_leftovers, staged_folder
+from geoengine.steps.staging import check_folder, staged_folder
 from geoengine.wording import counted
 
 INDEX_FORMAT_VERSION = 1
@@ -25,12 +26,15 @@ _COLUMNS = ("job", "study", "group", "status", "tracks", "analysed_fixes", "n_st
 
 def run(options: BatchOptions, progress: Progress) -> Result:
     out, jobs = read_study_file(options.study, options.out)
+    if options.overwrite:
+        jobs = [replace(job, options=replace(job.options, overwrite=True)) for job in jobs]
     waiting = [job for job in jobs if not is_finished(job)]
     if options.dry_run:
         return _plan(jobs, waiting)
 
-    clear_leftovers(out)
     with staged_folder(out, options.overwrite, "batch") as stage:
+        if obstacles := _obstacles(waiting):
+            raise OutputError("\n".join(["No job was run.", *obstacles]))
         with _workers(options, waiting) as workers:
             # A study in partitions is steered from here, and has all the workers to itself.
             large = [job for job in waiting if _needs_partitions(job)]
@@ -58,6 +62,17 @@ def run(options: BatchOptions, progress: Progress) -> Result:
     )
     warnings = [f"{entry['job']}: {warning}" for entry in entries for warning in entry.get("warnings", ())]
     return Result(index | counts, tuple(lines), tuple(warnings), stage.files, failures=counts["failed"])
+
+
+def _obstacles(jobs: list[Job]) -> list[str]:
+    """Say which earlier results cannot be replaced, before hours are spent on the other jobs."""
+    obstacles = []
+    for job in jobs:
+        try:
+            check_folder(job.options.out, job.options.overwrite, "analyse")
+        except OSError as problem:
+            obstacles.append(f"{job.name}: {problem}")
+    return obstacles
 
 
 def _names(jobs: list[Job]) -> list[str]:
@@ -89,13 +104,12 @@ def _needs_partitions(job: Job) -> bool:
 def _run_job(job: Job, progress: Progress, workers: Workers | None = None) -> float:
     """Run one job, in any process and as often as need be. Return the seconds that it took."""
     start, digest = time.perf_counter(), fingerprint(job)
-    clear_leftovers(job.options.out)
     write_receipt(job.options.out, digest, analyse.run(job.options, progress, workers))
     return time.perf_counter() - start
 
 
 def _plan(jobs: list[Job], waiting: list[Job]) -> Result:
-    to_run, warnings = set(_names(waiting)), []
+    to_run, warnings = set(_names(waiting)), _obstacles(waiting)
     for job in waiting:
         try:
             input_files(job)

@@ -17,7 +17,8 @@ from geoengine.steps.staging import staged_file
 
 def run(options: RasteriseOptions, progress: Progress) -> Result:
     options = adopt_earlier_settings(options)
-    with staged_file(options.out, options.overwrite, is_own_geotiff) as stage:
+    style = {options.out.with_suffix(".qml").name: lambda path: not is_foreign_style(path)}
+    with staged_file(options.out, options.overwrite, is_own_geotiff, style) as stage:
         cleaned = prepare_tracks(options, progress, for_entropy=False)
         stage.protect(cleaned.records.files)
         values = cleaned.tracks.numbers(options.column)
@@ -27,7 +28,5 @@ def run(options: RasteriseOptions, progress: Progress) -> Result:
         canvas = Canvas.around(paths.xy, cleaned.tracks.projection, options)
         (band,) = canvas.smoothed_means(canvas.sum_cells(paths, values[paths.fix, None]))
         canvas.write(stage.path(options.out.name), [(options.column, band)])
-        if is_foreign_style(style := options.out.with_suffix(".qml")) and not options.overwrite:
-            stage.path(style.name).unlink()
         progress("Drawing maps", 1.0)
     return cleaning_account(cleaned) + canvas.account() + Result(files=stage.files)

@@ -12,8 +12,8 @@ from .schema import Kind, option
 class WritingOptions:
     overwrite: bool = option(
         Kind.SWITCH,
-        "Replace files from elsewhere",
-        "Also replace files in the way that geoengine did not write. Inputs are never replaced.",
+        "Replace changed files",
+        "Also replace results that were edited, and files in the way from elsewhere. Inputs are never replaced.",
         default=False,
         advanced=True,
     )

@@ -1,25 +1,46 @@
-"""Makes outputs appear whole or not at all, and keeps them off files that are not ours to replace.
+"""Makes outputs appear whole or not at all, and keeps them off files that hold someone's work.
 
 Results are written to a hidden folder beside their destination, and moved into place only once all are complete.
 """
 
 import filecmp
 import json
+import logging
 import os
+import re
+import secrets
 import shutil
-import tempfile
+import socket
+import sqlite3
+import time
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path, PurePath
 from typing import Any
 
 from geoengine.errors import OutputError
 from geoengine.options import OPERATIONS
-from geoengine.reading.manifest import MANIFEST, read_manifest, stays_inside, written_in
+from geoengine.reading.manifest import (
+    MANIFEST,
+    Fingerprints,
+    fingerprint,
+    read_manifest,
+    read_seal,
+    seal,
+    stays_inside,
+    unedited_tables,
+    written_in,
+)
+from geoengine.wording import listed
 
 _SIDECARS = (".aux.xml", ".ovr", "-wal", "-shm", "-journal")  # what GDAL keeps about the file of that name
-_HIDDEN = ".geoengine-"
+_HIDDEN = re.compile(r"\.geoengine-(?P<pid>\d{1,9})-\w+(@(?P<computer>\w+))?")
+_ABANDONED = 7 * 86_400  # seconds after which a run on another computer is taken for dead
+_REPORT_FOLDERS = ("figures/", "tables/")
+_KEPT = "earlier_results"
 _LAST = "summary.json"
 
 IsOwn = Callable[[Path], bool]
@@ -60,6 +81,57 @@ class Stage:
         return path.exists() and any(path.samefile(source) for source in self.inputs)
 
 
+@dataclass(frozen=True)
+class _Destination:
+    """A folder that a run is to write to, with what is known of the files there."""
+
+    folder: Path
+    overwrite: bool
+    recorded: Fingerprints
+    is_own: IsOwn  # for a file without a fingerprint
+
+    def check(self, names: Iterable[str]) -> list[str]:
+        """Raise unless these files can be replaced. Return those of ours that may have been changed unseen."""
+        changed, foreign, uncertain = [], [], []
+        for name in dict.fromkeys(names):
+            path = self.folder / name
+            if obstacle := _obstacle(self.folder, name):
+                raise OutputError(
+                    f"{obstacle} is a file or a link, where a folder must go. Move it, or change --out."
+                )
+            if path.is_dir():
+                raise OutputError(f"The folder {path} is in the way of a file. Move it, or change --out.")
+            if not path.exists():
+                continue
+            _refuse_if_held(path)
+            if self.overwrite or not path.stat().st_size:
+                continue
+            if recorded := self.recorded.get(name):
+                changed += [path] * (fingerprint(path) != recorded)
+            elif (sealed := read_seal(path)) == "":
+                changed.append(path)
+            elif not self.is_own(path):
+                foreign.append(path)
+            elif not sealed:
+                uncertain.append(name)
+        causes = [
+            f"{listed([str(path) for path in paths])} {cause}."
+            for paths, cause in (
+                (changed, f"{'have' if changed[1:] else 'has'} been changed, and this run would undo that"),
+                (
+                    foreign,
+                    f"{'are' if foreign[1:] else 'is'} in the way, with something that geoengine did not write",
+                ),
+            )
+            if paths
+        ]
+        if causes:
+            raise OutputError(
+                " ".join(causes) + " Choose another --out, move what you want to keep, or pass --overwrite."
+            )
+        return uncertain
+
+
 @contextmanager
 def staged_file(
     out: Path, overwrite: bool, is_own: IsOwn, optional: Mapping[str, IsOwn] | None = None
@@ -70,54 +142,104 @@ def staged_file(
     """
     if out.is_dir():
         raise OutputError(f"{out} is a folder. Give --out the name of a file.")
+    manifest, tests = f".{out.name}{MANIFEST}", {out.name: is_own, **(optional or {})}
     with _staging(out.parent) as stage:
-        if out.exists() and out.stat().st_size and not overwrite and not is_own(out):
-            raise _in_the_way(out)
+        if not overwrite and out.exists() and _is_part_of_results(out):
+            raise OutputError(
+                f"{out} is in the way: it holds other results, which this run would not write again. "
+                "Choose another --out, or pass --overwrite to replace it."
+            )
+        recorded = read_manifest(out.with_name(manifest)).get("files", {})
+        there = _Destination(out.parent, overwrite, recorded, lambda path: tests[path.name](path))
+        there.check(tests)
         yield stage
-        stale = []
-        for name, is_ours in (optional or {}).items():
-            path, written = out.with_name(name), name in stage.written()
-            ours = path.is_file() and is_ours(path)
-            if written and (path.is_dir() or (path.exists() and not ours and not overwrite)):
-                raise _in_the_way(path)
-            stale += [path] * (ours and not written)
-        _publish(stage, stale)
+        written = _fingerprinted(stage)
+        paths = {name: out.with_name(name) for name in tests.keys() - written.keys()}
+        stale = [
+            name
+            for name, path in paths.items()
+            if path.is_file() and (name in recorded or there.is_own(path))
+        ]
+        if optional or not _is_package(out.name):  # a GeoPackage's seal speaks for it
+            stage.write_json(
+                manifest, {"files": {name: written[name] for name in written if not _is_package(name)}}
+            )
+        _publish(stage, there, stale)
 
 
 @contextmanager
 def staged_folder(out: Path, overwrite: bool, operation: str) -> Iterator[Stage]:
     """Stage the files of an operation. Those of its last run in that folder are replaced or removed."""
     with _staging(out) as stage:
-        manifest, own = read_manifest(out), written_in(out)
-
-        def check(names: Iterable[str], is_own: IsOwn) -> None:
-            for name in names:
-                if obstacle := _obstacle(out, name):
-                    raise OutputError(
-                        f"{obstacle} is a file or a link, where a folder must go. Move it, or change --out."
-                    )
-                path = out / name
-                if path.is_dir() or (path.exists() and not overwrite and not is_own(path)):
-                    raise _in_the_way(path)
-
-        check((output.file for output in OPERATIONS[operation].outputs), own.__contains__)
+        check_folder(out, overwrite, operation)
         yield stage
-        written = stage.written()
-        stale = [
-            out / name
-            for name in manifest.get(operation, [])
-            if name not in written and not _obstacle(out, name)
-        ]
-        check((name for name in written if not stage.is_input(out / name)), lambda path: _is_own(path, own))
-        others = {key: [name for name in names if name not in written] for key, names in manifest.items()}
+        written, manifest = _fingerprinted(stage), read_manifest(out / MANIFEST)
+        others = {
+            key: {name: files[name] for name in files if name not in written}
+            for key, files in manifest.items()
+        }
         stage.write_json(MANIFEST, others | {operation: written})
-        _publish(stage, [path for path in stale if path.is_file() and _is_own(path, own)])
+        stale = [name for name in _last_written(out, manifest, operation) if name not in written]
+        _publish(stage, _results_folder(out, overwrite, manifest), stale)
 
 
-def clear_leftovers(folder: Path) -> None:
-    """Remove the hidden folders of a run that was killed."""
-    for leftover in folder.glob(f"{_HIDDEN}[0-9]*-*"):
-        shutil.rmtree(leftover, ignore_errors=True)
+def check_folder(out: Path, overwrite: bool, operation: str) -> None:
+    """Raise if an operation could not replace its files in a folder, as far as that is known before the work."""
+    manifest = read_manifest(out / MANIFEST)
+    names = [output.file for output in OPERATIONS[operation].outputs]
+    names += [
+        name.replace(".tif", ".qml") for name in names if name.endswith(".tif") and operation != "sample"
+    ]
+    if "report.html" in names:  # any operation's report replaces any other's
+        names += [
+            name
+            for key in manifest
+            for name in _last_written(out, manifest, key)
+            if name.startswith(_REPORT_FOLDERS)
+        ]
+    _results_folder(out, overwrite, manifest).check(names + _last_written(out, manifest, operation))
+
+
+def _last_written(out: Path, manifest: Mapping[str, Fingerprints], operation: str) -> list[str]:
+    return [
+        name for name in manifest.get(operation, ()) if not _obstacle(out, name) and (out / name).is_file()
+    ]
+
+
+def _results_folder(out: Path, overwrite: bool, manifest: Mapping[str, Fingerprints]) -> _Destination:
+    recorded = {name: files[name] for files in manifest.values() for name in files}
+
+    def is_own(path: Path) -> bool:
+        from geoengine.maps.geopackage import is_own_geopackage
+        from geoengine.maps.styles import is_foreign_style
+
+        return path.relative_to(out).as_posix() in recorded and (
+            is_own_geopackage(path)
+            if path.suffix == ".gpkg"
+            else path.suffix != ".qml" or not is_foreign_style(path)
+        )
+
+    return _Destination(out, overwrite, recorded, is_own)
+
+
+def _is_part_of_results(path: Path) -> bool:
+    """Whether a file belongs to a results folder, or is a GeoPackage that was copied out of one."""
+    path = path.resolve()
+    if any(path in written_in(folder) for folder in path.parents[:3]):
+        return True
+    return _is_package(path.name) and {"bouts", "tracks"} <= (unedited_tables(path) or set())
+
+
+def _is_package(name: str) -> bool:
+    return name.lower().endswith(".gpkg")
+
+
+def _fingerprinted(stage: Stage) -> Fingerprints:
+    paths = {name: stage.folder / name for name in stage.written()}
+    for path in paths.values():
+        if _is_package(path.name):
+            seal(path)
+    return {name: fingerprint(path) for name, path in paths.items()}
 
 
 def _obstacle(out: Path, name: str) -> Path | None:
@@ -126,68 +248,104 @@ def _obstacle(out: Path, name: str) -> Path | None:
     return next((folder for folder in folders if folder.is_symlink() or folder.is_file()), None)
 
 
-def _is_own(path: Path, listed: set[Path]) -> bool:
-    if path in listed and path.suffix == ".gpkg":  # the user may have added layers since
-        from geoengine.maps.geopackage import is_own_geopackage
-
-        return is_own_geopackage(path)
-    return path in listed
-
-
-def _in_the_way(path: Path) -> OutputError:
-    return OutputError(
-        f"{path} is in the way, and holds something that geoengine did not write. "
-        "Choose another --out, or pass --overwrite to replace it."
-    )
+def _refuse_if_held(path: Path) -> None:
+    if not os.access(path.parent, os.W_OK):
+        raise OutputError(
+            f"Cannot write to the folder {path.parent}: permission denied. Choose another --out."
+        )
+    try:
+        path.rename(path)  # does nothing, except that Windows refuses it for a file that is open
+    except PermissionError:
+        raise OutputError(
+            f"{path} is open in another program, or protected, so it cannot be replaced. "
+            "Close it there, or choose another --out."
+        ) from None
 
 
 @contextmanager
 def _staging(destination: Path) -> Iterator[Stage]:
     """Make the hidden folder first of all, so that an unwritable destination fails before the work."""
     created = [folder for folder in (destination, *destination.parents) if not os.path.lexists(folder)]
-    hidden = None
+    # Not mkdtemp: on Windows, files made in its folders stay closed to colleagues wherever they are moved.
+    hidden = destination / f".geoengine-{os.getpid()}-{secrets.token_hex(3)}@{_this_computer()}"
     try:
         try:
             destination.mkdir(parents=True, exist_ok=True)
-            hidden = Path(tempfile.mkdtemp(prefix=f"{_HIDDEN}{os.getpid()}-", dir=destination))
-            (hidden / "new").mkdir()
+            _clear_leftovers(destination)
+            (hidden / "new").mkdir(parents=True)
         except OSError as problem:
             reason = "a file has that name" if isinstance(problem, FileExistsError) else problem.strerror
             raise OutputError(
                 f"Cannot write to the folder {destination}: {reason}. Choose another --out."
             ) from None
         yield Stage(hidden / "new", destination)
-    except OSError as problem:
+    except (OSError, sqlite3.OperationalError) as problem:
         if isinstance(problem, OutputError):
             raise
         raise OutputError(
             f"Cannot finish writing to {destination}: {problem}. Nothing was changed."
         ) from problem
     finally:
-        if hidden is not None:
-            shutil.rmtree(hidden, ignore_errors=True)
+        shutil.rmtree(hidden, ignore_errors=True)
         with suppress(OSError):
             for folder in created:
                 folder.rmdir()  # only if nothing was published
 
 
-def _publish(stage: Stage, stale: list[Path]) -> None:
+def _this_computer() -> str:
+    return f"{zlib.crc32(os.fsencode(socket.gethostname())):08x}"
+
+
+def _clear_leftovers(folder: Path) -> None:
+    """Remove the hidden folders of runs that were killed."""
+    for hidden in folder.glob(".geoengine-*"):
+        with suppress(OSError):  # another run may be clearing it too
+            if (owner := _HIDDEN.fullmatch(hidden.name)) and (
+                not _is_running(int(owner["pid"]))
+                if owner["computer"] in (None, _this_computer())
+                else time.time() - hidden.stat().st_mtime > _ABANDONED
+            ):
+                shutil.rmtree(hidden, ignore_errors=True)
+
+
+def _is_running(pid: int) -> bool:
+    import psutil
+
+    try:
+        return bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
+    except psutil.Error as problem:
+        return not isinstance(problem, psutil.NoSuchProcess)
+
+
+def _publish(stage: Stage, there: _Destination, stale: list[str]) -> None:
     """Move the old files out and the new ones in. If any move fails, undo them all."""
     # The manifest comes first and the summary last, so that a set which lacks its summary is seen to be partial.
-    names = sorted(stage.written(), key=lambda name: (name != MANIFEST, name == _LAST, "/" in name, name))
+    names = sorted(
+        stage.written(), key=lambda name: (not name.endswith(MANIFEST), name == _LAST, "/" in name, name)
+    )
     for name in list(names):
-        if stage.is_input(target := stage.destination / name):
+        if stage.is_input(target := there.folder / name):
             if not filecmp.cmp(stage.folder / name, target, shallow=False):
                 raise OutputError(
                     f"{target} is an input of this run, and cannot also be its output. Change --out."
                 )
             names.remove(name)
-    targets = [stage.destination / name for name in names]
-    replaced = [*reversed(targets), *(path for path in stale if not stage.is_input(path))]
-    old = [path.with_name(path.name + suffix) for path in replaced for suffix in ("", *_SIDECARS)]
-    (aside := stage.folder.with_name("old")).mkdir()
-    moves = [(path, aside / path.relative_to(stage.destination)) for path in old if os.path.lexists(path)]
-    moves += zip((stage.folder / name for name in names), targets, strict=True)
+    replaced = [*(name for name in stale if not stage.is_input(there.folder / name)), *reversed(names)]
+    # Checked again, since a user may have saved something while the run was at work.
+    uncertain = there.check(name for name in replaced if not name.endswith(MANIFEST))
+    kept = next(
+        folder
+        for number in count(1)
+        if not os.path.lexists(folder := there.folder / (_KEPT + f"_{number}" * (number > 1)))
+    )
+    keeping = {*uncertain, MANIFEST} if uncertain else set()
+    moves = [
+        (path, (kept if name in keeping else stage.folder.with_name("old")) / (name + suffix))
+        for name in replaced
+        for suffix in ("", *_SIDECARS)
+        if os.path.lexists(path := there.folder / (name + suffix))
+    ]
+    moves += [(stage.folder / name, there.folder / name) for name in names]
     begun = []
     try:
         for source, target in moves:
@@ -200,8 +358,15 @@ def _publish(stage: Stage, stale: list[Path]) -> None:
                 target.replace(source)
         raise
     finally:
-        _remove_emptied(stage.destination, replaced)
-    stage.files = tuple(path for path in targets if path.name != MANIFEST)
+        _remove_emptied(
+            there.folder, [*(there.folder / name for name in replaced), *(kept / name for name in keeping)]
+        )
+    if uncertain:
+        logging.getLogger("geoengine").warning(
+            f"There is no record of whether the earlier results were edited, so they were moved to {kept}. "
+            "Delete that folder if you do not need them."
+        )
+    stage.files = tuple(there.folder / name for name in names if not name.endswith(MANIFEST))
 
 
 def _remove_emptied(destination: Path, files: Iterable[Path]) -> None:

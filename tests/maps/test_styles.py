@@ -62,5 +62,6 @@ def test_a_style_of_the_users_is_kept(tmp_path):
     geoengine.rasterise(tracks, column="true_state", out=tmp_path / "map.tif")
     assert style.exists() and not is_foreign_style(style)
     style.write_text("<qgis/>")
-    geoengine.rasterise(tracks, column="true_state", out=tmp_path / "map.tif")
+    with pytest.raises(geoengine.OutputError, match=r"map\.qml has been changed"):
+        geoengine.rasterise(tracks, column="true_state", out=tmp_path / "map.tif")
     assert style.read_text() == "<qgis/>"

@@ -83,7 +83,7 @@ def test_a_layer_that_the_user_added_to_a_result_is_not_lost(tmp_path, sample):
     geoengine.prepare(table(flight()), tmp_path / "a.gpkg", **LOCAL)
     geoengine.prepare(table(flight()), tmp_path / "a.gpkg", **LOCAL)
     geopandas.read_file(sample / "landscape.gpkg", layer="roads").to_file(tmp_path / "a.gpkg", layer="nests")
-    with pytest.raises(OutputError, match="did not write"):
+    with pytest.raises(OutputError, match="has been changed"):
         geoengine.prepare(table(flight()), tmp_path / "a.gpkg", **LOCAL)
 
 

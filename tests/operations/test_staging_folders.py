@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,7 @@ def publish(out, *names, text="new", overwrite=False):
 
 
 def contents(out):
-    paths = (path for path in out.rglob("*") if path.name != ".geoengine.json")
+    paths = (path for path in out.rglob("*") if not path.name.endswith(".geoengine.json"))
     return {path.relative_to(out).as_posix(): path.is_file() and path.read_text() for path in paths}
 
 
@@ -38,6 +39,7 @@ def test_a_users_files_in_our_subfolders_survive(tmp_path):
     assert (tmp_path / "figures/mine.png").read_text() == "new"
 
 
+@pytest.mark.skipif(os.name == "nt", reason="links need privileges")
 def test_nothing_is_written_or_removed_through_a_link(tmp_path):
     out, elsewhere = tmp_path / "out", tmp_path / "elsewhere"
     publish(out, "figures/one.png", text="old")
@@ -80,15 +82,14 @@ def test_a_failed_move_restores_subfolders(tmp_path, monkeypatch, failing):
 def test_an_optional_companion_is_replaced_or_removed_only_if_ours(tmp_path):
     def run(*names):
         ours = {"a.html": lambda path: path.read_text() == "ours"}
-        with staged_file(tmp_path / "a.gpkg", False, lambda path: True, ours) as stage:
+        with staged_file(tmp_path / "a.txt", False, lambda path: True, ours) as stage:
             for name in names:
                 stage.path(name).write_text("ours")
 
-    run("a.gpkg", "a.html")
-    run("a.gpkg")
-    assert contents(tmp_path) == {"a.gpkg": "ours"}
+    run("a.txt", "a.html")
+    run("a.txt")
+    assert contents(tmp_path) == {"a.txt": "ours"}
     (tmp_path / "a.html").write_text("mine")
-    run("a.gpkg")
     with pytest.raises(OutputError, match="in the way"):
-        run("a.gpkg", "a.html")
+        run("a.txt", "a.html")
     assert (tmp_path / "a.html").read_text() == "mine"
