@@ -1,7 +1,9 @@
 """The cells of a map."""
 
 import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,6 +13,25 @@ from geoengine.errors import OptionError
 MOST_CELLS = 100_000_000
 _USUAL_CELL = 150.0  # metres, as in Roberts et al. (2004)
 _FEWEST_ACROSS, _MOST_ACROSS = 20, 2000
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class OnDemand(Sequence[Item]):
+    """Bands that are made when asked for, and not kept: one of the largest grid takes 400 MB."""
+
+    length: int
+    make: Callable[[int], Item]
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.make(range(self.length)[index])
+
+    def __iter__(self) -> Iterator[Item]:
+        return map(self.make, range(self.length))
 
 
 @dataclass(frozen=True)

@@ -32,28 +32,29 @@ def smooth(band: Band, weights: Floats) -> Band:
 
     A plain convolution would count unvisited cells as zero, and draw a false low fringe along every route.
     """
-    known = np.isfinite(band)
-    total, weight = (
-        _convolve(field, weights) for field in (np.where(known, band, 0), known.astype(np.float32))
-    )
-    return np.divide(total, weight, out=np.full_like(band, np.nan), where=weight > 0)
+    smoothed = np.empty_like(band)
+    _smooth(band, weights, smoothed)
+    return smoothed
 
 
 @vector_kernel
-def _convolve(field: Band, weights: Floats) -> Band:
-    rows, columns = field.shape
+def _smooth(band: Band, weights: Floats, smoothed: Band) -> None:
+    """Work a row at a time, first down and then across, so that a large map needs no copies."""
+    rows, columns = band.shape
     reach = len(weights) // 2
-    smoothed = np.empty_like(field)
-    down = np.zeros(columns + 2 * reach)
+    values, known = np.zeros(columns + 2 * reach), np.zeros(columns + 2 * reach)
     for row in range(rows):
-        down[:] = 0.0
+        values[:], known[:] = 0.0, 0.0
         for other in range(max(row - reach, 0), min(row + reach + 1, rows)):
             weight = weights[other - row + reach]
             for column in range(columns):
-                down[np.uint64(reach + column)] += weight * field[other, column]
+                value = band[other, column]
+                if np.isfinite(value):
+                    values[np.uint64(reach + column)] += weight * value
+                    known[np.uint64(reach + column)] += weight
         for column in range(columns):
-            total = 0.0
+            total = share = 0.0
             for k in range(len(weights)):
-                total += weights[k] * down[np.uint64(column + k)]
-            smoothed[row, column] = total
-    return smoothed
+                total += weights[k] * values[np.uint64(column + k)]
+                share += weights[k] * known[np.uint64(column + k)]
+            smoothed[row, column] = np.float32(total) / np.float32(share) if share > 0 else np.nan

@@ -188,7 +188,7 @@ def test_a_rerun_heeds_the_files_that_a_job_reads_and_not_the_results_beside_the
     (tmp_path / "tracks/a.csv").write_text("fixes")
     before = fingerprint(first)
     with staged_folder(second.options.out, False, "analyse") as stage:
-        stage.path("analysis.gpkg").write_text("results")
+        shutil.copy(sample / "landscape.gpkg", stage.path("analysis.gpkg"))
     assert fingerprint(first) == before is not None
     (tmp_path / "height.tif.aux.xml").write_text("another CRS")
     assert fingerprint(first) != before

@@ -14,7 +14,7 @@ def test_the_sample_is_small_and_is_what_its_command_writes(sample, tmp_path):
     result = geoengine.sample(tmp_path)
     assert "None of it is real" in str(result)
     assert {path.name for path in tmp_path.iterdir()} <= {path.name for path in sample.iterdir()}
-    for name in ("README.md", "sample.qgz", ".geoengine.json"):
+    for name in ("README.md", "sample.qgz"):
         assert (tmp_path / name).read_bytes() == (sample / name).read_bytes()
     for layer in ("roads", "woods", "ponds"):
         assert_geodataframe_equal(

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from osgeo import gdal
 from qgis.core import (
     QgsMapRendererSequentialJob,
     QgsMapSettings,
@@ -27,7 +28,7 @@ def look(folder):
     for path in Path(folder).glob("*.tif"):
         layers.append(raster := QgsProject.instance().addMapLayer(QgsRasterLayer(str(path), path.stem)))
         raster.dataProvider().bandStatistics(1)
-        raster.dataProvider().histogram(1, 10)
+        gdal.Info(str(path), stats=True)  # as Raster > Information does, which leaves an .aux.xml
     settings = QgsMapSettings()
     settings.setLayers(layers)
     settings.setExtent(layers[0].extent())
@@ -51,7 +52,7 @@ def correct_state(folder):
 def delete_field(folder):
     layer = _layer(folder, "fixes")
     with edit(layer):
-        return layer.deleteAttribute(layer.fields().indexOf("state_name"))
+        return layer.deleteAttribute(layer.fields().indexOf("segment"))
 
 
 def save_project(folder):
