@@ -47,13 +47,15 @@ def find_corridors(fixes: StateFixes, sums: CellSums, weights: Floats, fewest_tr
     grid, direct = sums.grid, fixes.direct_state - 1
     smoothed = np.array([smooth(sums.band(means), weights).ravel()[sums.cell] for means in sums.means.T])
     chosen = (smoothed.argmax(axis=0) == direct) & (np.rint(sums.track_means[:, direct]) >= fewest_tracks)
-    labels, _ = ndimage.label(sums.band(chosen) == 1, structure=np.ones((3, 3)))
-    sizes = np.bincount(labels.ravel())
+    corridor, _ = ndimage.label(sums.band(chosen) == 1, structure=np.ones((3, 3)))
+    labels = corridor.ravel()[sums.cell]
+    sizes = np.bincount(labels, minlength=1)
     sizes[0] = 0
     kept = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= _FEWEST_CELLS)]
     rank = np.full(len(sizes), -1, dtype=np.int32)
     rank[kept] = np.arange(len(kept))
-    corridor = rank[labels]
+    corridor.fill(-1)  # in place, since the grid may be large
+    corridor.ravel()[sums.cell] = rank[labels]
 
     parts: list[list[Any]] = [[] for _ in kept]
     transform = Affine(*grid.affine)

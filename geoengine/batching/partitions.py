@@ -77,10 +77,11 @@ def spill(chunks: Iterable[Records], folder: Path) -> Spilled:
         order = np.argsort(place, kind="stable")
         path = folder / f"chunk{number}.rows"
         arrays = {name: getattr(chunk, name) for name in _ARRAYS if getattr(chunk, name) is not None}
-        put_aside(path, pa.table(arrays).take(order))
+        put_aside(path, pa.table(arrays).take(order), compression=None)  # so that a slice can be read alone
         put_aside(
             path.with_suffix(".columns"),
             chunk.columns.take(order) if chunk.columns.num_columns else chunk.columns,
+            compression=None,
         )
         rows = np.bincount(place, minlength=count)
         written.append((path, np.flatnonzero(rows), np.append(0, np.cumsum(rows[rows > 0]))))
@@ -109,9 +110,10 @@ def _specimen(columns: pa.Table) -> pa.Table:
     return pa.table(values, names=columns.column_names)
 
 
-def put_aside(path: Path, table: pa.Table) -> None:
+def put_aside(path: Path, table: pa.Table, compression: str | None = "lz4") -> None:
     """Write a table to a scratch file, and close that."""
-    with pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, table.schema) as writer:
+    options = pa.ipc.IpcWriteOptions(compression=compression)
+    with pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, table.schema, options=options) as writer:
         writer.write_table(table.unify_dictionaries())
 
 

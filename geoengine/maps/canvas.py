@@ -13,7 +13,7 @@ from geoengine.errors import OptionError
 from geoengine.maps.cells import Band, CellSums, sum_cells
 from geoengine.maps.colours import state_colour
 from geoengine.maps.geotiff import write_geotiff
-from geoengine.maps.grid import Grid, bounds_of, choose_cell_size, cover
+from geoengine.maps.grid import Grid, OnDemand, bounds_of, choose_cell_size, cover
 from geoengine.maps.paths import Paths
 from geoengine.maps.smoothing import smooth, smoothing_weights
 from geoengine.maps.styles import save_difference_style, save_raster_style
@@ -60,9 +60,13 @@ class Canvas:
         """Sum values, (fixes, values), over the grid and the cells beyond its edge that smoothing draws on."""
         return sum_cells(self.grid.widened(len(self.weights) // 2), paths, values, among)
 
-    def smoothed_means(self, sums: CellSums) -> list[Band]:
+    def smoothed_means(self, sums: CellSums) -> Sequence[Band]:
         """Return a smoothed band for each value that was summed."""
-        return [self.cropped(smooth(sums.band(means), self.weights)) for means in sums.means.T]
+
+        def smoothed(value: int) -> Band:
+            return self.cropped(smooth(sums.band(sums.track_means[:, value] / sums.tracks), self.weights))
+
+        return OnDemand(sums.track_means.shape[1], smoothed)
 
     def cropped(self, band: Band) -> Band:
         """Return the part of a widened band that lies on the grid."""
@@ -73,17 +77,16 @@ class Canvas:
         self, path: Path, bands: Sequence[tuple[str, Any]], states: Sequence[str] = (), **details: Any
     ) -> None:
         """Write named bands as a GeoTIFF on this grid, with its style. Name the `states` if it maps them."""
-        write_geotiff(path, self.grid, self.crs, bands, **details)
-        save_raster_style(path, bands, details.get("unit", ""), states)
+        samples = write_geotiff(path, self.grid, self.crs, bands, **details)
+        save_raster_style(path, samples, details.get("unit", ""), states)
 
     def write_difference(
         self, path: Path, one: CellSums, other: CellSums, names: Sequence[str], unit: str = ""
     ) -> None:
         """Write one smoothed mean less another, where both have a value."""
-        differences = map(np.subtract, self.smoothed_means(one), self.smoothed_means(other))
-        bands = list(zip(names, differences, strict=True))
-        write_geotiff(path, self.grid, self.crs, bands, unit)
-        save_difference_style(path, bands)
+        first, second = self.smoothed_means(one), self.smoothed_means(other)
+        bands = OnDemand(len(names), lambda k: (names[k], first[k] - second[k]))
+        save_difference_style(path, write_geotiff(path, self.grid, self.crs, bands, unit))
 
     def account(self) -> Result:
         grid = self.grid
@@ -97,17 +100,26 @@ class Canvas:
 
 def write_state_maps(canvas: Canvas, sums: CellSums, names: Sequence[str], folder: Path) -> None:
     """Write the probability of each state, the likeliest one, the time in each, and the number of tracks."""
-    bands = canvas.smoothed_means(sums)
-    canvas.write(folder / "states.tif", list(zip(names, bands, strict=True)), names)
-    dominant = np.where(np.isnan(bands[0]), 0, np.argmax(bands, axis=0) + 1).astype(np.uint8)
-    colours = {state: state_colour(state) for state in range(1, len(names) + 1)}
-    canvas.write(folder / "dominant_state.tif", [("likeliest state", dominant)], names, colours=colours)
-    seconds = [canvas.cropped(sums.band(integral)) for integral in sums.integrals.T]
-    canvas.write(folder / "time_in_state.tif", list(zip(names, seconds, strict=True)), names, unit="s")
-    canvas.write(
-        folder / "support.tif",
-        [("tracks", np.nan_to_num(canvas.cropped(sums.band(sums.tracks))).astype(np.uint32))],
-    )
+    means, count = canvas.smoothed_means(sums), len(names)
+
+    def likeliest(_: int) -> tuple[str, Any]:
+        highest = means[0]
+        state = np.isfinite(highest).astype(np.uint8)
+        for k in range(1, count):
+            state[(band := means[k]) > highest] = k + 1
+            np.maximum(highest, band, out=highest)
+            del band
+        return "likeliest state", state
+
+    def support(_: int) -> tuple[str, Any]:
+        return "tracks", np.fmax(canvas.cropped(sums.band(sums.tracks)), 0).astype(np.uint32)
+
+    colours = {state: state_colour(state) for state in range(1, count + 1)}
+    seconds = OnDemand(count, lambda k: (names[k], canvas.cropped(sums.band(sums.integrals[:, k]))))
+    canvas.write(folder / "states.tif", OnDemand(count, lambda k: (names[k], means[k])), names)
+    canvas.write(folder / "dominant_state.tif", OnDemand(1, likeliest), names, colours=colours)
+    canvas.write(folder / "time_in_state.tif", seconds, names, unit="s")
+    canvas.write(folder / "support.tif", OnDemand(1, support))
 
 
 def frame_sample(xy: Floats) -> Floats:

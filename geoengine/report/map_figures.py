@@ -105,9 +105,12 @@ def within_view(grid: Grid, bands: Sequence[Band], view: Bounds) -> tuple[Grid, 
     def summed(cells: Any) -> Any:
         return np.add.reduceat(np.add.reduceat(cells, columns, axis=1, dtype=np.float32), rows)
 
-    seen = [band[top:bottom, left:right] for band in bands]
-    with np.errstate(invalid="ignore"):
-        means = [summed(np.nan_to_num(band)) / summed(np.isfinite(band)) for band in seen]
+    def merged(band: Band) -> Any:
+        known = np.isfinite(seen := band[top:bottom, left:right])
+        with np.errstate(invalid="ignore"):
+            return summed(np.where(known, seen, np.float32(0))) / summed(known)
+
+    means = list(map(merged, bands))
     size = grid.cell_size
     return Grid(grid.west + left * size, grid.north - top * size, step * size, len(rows), len(columns)), means
 

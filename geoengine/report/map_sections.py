@@ -14,7 +14,7 @@ from geoengine.association.studies import Study
 from geoengine.landscape import MapLayer, VectorLayer
 from geoengine.landscape.placing import Bounds, span
 from geoengine.maps.cells import Band
-from geoengine.maps.grid import Grid, bounds_of
+from geoengine.maps.grid import Grid, OnDemand, bounds_of
 from geoengine.report.findings import metres, roughly
 from geoengine.report.map_figures import Backdrop, group_map, likeliest_map, state_map, value_map, within_view
 from geoengine.report.page import Column, Page, Row
@@ -149,7 +149,7 @@ def add_groups(page: Page, study: Study, layers: Sequence[MapLayer], summary: Ro
     whole = Backdrop.of(layers, _study_view(study), on_earth, small=True)
     folders = {group["group"]: written / group["folder"] for group in groups}
     for number, label in enumerate((row["group"] for row in rows), start=1):
-        bands = list(_bands(folders[label] / "states.tif"))
+        bands = _bands(folders[label] / "states.tif")
         own = _view_of_values(grid, bands[0])
         lost = span(own) < 0.3 * span(whole.view)
         backdrop = Backdrop.of(layers, own, on_earth, small=True) if lost else whole
@@ -164,9 +164,13 @@ def _view_of_values(grid: Grid, band: Band) -> Bounds:
     return _readable(np.add(corners, (grid.west, grid.north)))
 
 
-def _bands(path: Path) -> Any:
+def _bands(path: Path) -> Sequence[Band]:
+    def read(index: int) -> Any:
+        with rasterio.open(path) as raster:
+            return raster.read(index + 1)
+
     with rasterio.open(path) as raster:
-        return raster.read()
+        return OnDemand(raster.count, read)
 
 
 def add_prediction(page: Page, path: Path, layers: Sequence[MapLayer]) -> None:

@@ -13,6 +13,7 @@ from geoengine.batching.naming import folder_names
 from geoengine.errors import AnalysisError, OptionError
 from geoengine.maps.canvas import Canvas, write_state_maps
 from geoengine.maps.cells import CellSums
+from geoengine.maps.grid import OnDemand
 from geoengine.maps.paths import Paths
 from geoengine.options.catalogue import AnalyseOptions
 from geoengine.parallel import thread_map
@@ -55,8 +56,10 @@ class MapSums:
     def write(self, canvas: Canvas, stage: Stage, folder: str = "") -> None:
         write_state_maps(canvas, self.states, self.names, stage.path(f"{folder}states.tif").parent)
         if self.entropy:
-            (band,) = canvas.smoothed_means(self.entropy)
-            canvas.write(stage.path(f"{folder}entropy.tif"), [("entropy", band)], unit="bits")
+            means = canvas.smoothed_means(self.entropy)
+            canvas.write(
+                stage.path(f"{folder}entropy.tif"), OnDemand(1, lambda k: ("entropy", means[k])), unit="bits"
+            )
 
 
 Groups = dict[str, MapSums | str]

@@ -13,10 +13,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import feather
 
 from geoengine.arrays import Floats
-from geoengine.batching.partitions import Partition, spill
+from geoengine.batching.partitions import Partition, put_aside, spill, take_back
 from geoengine.batching.workers import Workers
 from geoengine.errors import AnalysisError
 from geoengine.hmm import Series, StateModel, refine
@@ -211,7 +210,7 @@ def _share(plan: _Plan, canvas: Canvas, partition: Partition, progress: Progress
     for layer in fix_layers(cleaned, paths, entropy, states, options) + summary_layers(
         tracks, paths, entropy, states
     ):
-        feather.write_feather(layer.table, plan.file(partition, layer.name))
+        put_aside(plan.file(partition, layer.name), layer.table)
         layers.append(
             (layer.with_rows(layer.table.take(np.arange(0, len(layer.table), 1000))), len(layer.table))
         )
@@ -229,8 +228,7 @@ def _joined(parts: list[tuple[Layer, int]], plan: _Plan, partitions: list[Partit
 
     def tables() -> Iterator[pa.Table]:
         for partition in partitions:
-            table = feather.read_table(path := plan.file(partition, first.name))
-            path.unlink()
+            table = take_back(plan.file(partition, first.name))
             # A partition leaves out input_NAME if it equals NAME throughout.
             filled = [
                 next(

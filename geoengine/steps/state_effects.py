@@ -4,8 +4,11 @@ Covariates that are not being varied stay at their means. The time of day has no
 the chain is run through the day instead.
 """
 
+import weakref
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +16,7 @@ import numpy as np
 from geoengine.arrays import Floats
 from geoengine.covariate import Covariate
 from geoengine.hmm import StateModel, Uncertainty, interval_of, long_run_shares, shares_through_cycle
-from geoengine.maps.grid import Grid
+from geoengine.maps.grid import Grid, OnDemand
 from geoengine.parallel import blocks
 from geoengine.progress import Progress, silent
 from geoengine.steps.saved_models import Encoding, terms_of
@@ -58,8 +61,8 @@ class Effects:
             )
         return curves
 
-    def on_map(self, grid: Grid, progress: Progress) -> Floats | None:
-        """Return (states, rows, columns) long-run shares, or None if no covariate belongs to a place."""
+    def on_map(self, grid: Grid, progress: Progress) -> Sequence[Any] | None:
+        """Return a band of long-run shares for each state, or None if no covariate belongs to a place."""
         surroundings, logit = self.covariates.surroundings, self._logit
         mapped = {
             each.name: each
@@ -69,7 +72,7 @@ class Effects:
         if not mapped:
             return None
         margin = _BEYOND_RANGE * (logit.highest - logit.lowest)
-        shares = np.empty((self.model.n_states, *grid.shape))
+        spilled, starts = TemporaryFile(), []  # noqa: SIM115  # all states at once may not fit in memory
         for rows in blocks(grid.rows, _CELLS_AT_ONCE // grid.columns + 1):
             progress("Mapping long-run states", rows.start / grid.rows)
             strip = replace(grid, north=grid.north - rows.start * grid.cell_size, rows=rows.stop - rows.start)
@@ -77,10 +80,20 @@ class Effects:
             for found in surroundings.at_places(strip.centres(), mapped.keys(), silent):
                 table[:, self._terms(mapped[found.name])] = mapped[found.name].encode(found)
             known = ((table >= logit.lowest - margin) & (table <= logit.highest + margin)).all(axis=1)
-            shares[:, rows] = np.where(known, self._shares(table, self.model.hmm).T, np.nan).reshape(
-                -1, *strip.shape
+            starts.append((rows, spilled.tell()))
+            spilled.write(
+                np.where(known, self._shares(table, self.model.hmm).T, np.nan).astype(np.float32).tobytes()
             )
-        return shares
+
+        def band(state: int) -> Any:
+            shares = np.empty(grid.shape, np.float32)
+            for rows, start in starts:
+                spilled.seek(start + state * shares[rows].nbytes)
+                spilled.readinto(shares[rows].data)
+            return shares
+
+        weakref.finalize(band, spilled.close)
+        return OnDemand(self.model.n_states, band)
 
     @property
     def _logit(self) -> Any:

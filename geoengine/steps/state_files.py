@@ -7,6 +7,7 @@ from typing import Any
 from geoengine.hmm import COLUMNS
 from geoengine.maps.canvas import Canvas
 from geoengine.maps.geotiff import is_own_geotiff
+from geoengine.maps.grid import OnDemand
 from geoengine.maps.styles import is_foreign_style
 from geoengine.progress import Progress
 from geoengine.report.tables import write_table
@@ -54,7 +55,7 @@ def write_long_run_states(
     write_table(stage.path(f"{prefix}long_run_states.csv"), list(rows[0]), rows)
     bands = Effects(states.saved.model, states.covariates).on_map(canvas.grid, progress)
     if bands is not None:
-        named = [(name, band) for name, band in zip(states.names, bands, strict=True)]
+        named = OnDemand(len(bands), lambda k: (states.names[k], bands[k]))
         canvas.write(stage.path(f"{prefix}long_run_states.tif"), named, states.names)
 
 
