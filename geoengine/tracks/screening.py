@@ -88,6 +88,7 @@ def screen(placed: Placed, options: CleaningOptions, progress: Progress, like: S
     found = find_undeployed(
         path,
         everyday,
+        len(fixes) - len(path.fixes),
         ~table.listed & options.find_undeployed,
         like.speed_limit if like else options.max_speed,
         like.longest_rest if like else None,

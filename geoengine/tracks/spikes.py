@@ -82,12 +82,13 @@ def everyday_limit(steps: Steps) -> float:
     return min(max(limit, min(20 * fast, _WALKING_PACE)), _BEYOND_ANY_ANIMAL)
 
 
-def flight_limit(steps: Steps, everyday: float, fast: Integers) -> float:
+def flight_limit(steps: Steps, everyday: float, fast: Integers, excursions: int) -> float:
     """Return the everyday limit, raised clear of any speed that recurs among these fast steps."""
     sudden = np.isin(fast, steps.jumps(everyday, strict=False)) & ~may_be_flight(steps, fast)
     speeds = np.sort(steps.speed[fast[~sudden]])
     speeds = speeds[speeds <= FASTEST_TRAVEL]
-    return max(everyday, 1.5 * float(speeds[-_RECURRENCES])) if len(speeds) >= _RECURRENCES else everyday
+    needed = _RECURRENCES + excursions // 20  # of many errors, a few pass for flights
+    return max(everyday, 1.5 * float(speeds[-needed])) if len(speeds) >= needed else everyday
 
 
 def may_be_flight(steps: Steps, fast: Integers) -> Flags:
@@ -110,7 +111,7 @@ def excursion_speeds(steps: Steps, limit: float, strict: bool) -> Floats:
             if may_be_real and _stays(fixes, away, jump):
                 continue
             speeds[away] = steps.speed[jump]
-            lone += [jump] * bool(may_be_real and away == slice(jump, jump + 1))
+            lone += [away.start] * bool(may_be_real and away.stop - away.start == 1)
     speeds[_revisited(fixes, np.array(lone, dtype=int))] = 0
     return speeds
 
@@ -121,6 +122,9 @@ def _excursion_at(steps: Steps, jump: int, limit: float) -> slice | None:
     xy, time, elapsed, step = fixes.xy, fixes.time, fixes.elapsed, fixes.step
     gap = 10 * max(elapsed[jump], steps.usual_interval)
     scale = 1.0 if steps.scale is None else steps.scale[jump - 1]
+    # The way out need not look fast, if the tag was long silent before it.
+    if elapsed[jump - 1] < np.inf and np.hypot(*(xy[jump] - xy[jump - 2])) < 0.25 * step[jump]:
+        return slice(jump - 1, jump)
     for after in range(jump + 1, min(jump + _LONGEST_SPIKE, len(fixes)) + 1):
         if after == len(fixes) or elapsed[after] == np.inf:
             return slice(jump, after)

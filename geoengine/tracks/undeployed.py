@@ -84,11 +84,15 @@ class _Journeys:
 def find_undeployed(
     steps: Steps,
     everyday: float,
+    excursions: int,
     judged: Flags,
     speed_limit: float | None = None,
     longest_rest: float | None = None,
 ) -> Undeployed:
-    """Search the tracks that are `judged`. Thresholds that are not given are worked out from all tracks."""
+    """Search the tracks that are `judged`. Thresholds that are not given are worked out from all tracks.
+
+    The steps are those that remain when `excursions` fixes, which may be errors, have been left out.
+    """
     fixes, journeys = steps.fixes, _Journeys.of(steps, everyday)
     time, track = fixes.time, fixes.track
     # Loggers that run for hours are started and stopped by hand, at the animal.
@@ -99,11 +103,11 @@ def find_undeployed(
     ]
     searched = [each for each in lasting if judged[track[each.start]]]
     brief = time[journeys.last] - time[journeys.first] <= _LONGEST_RIDE + 2 * steps.usual_interval
-    at_an_end, in_searched = np.zeros((2, len(brief)), dtype=bool)
+    at_an_end, roams = np.zeros((2, len(brief)), dtype=bool)
     for each in searched:
-        in_searched[each.own] = True
+        roams[each.own] = each.roams  # if not, its journeys are its only way to move
         at_an_end[each.own] = each.ends_in_doubt()
-    may_be_ride = brief & in_searched & (journeys.distance >= _SHORTEST_RIDE)
+    may_be_ride = brief & roams & (journeys.distance >= _SHORTEST_RIDE)
     may_be_ride &= (journeys.peak >= max(_SLOWEST_RIDE, 2 * everyday)) & (journeys.peak <= FASTEST_TRAVEL)
 
     if speed_limit is None:
@@ -112,7 +116,9 @@ def find_undeployed(
         departures = np.sort(time[journeys.first[flown & may_be_ride]])
         if np.count_nonzero(np.diff(departures) > _HOUR + steps.usual_interval) < 2:
             flown &= ~may_be_ride
-        speed_limit = flight_limit(steps, everyday, journeys.fast[flown[journeys.journey_of_fast]])
+        speed_limit = flight_limit(
+            steps, everyday, journeys.fast[flown[journeys.journey_of_fast]], excursions
+        )
 
     # Among animals that fly, a vehicle must be far faster still.
     flies = speed_limit > max(everyday, _SLOWEST_RIDE)
@@ -169,10 +175,14 @@ class _Track:
         latest = np.searchsorted(journeys.first[self.own], moves) - 1
         return moves[moves > np.append(journeys.last[self.own], -1)[latest]]
 
+    @property
+    def roams(self) -> bool:
+        return len(self.roaming) >= 3 * _ROAMING
+
     @cached_property
     def surely_free(self) -> tuple[int, int]:
         """The first and last fix of the part that cannot be a tag's way to or from the animal."""
-        if len(self.roaming) >= 3 * _ROAMING:
+        if self.roams:
             return int(self.roaming[_ROAMING - 1]), int(self.roaming[-_ROAMING]) - 1
         few = min(_FEW_FIXES, (self.stop - self.start) // 10)
         return self.start + few, self.stop - 1 - few
@@ -254,7 +264,8 @@ class _Track:
         before = distance[: onset - start]
         there = before < 3 * noise + 1
         whereabouts = there[there | (before > 3 * _PLACE)]
-        is_its_base = np.count_nonzero(whereabouts[:-1] & ~whereabouts[1:]) >= 3 and there.mean() > 0.2
+        has_left_it = (whereabouts[:-1] & ~whereabouts[1:]).any()
+        is_its_base = has_left_it and (there.mean() > 0.1 or there[:3].any())  # birds are tagged at the nest
         never_roamed = arrival == start
         is_under_cover = not never_roamed and (
             (stop - onset) / duration < 0.6 * (onset - start) / (time[onset] - time[start])

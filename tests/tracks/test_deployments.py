@@ -115,6 +115,11 @@ class TestStillness:
             ]
         assert where(screened(*study), Status.NOT_DEPLOYED) == []
 
+    def test_an_incubation_shift_after_one_trip_is_kept(self):
+        trip = roam(1, HOUR, 3)[:200]
+        result = screened(rows([np.zeros((2, 2)), trip, trip[::-1] * 0.9, still([0, 0], 15, HOUR)], HOUR))
+        assert where(result, Status.NOT_DEPLOYED) == []
+
     def test_the_search_can_be_turned_off(self):
         live = roam(1, HOUR, 0.1)
         result = screened(rows([live, still(live[-1], 30, HOUR)], HOUR), find_undeployed=False)
@@ -204,6 +209,15 @@ class TestFlight:
         xy[wrong] += 4000 * np.c_[np.cos(angle), np.sin(angle)]
         assert where(screened(rows([xy], 600)), Status.SPIKE) == wrong
 
+    def test_errors_among_irregular_fixes_do_not_pass_for_flights(self):
+        rng, xy = np.random.default_rng(0), roam(1, 600, 0.1)
+        wrong = rng.random(len(xy)) < 0.015
+        xy[wrong] += 6000 * np.c_[np.cos(angle := rng.uniform(0, 7, wrong.sum())), np.sin(angle)]
+        taken = rng.random(len(xy)) < 0.5
+        is_spike = screened(rows([xy], 600)[taken]).status == Status.SPIKE
+        assert is_spike[wrong[taken]].mean() > 0.9
+        assert not is_spike[~wrong[taken]].any()
+
     @pytest.mark.parametrize("days_before", [1, 20])
     def test_one_bird_s_only_migration_is_kept(self, days_before):
         summer = roam(1, HOUR, 0.05)[: 24 * days_before]
@@ -211,6 +225,10 @@ class TestFlight:
         result = screened(rows([summer, drive(summer[-1], winter[0], HOUR), winter], HOUR))
         assert (result.status == Status.THINNED).all()
         assert len(result.breaks) == 0
+
+    def test_the_one_flight_of_a_bird_that_otherwise_sits_is_no_ride(self):
+        parts = [still([0, 0], 0.2, 60), drive([0, 0], [20_000, 0], 60), still([20_000, 0], 1.5, 60)]
+        assert (screened(rows(parts, 60)).status == Status.THINNED).all()
 
     def test_a_jump_is_named(self):
         xy = roam(1, 600, 0.1)
