@@ -15,7 +15,7 @@ from geoengine.progress import silent
 from geoengine.reading.column_names import squeezed, words
 from geoengine.reading.delimited import TextReader
 from geoengine.reading.labels import Labels
-from geoengine.reading.sheet import Sheet
+from geoengine.reading.sheet import Sheet, join_sheets
 from geoengine.reading.sources import Format, Source
 from geoengine.reading.stamps import DAY
 from geoengine.reading.times import find_times
@@ -91,7 +91,8 @@ def _read_sheet(path: Path) -> Sheet:
     sheets = [sheet for sheet in found if isinstance(sheet, Sheet)]
     if not sheets:
         raise InputError(f"{path} holds no table with the columns animal, start and end.")
-    return next((sheet for sheet in sheets if is_header(sheet.names)), sheets[0])
+    first = next((sheet for sheet in sheets if is_header(sheet.names)), sheets[0])
+    return join_sheets([piece for piece in sheets if piece.origins == first.origins])
 
 
 def _animal_column(names: list[str]) -> str | None:

@@ -275,7 +275,7 @@ class TestTable:
     @pytest.mark.parametrize(
         "text",
         [
-            "animal,start,end\nAda,2022-03-02 06:00,2022-03-13\nAda,2022-03-20,\n007,,2022-03-25 12:00\n",
+            "animal,start,end\nAda,2022-03-02 06:00,2022-03-13\nAda,2022-03-20,\n007,,2022-03-25 12:00",
             "Collars\n\nID;From;To;Notes\nADA ;02.03.2022 06:00;13.03.2022;x\n;;;\n"
             "ada;20.03.2022;NA;\n7;;25.03.2022 12:00;\n",
             "animal-id\ttag-id\tdeploy-on-date\tdeploy-off-date\nAda\t1\t3/2/2022 6:00 AM\t3/13/2022\n"
@@ -308,7 +308,7 @@ class TestTable:
     def test_it_overrules_the_search_and_unknown_animals_are_named(self, tmp_path):
         live = roam(1, HOUR, 0.1)
         study = [rows([live, still(live[-1], 30, HOUR)], HOUR)]
-        result = self.with_table(study, tmp_path, "animal,start,end\nBob,2022-03-01,\na,,\n")
+        result = self.with_table(study, tmp_path, "animal,start,end\na,,\nBob,2022-03-01,\n")
         assert where(result, Status.NOT_DEPLOYED) == []
         assert "no track: Bob" in said(result)
 
