@@ -6,10 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from geoengine.arrays import Flags, Floats, Integers
+from geoengine.maps.budgets import TimeBudget
 from geoengine.maps.paths import Paths
 from geoengine.records import Identities
-
-_LONGEST_JOIN = 5.5  # intervals
 
 
 @dataclass(frozen=True)
@@ -19,7 +18,7 @@ class StateFixes:
     xy: Floats
     time: Floats
     track: Integers
-    segment: Integers
+    joined: Flags  # to the previous fix
     state: Integers  # from 1
     probabilities: Floats  # (fixes, states)
     entropy: Floats | None  # NaN where a fix has none
@@ -27,6 +26,8 @@ class StateFixes:
     identities: Identities
     interval: float
     window: int  # the steps behind one fix's state
+    ahead: float  # the share of a step that has the state of the fix that it leaves
+    stateless: Floats  # (tracks, 2): seconds at rest, and unobserved
     one_herd: bool = False  # whether all the animals moved together
 
     def __len__(self) -> int:
@@ -34,15 +35,14 @@ class StateFixes:
 
     @cached_property
     def paths(self) -> Paths:
-        return self.paths_through(slice(None))
+        return Paths(np.arange(len(self)), self.xy, self.time, self.track, self.joined, self.ahead)
 
-    def paths_through(self, fix: Integers | slice) -> Paths:
-        """Return the path through some of the fixes, joined across a few missed ones."""
-        time = self.time[fix]
-        soon = np.diff(time, prepend=-np.inf) < _LONGEST_JOIN * self.interval
-        joined = soon & (np.diff(self.segment[fix], prepend=-1) == 0)
-        xy = self.xy[fix] if isinstance(fix, slice) else self.xy.take(fix, axis=0)
-        return Paths(np.arange(len(self))[fix], xy, time, self.track[fix], joined, self.interval)
+    @cached_property
+    def budget(self) -> TimeBudget:
+        """The time budget of each track."""
+        count = len(self.stateless)
+        spent = [np.bincount(self.track, self.seconds * each, count) for each in self.probabilities.T]
+        return TimeBudget(np.column_stack([*spent, self.stateless]))
 
     @cached_property
     def seconds(self) -> Floats:
@@ -62,12 +62,13 @@ class StateFixes:
 
     @cached_property
     def speed(self) -> Floats:
-        return np.hypot(*self.travel.T) / self.seconds
+        """Metres a second; NaN at a fix that stands for no time."""
+        return np.hypot(*self.travel.T) / np.where(self.seconds > 0, self.seconds, np.nan)
 
     @cached_property
     def resolution(self) -> float:
         """The length of path behind one fix's state, in metres. Nothing finer can be told apart."""
-        return float(np.average(self.speed, weights=self.seconds)) * self.interval * self.window
+        return float(np.hypot(*self.travel.T).sum() / self.seconds.sum()) * self.interval * self.window
 
     @cached_property
     def core(self) -> Floats:

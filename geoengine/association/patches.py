@@ -39,7 +39,7 @@ class Patches:
 
 def gather_patches(fixes: StateFixes, strata: Strata, patch_size: float, place_size: float) -> Patches:
     """Sum the fixes that have a stratum. There must be some."""
-    used = np.flatnonzero(strata.stratum >= 0)
+    used = np.flatnonzero((strata.stratum >= 0) & (fixes.seconds > 0))
     xy, seconds, stratum = fixes.xy.take(used, axis=0), fixes.seconds[used], strata.stratum[used]
     across = round(place_size / patch_size)
     keys, patch = _numbered(_patch_keys(xy, stratum, patch_size, across))

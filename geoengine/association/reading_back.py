@@ -21,9 +21,10 @@ from geoengine.reading.arrow import distinct, floats, release_memory
 from geoengine.reading.crs import declared_crs
 from geoengine.reading.geometry import geometry_sheet
 from geoengine.reading.sheet import Origin, X, Y
-from geoengine.records import Clock, Identities, Records
+from geoengine.records import Clock, Identities, Records, Status
 from geoengine.result import Result
 from geoengine.tracks.projection import Projection, choose_projection
+from geoengine.tracks.schedule import find_silences
 
 _NEEDED = ("track", "animal", "time", "segment", "state")
 _PROBABILITY = re.compile(r"p_state\d+")
@@ -50,7 +51,7 @@ def read_study(source: Path) -> tuple[Study, Result]:
         raise InputError(
             f"The fixes of {path} have no column {missing[0]}. Run analyse or states on them first."
         )
-    wanted = [*_NEEDED, *probabilities, "entropy", "state_name", "tracked_with"]
+    wanted = [*_NEEDED, *probabilities, "entropy", "state_name", "tracked_with", "fix_status"]
     meta, table = pyogrio.read_arrow(
         path, layer="fixes", columns=[name for name in wanted if name in present]
     )
@@ -106,12 +107,16 @@ def _state_fixes(
         & (state >= 1)
         & (state <= len(chances))
     )
+    if "fix_status" in table.column_names:
+        statuses, status = _labels(table["fix_status"])
+        whole &= np.array([*statuses, ""])[status] != Status.THINNED.label
     rows = np.flatnonzero(whole)
     onward, later = np.diff(track[rows]), np.diff(time[rows])
     if ((onward < 0) | ((onward == 0) & (later < 0))).any():
         rows = rows[np.lexsort((time[rows], track[rows]))]
     time, track, segment, state = time[rows], track[rows], segment[rows], state[rows]
-    steps = np.diff(time)[(np.diff(segment) == 0) & (np.diff(time) > 0)]
+    elapsed = np.append(np.inf, np.where(np.diff(segment) == 0, np.diff(time), np.inf))
+    steps = elapsed[np.isfinite(elapsed) & (elapsed > 0)]
     if len(steps) == 0:
         raise InputError(f"{path} has no two successive fixes with a state. Run analyse or states again.")
 
@@ -128,18 +133,22 @@ def _state_fixes(
     if "state_name" in table.column_names:
         for number, first in zip(*np.unique(state.astype(int), return_index=True), strict=True):
             names[number - 1] = table["state_name"][rows[first]].as_py() or names[number - 1]
+    interval = settings.get("interval") or round(float(np.quantile(steps, 0.25, method="lower")), 3)
+    stateless = [settings.get("stateless_s", {}).get(name, (0.0, 0.0)) for name in track_names]
     return StateFixes(
         xy[rows],
         time,
         track,
-        segment.astype(int),
+        ~find_silences(elapsed, interval, settings.get("max_gap")),
         state.astype(int),
         np.column_stack([chance[rows] for chance in chances]),
         entropy,
         tuple(names),
         Identities(track_names, *of_tracks("animal"), *groups),
-        round(float(np.quantile(steps, 0.25, method="lower")), 3),  # missed fixes only lengthen steps
+        interval,
         1 if entropy is None else settings.get("window", 1),
+        settings.get("ahead", 0.5),
+        np.array(stateless),
         settings.get("one_herd", False),
     )
 

@@ -25,14 +25,14 @@ class Study:
 
     @classmethod
     def of(cls, tracks: Tracks, states: Any, entropy: Floats | None, options: Any) -> "Study":
-        """Return the real fixes that have one of these `States`."""
-        fix = np.flatnonzero((states.state > 0) & (tracks.row >= 0))
+        """Return the fixes that have one of these `States`."""
+        fix = states.paths.fix
         entropy = None if entropy is None or np.isnan(entropy).all() else entropy[fix]
         fixes = StateFixes(
             tracks.xy.take(fix, axis=0),
             tracks.time[fix],
             tracks.track[fix],
-            tracks.segment[fix],
+            states.paths.joined,
             states.state[fix],
             states.probabilities.take(fix, axis=0),
             entropy,
@@ -40,6 +40,8 @@ class Study:
             tracks.identities,
             tracks.interval,
             1 if entropy is None else options.window,
+            states.paths.ahead,
+            states.budget.seconds[:, -2:],
             tracks.one_herd,
         )
         return cls(
@@ -57,6 +59,7 @@ class Study:
 
     def mean_band(self, values: Floats) -> Band:
         """Return the smoothed map of a value that some of the fixes have."""
-        known = np.isfinite(values)
-        paths = self.fixes.paths if known.all() else self.fixes.paths_through(np.flatnonzero(known))
-        return self.canvas.smoothed_means(self.canvas.sum_cells(paths, values[known, None]))[0]
+        known = np.flatnonzero(np.isfinite(values))
+        return self.canvas.smoothed_means(
+            self.canvas.sum_cells(self.fixes.paths, values[known, None], known)
+        )[0]

@@ -49,11 +49,10 @@ def stride(tracks: Tracks) -> int:
 
 
 def velocities(tracks: Tracks) -> Floats:
-    """Return metres a second east and north over the step from each fix; NaN unless both its ends are real."""
+    """Return metres a second east and north over the step from each fix; NaN at the end of a segment."""
     start = np.arange(len(tracks))
     end = np.minimum(start + stride(tracks), len(tracks) - 1)
     real = (end - start == stride(tracks)) & (tracks.segment[end] == tracks.segment)
-    real &= (tracks.row >= 0) & (tracks.row[end] >= 0)
     ends = tracks.xy.take(end, axis=0)
     speed = tracks.projection.distance(tracks.xy, ends) / np.where(
         real, tracks.time[end] - tracks.time, np.nan

@@ -66,7 +66,17 @@ def sum_cells(grid: Grid, paths: Paths, values: Floats, among: Any = slice(None)
     sums = np.zeros((3, most_visited + 1, values.shape[1] + 1))
     halves = (paths.joined, paths.leads_on), (paths.seconds_before, paths.seconds_after)
     place = float(grid.west), float(grid.north), float(grid.cell_size)
-    cell = _walk(fixes, paths.xy, *halves, paths.track, np.ascontiguousarray(values), place, grid.shape, sums)
+    cell = _walk(
+        fixes,
+        paths.xy,
+        *halves,
+        float(paths.ahead),
+        paths.track,
+        np.ascontiguousarray(values),
+        place,
+        grid.shape,
+        sums,
+    )
     _, track_means, integrals = sums[:, : len(cell)]
     return CellSums(
         grid, cell, np.rint(track_means[:, -1]).astype(int), track_means[:, :-1], integrals[:, :-1]
@@ -79,6 +89,7 @@ def _walk(
     xy: Floats,
     is_joined: tuple[Flags, Flags],
     durations: tuple[Floats, Floats],
+    ahead: float,
     track: Integers,
     values: Floats,
     place: tuple[float, float, float],
@@ -93,9 +104,12 @@ def _walk(
     visited = pending = 0
     for index, fix in enumerate(fixes):
         x, y = (xy[fix, 0] - west) / size, (north - xy[fix, 1]) / size
-        for half in range(2):  # halfway back, and halfway on
+        for half in range(2):  # its share of the step before, and of the step after
+            if durations[half][fix] == 0:
+                continue
             other = fix + (2 * half - 1) * is_joined[half][fix]
-            dx, dy = (xy[other, 0] - xy[fix, 0]) / (2 * size), (xy[fix, 1] - xy[other, 1]) / (2 * size)
+            reach = (ahead if half else 1 - ahead) / size
+            dx, dy = (xy[other, 0] - xy[fix, 0]) * reach, (xy[fix, 1] - xy[other, 1]) * reach
             column, row, done = np.floor(x), np.floor(y), 0.0
             while done < 1.0:
                 to_column = (column + (dx > 0) - x) / dx if dx != 0 else np.inf

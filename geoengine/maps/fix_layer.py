@@ -29,31 +29,37 @@ _MEANINGFUL = {
     *RESERVED_COLUMNS,
 }
 _STATE_COLUMN = re.compile(r"state|state_name|p_state\d+|residual_.+")
+_OF_STEP = re.compile(r"step|speed|turn|residual_.+")
 
 
 def fix_layer(
     cleaned: Cleaned, fix: Integers, values: Mapping[str, Any], settings: Mapping[str, Any] | None = None
 ) -> Layer:
-    """Return some real fixes of the tracks, with a column for each of `values` and the input's own columns.
+    """Return some fixes of the tracks and those thinned from their steps, with `values` and the input's own columns.
 
-    `fix` indexes the tracks, and each of `values` has an entry for each of those fixes.
+    Each of `values` has an entry for each of `fix`, or for each row of the layer. A thinned fix takes the values of
+    its step, but for those that measure the step itself.
     """
     tracks = cleaned.tracks
-    xy = tracks.xy.take(fix, axis=0)
-    return _layer(
-        cleaned, tracks.row[fix], xy, tracks.time[fix], tracks.segment[fix] + 1, values, settings or {}
-    )
+    xy, time, row, step = tracks.with_thinned(fix)
+    if len(step) > len(fix):
+        own = pa.array(step, mask=row != tracks.row[fix[step]])
+        values = {
+            name: column
+            if len(column) == len(step)
+            else pa.array(column, from_pandas=True).take(own if _OF_STEP.fullmatch(name) else step)
+            for name, column in values.items()
+        }
+    return _layer(cleaned, row, xy, time, tracks.segment[fix[step]] + 1, values, settings or {})
 
 
 def every_row_layer(cleaned: Cleaned, placed: Floats, settings: Mapping[str, Any]) -> Layer:
-    """Return all input rows in the order read. Rows that were set aside keep their time and `placed` position."""
+    """Return all input rows in the order read, at their `placed` positions."""
     tracks, records = cleaned.tracks, cleaned.records
-    real = tracks.row >= 0
-    row = tracks.row[real]
-    xy, time = placed.copy(), records.time.copy()
-    segment = np.zeros(len(time), dtype=np.int32)
-    xy[row], time[row], segment[row] = tracks.xy[real], tracks.time[real], tracks.segment[real] + 1
-    return _layer(cleaned, np.arange(len(time)), xy, time, segment, _origins(records), settings)
+    live = tracks.with_thinned(np.arange(len(tracks)))
+    time, segment = records.time.copy(), np.zeros(len(placed), dtype=np.int32)
+    time[live.row], segment[live.row] = live.time, tracks.segment[live.step] + 1
+    return _layer(cleaned, np.arange(len(time)), placed, time, segment, _origins(records), settings)
 
 
 def _origins(records: Records) -> dict[str, Any]:
@@ -129,13 +135,14 @@ def _layer(
 
 
 def _places(tracks: Tracks) -> dict[str, Any]:
-    """Return where and when each track was released, and the destination, for a later step."""
+    """Return where and when each track was released, the destination and the interval, for a later step."""
     present = np.flatnonzero(np.isfinite(tracks.release_time))
     starts = np.column_stack(
         [tracks.projection.to_lonlat(tracks.release[present]), tracks.release_time[present]]
     )
     names = tracks.identities.track_names
     return {
+        "interval": tracks.interval,
         "releases": {names[track]: start for track, start in zip(present, starts.tolist(), strict=True)},
         "home": None if tracks.home is None else tracks.projection.to_lonlat(tracks.home).tolist(),
     }

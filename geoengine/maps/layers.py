@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from geoengine.arrays import Floats, Integers, run_offsets
+from geoengine.maps.budgets import TimeBudget, rest_before
 from geoengine.maps.fix_layer import identity_columns, time_column
 from geoengine.maps.geopackage import Layer
 from geoengine.maps.paths import Paths
@@ -18,14 +19,18 @@ def bout_layer(tracks: Tracks, paths: Paths, state: Integers, names: Sequence[st
     """A line for each run of one state. `state` and `entropy` have a value for each fix of `paths`."""
     offsets = run_offsets(np.cumsum(~paths.joined), state)
     firsts, lasts = offsets[:-1], offsets[1:] - 1
-    # Bouts meet halfway between fixes, so that their lines join up and their durations add up.
+    # Bouts meet where the shares of their fixes do, so that their lines join up and their durations add up.
     at = np.column_stack([firsts, lasts + 1]).ravel()
     ends = np.stack([paths.entries(firsts), paths.exits(lasts)], axis=1).reshape(-1, 2)
     vertices, vertex_offsets = np.insert(paths.xy, at, ends, axis=0), offsets + 2 * np.arange(len(offsets))
     columns = identity_columns(tracks.identities, paths.track[firsts]) | {
         "state": state[firsts],
         "state_name": pa.array(names).take(state[firsts] - 1),
-        **_period(tracks, paths, firsts, lasts),
+        **_period(
+            tracks,
+            paths.time[firsts] - paths.seconds_before[firsts],
+            paths.time[lasts] + paths.seconds_after[lasts],
+        ),
         "fixes": np.diff(offsets),
         "length_m": _lengths(tracks, vertices, vertex_offsets),
         **_mean_entropy(entropy, lambda values: np.add.reduceat(values, firsts)),
@@ -34,7 +39,7 @@ def bout_layer(tracks: Tracks, paths: Paths, state: Integers, names: Sequence[st
 
 
 def transition_layer(tracks: Tracks, paths: Paths, state: Integers) -> Layer:
-    """A point halfway between each two joined fixes of different states."""
+    """A point where the shares of two joined fixes of different states meet."""
     after = np.flatnonzero(paths.joined & (np.diff(state, prepend=state[0]) != 0))
     columns = identity_columns(tracks.identities, paths.track[after]) | {
         "time": time_column(paths.time[after] - paths.seconds_before[after], tracks.clock),
@@ -46,16 +51,20 @@ def transition_layer(tracks: Tracks, paths: Paths, state: Integers) -> Layer:
 
 def stop_layer(tracks: Tracks) -> Layer:
     """A point at the centre of each spell of rest."""
-    paths = Paths.through(tracks, tracks.resting)
-    offsets = np.append(np.flatnonzero(~paths.joined), len(paths))
-    firsts, lasts = offsets[:-1], offsets[1:] - 1
-    centres = np.add.reduceat(paths.xy, firsts) / np.diff(offsets)[:, None]
-    columns = identity_columns(tracks.identities, paths.track[firsts]) | _period(tracks, paths, firsts, lasts)
-    return Layer("stops", "Point", points(centres), columns | {"fixes": np.diff(offsets)})
+    rested = rest_before(tracks)
+    fix = np.flatnonzero(rested | np.roll(rested, -1))
+    offsets = np.append(np.flatnonzero(~rested[fix]), len(fix))
+    firsts, lasts = fix[offsets[:-1]], fix[offsets[1:] - 1]
+    centres = np.add.reduceat(tracks.xy[fix], offsets[:-1]) / np.diff(offsets)[:, None]
+    columns = identity_columns(tracks.identities, tracks.track[firsts]) | {
+        **_period(tracks, tracks.time[firsts], tracks.time[lasts]),
+        "fixes": np.add.reduceat(tracks.resting[fix].astype(int), offsets[:-1]),
+    }
+    return Layer("stops", "Point", points(centres), columns)
 
 
-def track_layer(tracks: Tracks, paths: Paths, probabilities: Floats, entropy: Floats) -> Layer:
-    """A line for each track, broken at gaps, with its time budget over the fixes of `paths`."""
+def track_layer(tracks: Tracks, paths: Paths, budget: TimeBudget, entropy: Floats) -> Layer:
+    """A line for each track, broken at silences, with its time budget."""
     lone = np.diff(tracks.offsets) == 1  # a line needs two vertices
     vertices = np.repeat(tracks.xy, 1 + lone[tracks.segment], axis=0) if lone.any() else tracks.xy
     vertex_offsets = tracks.offsets + np.append(0, np.cumsum(lone))
@@ -68,21 +77,19 @@ def track_layer(tracks: Tracks, paths: Paths, probabilities: Floats, entropy: Fl
         totals[owner[starts]] = np.add.reduceat(values, starts, dtype=float)
         return totals[present]
 
-    seconds = paths.seconds
-    analysed = total(paths.track, seconds)
-    divisor = np.where(analysed > 0, analysed, np.nan)
+    seconds, spent, start = paths.seconds, budget.seconds[present], tracks.time[firsts]
+    if len(tracks.thinned.step):
+        np.minimum.at(start, np.searchsorted(present, tracks.track[tracks.thinned.step]), tracks.thinned.time)
     columns = identity_columns(tracks.identities, present) | {
-        "start": time_column(tracks.time[firsts], tracks.clock),
-        "end": time_column(tracks.time[lasts], tracks.clock),
-        "duration_s": tracks.time[lasts] - tracks.time[firsts],
-        "analysed_s": analysed,
-        "resting_s": total(tracks.track, tracks.resting) * tracks.interval,
+        **_period(tracks, start, start + spent.sum(axis=1)),
+        "analysed_s": spent[:, :-2].sum(axis=1),
+        "resting_s": spent[:, -2],
+        "unobserved_s": spent[:, -1],
         "length_m": total(tracks.segment_track, _lengths(tracks, vertices, vertex_offsets)),
         "displacement_m": tracks.projection.distance(tracks.xy[firsts], tracks.xy[lasts]),
         **_mean_entropy(entropy, lambda values: total(paths.track, seconds * values)),
+        **TimeBudget(spent).columns(),
     }
-    for number, probability in enumerate(probabilities.T, start=1):
-        columns[f"share_state{number}"] = total(paths.track, seconds * probability) / divisor
     return Layer("tracks", "MultiLineString", lines(vertices, vertex_offsets, tracks.segment_track), columns)
 
 
@@ -94,9 +101,7 @@ def _mean_entropy(entropy: Floats, total: Callable[[Floats], Floats]) -> dict[st
     return {"mean_entropy": means} if measured.any() else {}
 
 
-def _period(tracks: Tracks, paths: Paths, firsts: Integers, lasts: Integers) -> dict[str, Any]:
-    start = paths.time[firsts] - paths.seconds_before[firsts]
-    end = paths.time[lasts] + paths.seconds_after[lasts]
+def _period(tracks: Tracks, start: Floats, end: Floats) -> dict[str, Any]:
     return {
         "start": time_column(start, tracks.clock),
         "end": time_column(end, tracks.clock),

@@ -11,25 +11,22 @@ from geoengine.tracks.tracks import Tracks
 
 @dataclass(frozen=True)
 class Paths:
-    """Some fixes of `Tracks`. A fix stands for the time and the path halfway to each fix that it is joined to."""
+    """Some fixes of `Tracks`. Each step between two of them is shared out, as time and as path, between its ends."""
 
     fix: Integers  # index in `Tracks`
     xy: Floats
     time: Floats
     track: Integers
     joined: Flags  # to the previous fix
-    interval: float
+    ahead: float = 0.5  # the share of a step that goes to the fix that it leaves
+    edge: float = 0.0  # the seconds that a fix stands for on a side where it is not joined
 
     @classmethod
-    def through(cls, tracks: Tracks, wanted: Flags) -> "Paths":
-        """Join the wanted fixes across missed ones, but not across a gap or a fix that is not wanted."""
-        real = tracks.row >= 0
-        fix = np.flatnonzero(wanted & real)
-        place = np.cumsum(real)[fix]
-        joined = (np.diff(place, prepend=-1) == 1) & (np.diff(tracks.segment[fix], prepend=-1) == 0)
-        return cls(
-            fix, tracks.xy.take(fix, axis=0), tracks.time[fix], tracks.track[fix], joined, tracks.interval
-        )
+    def through(cls, tracks: Tracks, wanted: Flags, ahead: float = 0.5, edge: float = 0.0) -> "Paths":
+        """Join the wanted fixes, but not across a silence or a fix that is not wanted."""
+        fix = np.flatnonzero(wanted)
+        joined = (np.diff(fix, prepend=-2) == 1) & (np.diff(tracks.segment[fix], prepend=-1) == 0)
+        return cls(fix, tracks.xy.take(fix, axis=0), tracks.time[fix], tracks.track[fix], joined, ahead, edge)
 
     def __len__(self) -> int:
         return len(self.fix)
@@ -37,13 +34,12 @@ class Paths:
     @cached_property
     def seconds_before(self) -> Floats:
         """The time that each fix stands for before its own."""
-        intervals = np.rint(np.diff(self.time, prepend=self.time[:1]) / self.interval)
-        return np.where(self.joined, intervals, 1) * self.interval / 2
+        return np.where(self.joined, (1 - self.ahead) * np.diff(self.time, prepend=0.0), self.edge)
 
     @cached_property
     def seconds_after(self) -> Floats:
         """The time that each fix stands for after its own."""
-        return np.append(self.seconds_before[1:], self.interval / 2)
+        return np.where(self.leads_on, self.ahead * np.diff(self.time, append=0.0), self.edge)
 
     @property
     def seconds(self) -> Floats:
@@ -57,8 +53,11 @@ class Paths:
 
     def entries(self, fix: Integers) -> Floats:
         """Return where the shares of some fixes begin."""
-        return (self.xy.take(fix, axis=0) + self.xy.take(fix - self.joined[fix], axis=0)) / 2
+        return self._towards(fix, fix - self.joined[fix], 1 - self.ahead)
 
     def exits(self, fix: Integers) -> Floats:
         """Return where the shares of some fixes end."""
-        return (self.xy.take(fix, axis=0) + self.xy.take(fix + self.leads_on[fix], axis=0)) / 2
+        return self._towards(fix, fix + self.leads_on[fix], self.ahead)
+
+    def _towards(self, fix: Integers, other: Integers, share: float) -> Floats:
+        return (1 - share) * self.xy.take(fix, axis=0) + share * self.xy.take(other, axis=0)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from geoengine.arrays import Flags, Floats, Integers
+from geoengine.arrays import Floats, Integers
 
 
 def straight_distance(start: Floats, end: Floats) -> Floats:
@@ -13,21 +13,20 @@ def straight_distance(start: Floats, end: Floats) -> Floats:
 
 def steps_and_turns(
     xy: Floats,
-    real: Flags,
     offsets: Integers,
     distance: Callable[[Floats, Floats], Floats] = straight_distance,
 ) -> tuple[Floats, Floats]:
     """Return the step that leaves each fix, and the turn onto it in radians, positive to the left.
 
-    Both are NaN where they would need a fix that is not `real` or lies in another segment. A step of no length
+    Both are NaN where they would need a fix of another segment. A step of no length
     has no direction, so the turns at its two ends are NaN too.
 
     >>> corner = np.array([[0.0, 0], [3, 0], [3, 4], [3, 4]])
-    >>> steps_and_turns(corner, np.ones(4, dtype=bool), np.array([0, 4]))
+    >>> steps_and_turns(corner, np.array([0, 4]))
     (array([ 3.,  4.,  0., nan]), array([       nan, 1.57079633,        nan,        nan]))
     """
     step, turn = np.full((2, len(xy)), np.nan)
-    step[:-1] = np.where(real[:-1] & real[1:], distance(xy[:-1], xy[1:]), np.nan)
+    step[:-1] = distance(xy[:-1], xy[1:])
     step[offsets[1:] - 1] = np.nan
     moves = np.where(step[:-1] > 0, np.diff(xy[:, 0]) + 1j * np.diff(xy[:, 1]), np.nan)
     turn[1:-1] = np.angle(moves[1:] * moves[:-1].conj())

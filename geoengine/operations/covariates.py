@@ -24,8 +24,9 @@ def run(options: CovariatesOptions, progress: Progress) -> Result:
         layers = open_landscape(options, tracks.projection, bounds_of(tracks.xy), progress)
         surroundings = Surroundings.of(tracks, layers, options, progress)
         stage.protect([*cleaned.records.files, *(layer.path for layer in layers), options.weather])
-        fix = np.flatnonzero(tracks.row >= 0)
-        covariates = surroundings.at_fixes(fix, lambda name: True, progress)
+        fix = np.arange(len(tracks))
+        live = tracks.with_thinned(fix)
+        covariates = surroundings.at_fixes(live.step, lambda name: True, progress, live.xy)
         described = {
             each.name: {
                 "unit": each.unit,
@@ -39,6 +40,7 @@ def run(options: CovariatesOptions, progress: Progress) -> Result:
         columns = {each.name: as_column(each) for each in covariates}
         layer = fix_layer(cleaned, fix, columns, carried_settings(options) | {"covariates": described})
         write_geopackage(stage.path(options.out.name), tracks.projection.crs, [layer], progress)
-    line = f"Measured {counted(len(columns), 'covariate')} at {counted(len(fix), 'fix')}: {listed(list(columns), 40)}."
+    where = counted(len(live.step), "fix")
+    line = f"Measured {counted(len(columns), 'covariate')} at {where}: {listed(list(columns), 40)}."
     measured = Result({"covariates": described}, (line,), files=stage.files)
     return cleaning_account(cleaned) + surroundings.account(covariates) + measured

@@ -19,7 +19,7 @@ from geoengine.steps.drivers_of_analysis import open_landscape_of
 from geoengine.steps.explaining import explain, write_predictions
 from geoengine.steps.measuring import adopt_earlier_settings, measure_entropy
 from geoengine.steps.modelling import find_states
-from geoengine.steps.observing import entropy_if_observed, observes_entropy
+from geoengine.steps.observing import choose_observed, entropy_if_observed, observes_entropy
 from geoengine.steps.preparing import cleaning_account, prepare_tracks
 from geoengine.steps.provenance import provenance
 from geoengine.steps.reporting import write_report
@@ -36,6 +36,7 @@ from geoengine.steps.targets import (
 from geoengine.tracks.cleaning import COARSEST_INTERVAL, Cleaned
 from geoengine.wording import duration, listed
 
+_FASTEST = "p_state0"  # stands for the last state until they have been counted
 _OF_ENTROPY = ("window", "dimension", "lag", "scaling", "use_altitude")
 _OF_MEANING = ("radius", "neighbour_radius", *_OF_ENTROPY)  # other values would give other quantities
 _OF_STATES = ("states", "state_names", "observe", "transition_covariate", "per_track")
@@ -49,6 +50,8 @@ def run(options: DriversOptions, progress: Progress) -> Result:
     with staged_folder(options.out, options.overwrite, "drivers") as stage:
         cleaned = prepare_tracks(options, progress, for_entropy=_needs_entropy(options))
         tracks = cleaned.tracks
+        if not saved and "target" not in options.given and tracks.interval > COARSEST_INTERVAL:
+            options = replace(options, target=_FASTEST)
         canvas = Canvas.around(tracks.xy, tracks.projection, options)
         layers = open_landscape_of(cleaned, canvas, options, stage, progress)
         surroundings = Surroundings.of(
@@ -84,17 +87,19 @@ def _target(
         )
     if not is_windowed(name):
         return measure_target(name, surroundings, progress), Result()
+    options, chosen = choose_observed(cleaned.tracks, options)
     if _needs_entropy(options) and cleaned.tracks.interval > COARSEST_INTERVAL and options.interval is None:
         raise AnalysisError(
             f"The fixes are {duration(cleaned.tracks.interval)} apart, which is too coarse for entropy. Use --target "
-            "speed or turning, or a state's probability with --observe step,turn."
+            "speed or turning, or a state's probability such as p_state2."
         )
     if name == "entropy":
         entropy, measured = measure_entropy(cleaned, options, progress)
         return Covariate(name, entropy, "bits"), measured
     entropy, measured = entropy_if_observed(cleaned, options, progress)
     states = find_states(cleaned.tracks, entropy, options, progress)
-    return as_probability(name, states.probabilities), measured + Result(
+    name = f"p_state{states.n_states}" if name == _FASTEST else name
+    return as_probability(name, states.probabilities), chosen + measured + Result(
         states.summary, states.lines, states.warnings
     )
 

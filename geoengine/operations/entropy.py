@@ -18,7 +18,6 @@ def run(options: EntropyOptions, progress: Progress) -> Result:
         cleaned = prepare_tracks(options, progress)
         stage.protect(cleaned.records.files)
         entropy, measured = measure_entropy(cleaned, options, progress)
-        fix = np.flatnonzero(cleaned.tracks.row >= 0)
-        layer = fix_layer(cleaned, fix, {"entropy": entropy[fix]}, carried_settings(options))
+        layer = fix_layer(cleaned, np.arange(len(entropy)), {"entropy": entropy}, carried_settings(options))
         write_geopackage(stage.path(options.out.name), cleaned.tracks.projection.crs, [layer], progress)
     return cleaning_account(cleaned) + measured + Result(files=stage.files)

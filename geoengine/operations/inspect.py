@@ -9,13 +9,14 @@ import numpy as np
 from geoengine.arrays import Floats, Integers, run_offsets
 from geoengine.errors import AnalysisError, InputError
 from geoengine.options.catalogue import InspectOptions
+from geoengine.options.modelling import ModellingOptions
 from geoengine.progress import Progress
 from geoengine.reading import read_records
 from geoengine.reading.zones import as_text
 from geoengine.records import Clock, Records, Status
 from geoengine.result import Result
+from geoengine.steps.observing import choose_observed
 from geoengine.steps.preparing import cleaning_account, prepare_tracks
-from geoengine.tracks.cleaning import COARSEST_INTERVAL
 from geoengine.tracks.fixes import time_order
 from geoengine.tracks.grids import longitude_range
 from geoengine.tracks.tracks import Tracks
@@ -178,18 +179,6 @@ def _table_lines(table: list[dict[str, Any]]) -> list[str]:
 
 
 def _advice(tracks: Tracks, window: int) -> Result:
-    lengths = np.diff(tracks.offsets)
-    share = lengths[lengths >= window].sum() / lengths.sum()
-    advice = []
-    if tracks.interval > COARSEST_INTERVAL:
-        advice.append(
-            f"The sampling is too coarse for entropy: at {duration(tracks.interval)}, a window of {window} fixes "
-            f"spans {duration(window * tracks.interval)}, and so many behaviours. Find states from step lengths "
-            "and turning angles instead, with --observe step,turn."
-        )
-    elif share < 0.5:
-        advice.append(
-            f"Only {share:.0%} of the fixes lie in gap-free runs as long as the entropy window of {window}. "
-            "Use a shorter --window, a longer --max-gap, or --observe step,turn."
-        )
-    return Result({"advice": advice}, tuple(f"Advice: {sentence}" for sentence in advice))
+    (line,) = choose_observed(tracks, ModellingOptions(window=window))[1].lines
+    advice = line.replace("Observed", "An analysis would observe", 1)
+    return Result({"advice": [advice]}, (advice,))

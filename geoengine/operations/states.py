@@ -2,11 +2,8 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from geoengine.association.studies import Study
 from geoengine.maps.canvas import Canvas
-from geoengine.maps.fix_layer import fix_layer
 from geoengine.maps.geopackage import is_own_geopackage, write_geopackage
 from geoengine.options.catalogue import StatesOptions
 from geoengine.options.writing import MappingOptions
@@ -15,7 +12,7 @@ from geoengine.result import Result
 from geoengine.steps.idle_options import idle_options
 from geoengine.steps.measuring import carried_settings
 from geoengine.steps.modelling import find_states
-from geoengine.steps.observing import entropy_if_observed, observes_entropy
+from geoengine.steps.observing import choose_observed, entropy_if_observed, observes_entropy
 from geoengine.steps.preparing import cleaning_account, prepare_tracks
 from geoengine.steps.provenance import provenance
 from geoengine.steps.reporting import is_own_report, write_report
@@ -34,18 +31,18 @@ def run(options: StatesOptions, progress: Progress) -> Result:
     with staged_file(options.out, options.overwrite, is_own_geopackage, companions) as stage:
         cleaned = prepare_tracks(options, progress, for_entropy=observes_entropy(options))
         stage.protect([*cleaned.records.files, options.model, options.weather])
+        options, chosen = choose_observed(cleaned.tracks, options)
         entropy, measured = entropy_if_observed(cleaned, options, progress)
         noise = cleaned.findings.position_noise if cleaned.findings else None
         states = find_states(cleaned.tracks, entropy, options, progress, position_noise=noise)
-        fix = np.flatnonzero(states.state)
-        layer = fix_layer(cleaned, fix, states.columns(entropy, fix), carried_settings(options))
+        layer = states.layer(cleaned, entropy, carried_settings(options))
         write_geopackage(stage.path(options.out.name), cleaned.tracks.projection.crs, [layer], progress)
         write_model_files(states, stage, prefix)
         if states.covariates:
             canvas = Canvas.around(cleaned.tracks.xy, cleaned.tracks.projection, MappingOptions())
             write_long_run_states(states, canvas, stage, progress, prefix)
         found = Result(states.summary, states.lines, states.warnings)
-        result = idle_options(options) + cleaning_account(cleaned) + measured + found
+        result = idle_options(options) + cleaning_account(cleaned) + chosen + measured + found
         if options.report:
             study = Study.of(cleaned.tracks, states, entropy, options)
             write_report(stage, provenance(options) + result, progress, study, alone_as=page)

@@ -26,10 +26,11 @@ class SeedOptions:
 class ModellingOptions(SeedOptions, CovariateOptions, MeasuringOptions):
     observe: tuple[str, ...] = option(
         Kind.TEXT,
-        "What the states are told by",
-        "Any of entropy, step, speed, turn and your own columns. Entropy, the default, needs a fix every few "
-        "seconds; for coarser tracks use step,turn. To choose a family, write step:log-normal or "
-        "turn:wrapped-cauchy; the others are gaussian, gamma and von-mises.",
+        "Observed variables",
+        "What tells the states apart: any of entropy, step, speed, turn and your own columns. With 'auto' it is "
+        "entropy where most fixes are seconds apart, and otherwise steps and turns. To choose a family, write "
+        "step:log-normal or turn:wrapped-cauchy; the others are gaussian, gamma and von-mises.",
+        default=("auto",),
         many=True,
     )
     states: int | str = option(

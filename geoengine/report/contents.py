@@ -7,6 +7,7 @@ from pathlib import Path, PurePath
 from geoengine import __version__
 from geoengine.association.studies import Study
 from geoengine.landscape import MapLayer
+from geoengine.maps.budgets import STATELESS
 from geoengine.report.drawing import house_style
 from geoengine.report.findings import landscape_findings, manner, metres, roughly
 from geoengine.report.map_sections import add_groups, add_maps, add_prediction
@@ -18,6 +19,10 @@ from geoengine.report.state_sections import add_diagnostics, add_states, add_tra
 from geoengine.result import Result
 from geoengine.wording import counted, duration, listed
 
+_WITHOUT_A_STATE = (
+    "still, or silent and then heard from the same place",
+    "silent, and then heard from elsewhere",
+)
 _FATES = {
     "used": "Used",
     "resting": "At rest",
@@ -27,7 +32,8 @@ _FATES = {
     "duplicate": "Duplicates",
     "spike": "Speed spikes",
     "after_arrival": "After arrival",
-    "thinned": "Thinned to the interval",
+    "not_deployed": "Not on a live, free animal",
+    "thinned": "Within a step, whose state they take",
 }
 
 
@@ -77,7 +83,7 @@ def _subtitle(summary: Row) -> str:
     if "input_rows" not in summary:
         return names
     counts = f"{counted(summary['tracks'], 'track')} of {counted(summary['animals'], 'animal')}"
-    return " · ".join(filter(None, [names, counts, f"a fix every {duration(summary['interval'])}"]))
+    return " · ".join(filter(None, [names, counts, f"a fix about every {duration(summary['interval'])}"]))
 
 
 def _add_findings(page: Page, result: Result, study: Study | None, states: Sequence[Row]) -> None:
@@ -86,10 +92,8 @@ def _add_findings(page: Page, result: Result, study: Study | None, states: Seque
     if study:
         options = result.summary.get("options", {})
         chosen = options.get("states") == "auto" and not options.get("model")
-        moving = study.fixes.entropy is not None and not _keeps_rest(result.summary)
-        movement = (
-            f"the {roughly(study.fixes.seconds.sum())} of {'movement' if moving else 'tracking'} analysed"
-        )
+        spent = study.fixes.budget.seconds.sum(axis=0)
+        movement = f"the {roughly(spent.sum())} of tracking"
         if not chosen:
             lead = f"A model of {counted(len(states), 'state')} was used to divide {movement}."
         elif len(states) == 1:
@@ -98,13 +102,13 @@ def _add_findings(page: Page, result: Result, study: Study | None, states: Seque
             lead = f"The most states that were tried, {len(states)}, fit {movement} best. Not all need be behaviours."
         else:
             lead = f"The evidence supports {len(states)} behavioural states in {movement}."
-        if moving and (resting := result.summary.get("rows", {}).get("resting")):
-            lead += (
-                f" Another {roughly(resting * study.fixes.interval)} were spent at rest, which has no state."
-            )
         page.add("lead", text=lead)
-        whole = "moving\N{NO-BREAK SPACE}time" if moving else "time"
-        page.add("states", states=[_card(row) for row in states], whole=whole)
+        stateless = [
+            {"name": name, "share": f"{seconds / spent.sum():.0%}", "about": about}
+            for name, seconds, about in zip(STATELESS, spent[-2:], _WITHOUT_A_STATE, strict=True)
+            if seconds >= 0.005 * spent.sum()
+        ]
+        page.add("states", states=[_card(row) for row in states], stateless=stateless)
     elif not lines:
         lines = list(result.lines)
     page.add("findings", lines=lines)
@@ -155,16 +159,14 @@ def _add_cleaning(page: Page, summary: Row) -> None:
         lines.append(f"The times of {counted(count, 'fix')} were restored from a rounded clock.")
     if (recorded := cleaning.get("recorded_interval")) not in (None, summary["interval"]):
         lines.append(
-            f"Fixes recorded every {duration(recorded)} were brought to {duration(summary['interval'])}."
+            f"Fixes recorded every {duration(recorded)} were thinned to {duration(summary['interval'])}."
         )
     if count := cleaning.get("arrivals"):
         lines.append(
             f"{counted(count, 'track')} reached a shared destination, to within {metres(cleaning['arrival_radius'])}."
         )
     if count := summary.get("fixes_without_window"):
-        lines.append(
-            f"Of the fixes used, {count:,} lie too near a gap, rest or the end of a track to have an entropy."
-        )
+        lines.append(f"Of the fixes used, {count:,} lie in runs too short to be given a state.")
     page.add("list", lines=lines)
     skipped = [{"track": name, "reason": why} for name, why in summary.get("skipped_tracks", {}).items()]
     columns = [Column("Track", "track", text=True), Column("Why", "reason", text=True)]

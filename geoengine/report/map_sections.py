@@ -13,12 +13,13 @@ from geoengine.association.corridors import find_corridors
 from geoengine.association.studies import Study
 from geoengine.landscape import MapLayer, VectorLayer
 from geoengine.landscape.placing import Bounds, span
+from geoengine.maps.budgets import TimeBudget
 from geoengine.maps.cells import Band
 from geoengine.maps.grid import Grid, OnDemand, bounds_of
 from geoengine.report.findings import metres, roughly
 from geoengine.report.map_figures import Backdrop, group_map, likeliest_map, state_map, value_map, within_view
 from geoengine.report.page import Column, Page, Row
-from geoengine.report.state_sections import bar_of
+from geoengine.report.state_sections import BAR_KEY, bar_of
 from geoengine.wording import counted
 
 _OUTWARD = np.array([[-1], [1]])
@@ -128,12 +129,13 @@ def add_groups(page: Page, study: Study, layers: Sequence[MapLayer], summary: Ro
         "All groups have the same states and grid. This describes them, and is no test: groups of few tracks differ "
         "by chance.",
     )
-    rows = []
-    for group in groups:
-        seconds = np.nansum(_bands(written / group["folder"] / "time_in_state.tif"), axis=(1, 2), dtype=float)
-        if total := seconds.sum():  # a group may lie outside --extent
-            shares = {f"share_state{k}": part / total for k, part in enumerate(seconds, start=1)}
-            rows.append({"group": group["group"], "tracks": group["tracks"], "seconds": total} | shares)
+    budget = TimeBudget(np.array([group["seconds"] for group in groups]))
+    shares = {"seconds": budget.tracked, **budget.columns()}
+    rows = [
+        {"group": group["group"], "tracks": group["tracks"]}
+        | {name: values[at] for name, values in shares.items()}
+        for at, group in enumerate(groups)
+    ]
     columns = [
         Column("Group", "group", text=True),
         Column("Tracks", "tracks", ","),
@@ -141,7 +143,7 @@ def add_groups(page: Page, study: Study, layers: Sequence[MapLayer], summary: Ro
         Column("Time in each state", show=bar_of, text=True),
         *(Column(name, f"share_state{k}", ".0%") for k, name in enumerate(study.fixes.names, start=1)),
     ]
-    page.table("groups", "The time that each group spent on the map", columns, rows, folded=len(rows) > 20)
+    page.table("groups", f"The time budget of each group. {BAR_KEY}", columns, rows, folded=len(rows) > 20)
     if len(rows) > _MOST_GROUP_MAPS:
         page.add("paragraph", text="There are too many groups to draw here. Their maps are in groups/.")
         return

@@ -36,7 +36,7 @@ def _cleaning(summary: Summary) -> Iterator[str]:
         return
     yield (
         f"We analysed {counted(summary['tracks'], 'track')} of {counted(summary['animals'], 'animal')} "
-        f"({counted(summary['input_rows'], 'record')}) at intervals of {duration(summary['interval'])}, in "
+        f"({counted(summary['input_rows'], 'record')}) at a usual interval of {duration(summary['interval'])}, in "
         f"{summary['coordinate_operation']['name']}."
     )
     rows, cleaning = summary["rows"], summary.get("cleaning", {})
@@ -47,16 +47,20 @@ def _cleaning(summary: Summary) -> Iterator[str]:
         "duplicate": "duplicated",
         "spike": f"in position spikes (speed limit {cleaning.get('speed_limit') or 0:.3g} m/s)",
         "after_arrival": f"after arrival within {metres(cleaning.get('arrival_radius') or 0)} of the destination",
-        "thinned": "in thinning to the interval",
+        "not_deployed": "from before deployment, transport, or after death or loss",
     }
     if cleaning and (
         parts := [f"{rows[status]:,} {why}" for status, why in removed.items() if rows.get(status)]
     ):
         yield f"Of the records, we removed {', '.join(parts)}."
+    if thinned := rows.get("thinned"):
+        yield f"Another {thinned:,} lay within a step of that interval, and were given its state."
+    if summary.get("share_rest") and (radius := cleaning.get("silence_radius")):
+        yield f"A silence of the tag that ended within {metres(radius)} of its start was counted as rest."
 
 
 def _entropy(summary: Summary) -> Iterator[str]:
-    if "fixes_without_window" not in summary:
+    if "entropy_fixes" not in summary:
         return
     options, radius = summary["options"], summary.get("cleaning", {}).get("rest_radius")
     scaling = (

@@ -42,6 +42,7 @@ class Bar:
     """The shares of the states, side by side."""
 
     shares: Sequence[float]
+    rest: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from PIL import Image
 from geoengine.arrays import run_index, run_offsets
 from geoengine.association.budgets import Budget
 from geoengine.association.fixes import StateFixes
+from geoengine.maps.budgets import TimeBudget
 from geoengine.report.drawing import data_address, encoded
 from geoengine.report.findings import metres, roughly
 from geoengine.report.page import Bar, Column, Page, Row, Strip, Swatch
@@ -16,6 +17,7 @@ from geoengine.report.state_figures import distribution_figure, evidence_figure,
 from geoengine.wording import counted, duration, listed
 
 _SURE = 0.9
+BAR_KEY = "Grey is rest, and the empty end of a bar is unobserved time."
 _STATE = Column("State", show=lambda row: Swatch(row["state"], row["name"]), text=True)
 
 
@@ -26,9 +28,14 @@ def state_rows(fixes: StateFixes, summary: Mapping[str, Any]) -> list[dict[str, 
     bout_seconds, bout_state = np.add.reduceat(fixes.seconds, starts), fixes.state[starts]
     own = fixes.probabilities[np.arange(len(fixes)), fixes.state - 1]
     members, sure = (np.bincount(fixes.state, weights, count + 1) for weights in (None, own >= _SURE))
+    spent = fixes.budget.seconds.sum(axis=0)
     return [
-        {"state": state, "name": name, "share_of_time": members[state] / len(fixes)}
-        | {key: value for key, value in said.items() if not isinstance(value, dict | list)}
+        {"state": state, "name": name, "share_of_time": spent[state - 1] / spent.sum()}
+        | {
+            key: value
+            for key, value in said.items()
+            if not isinstance(value, dict | list) and key != "share_of_time"
+        }
         | {f"mean_{variable}": mean for variable, mean in said.get("means", {}).items()}
         | {
             "bouts": np.count_nonzero(bout_state == state),
@@ -43,7 +50,8 @@ def state_rows(fixes: StateFixes, summary: Mapping[str, Any]) -> list[dict[str, 
 
 def bar_of(row: Row) -> Bar | str:
     """Return a row's shares of the states, if it has any time."""
-    return Bar([row[key] for key in row if key.startswith("share_state")]) if row["seconds"] else ""
+    shares = [row[key] for key in row if key.startswith("share_state")]
+    return Bar(shares, row.get("share_rest", 0.0)) if row["seconds"] else ""
 
 
 def add_states(page: Page, fixes: StateFixes, rows: list[dict[str, Any]], summary: Mapping[str, Any]) -> None:
@@ -125,7 +133,9 @@ def add_tracks(page: Page, fixes: StateFixes) -> None:
         "shown whole in the table.",
     )
     offsets, who = run_offsets(fixes.track), fixes.identities
+    budget = TimeBudget(fixes.budget.seconds[fixes.track[offsets[:-1]]])
     totals = Budget.of(fixes, run_index(offsets), len(offsets) - 1).columns()
+    totals |= {"seconds": budget.tracked, **budget.columns()}
     strips = [
         data_address(encoded(Image.fromarray(row[None]), "png"), "png") for row in state_strips(fixes, 400)
     ]
@@ -138,11 +148,17 @@ def add_tracks(page: Page, fixes: StateFixes) -> None:
     columns = [
         Column("Track", "track", text=True),
         Column("Animal", "animal", text=True),
-        Column("Time", show=lambda row: roughly(row["seconds"])),
+        Column("Tracked", show=lambda row: roughly(row["seconds"])),
         Column("Timeline, start to end", show=lambda row: Strip(strips[row["_row"]]), text=True),
         Column("Time in each state", show=bar_of, text=True),
     ]
-    page.table("tracks", "The timeline and time budget of each track", columns, rows, folded=len(rows) > 12)
+    page.table(
+        "tracks",
+        f"The timeline and time budget of each track. {BAR_KEY}",
+        columns,
+        rows,
+        folded=len(rows) > 12,
+    )
 
 
 def add_diagnostics(
@@ -154,7 +170,7 @@ def add_diagnostics(
         outcome = "converged" if summary["status"] == "converged" else "had not converged"
         lines.append(f"The fit {outcome} after {counted(summary['iterations'], 'iteration')}.")
     if len(rows) > 1:
-        sure = sum(row["share_of_time"] * (row["share_sure"] or 0) for row in rows)
+        sure = np.mean(fixes.probabilities[np.arange(len(fixes)), fixes.state - 1] >= _SURE)
         lines.append(
             f"At {sure:.0%} of the fixes, the model gives the assigned state a probability of {_SURE} or more."
         )

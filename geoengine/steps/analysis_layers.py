@@ -3,11 +3,9 @@
 from collections.abc import Iterable
 
 from geoengine.arrays import Floats
-from geoengine.maps.fix_layer import fix_layer
 from geoengine.maps.geopackage import Layer, write_geopackage
 from geoengine.maps.geoparquet import write_geoparquet
 from geoengine.maps.layers import bout_layer, stop_layer, track_layer, transition_layer
-from geoengine.maps.paths import Paths
 from geoengine.options.catalogue import AnalyseOptions
 from geoengine.progress import Progress
 from geoengine.steps.measuring import carried_settings
@@ -18,23 +16,22 @@ from geoengine.tracks.projection import Projection
 from geoengine.tracks.tracks import Tracks
 
 
-def fix_layers(
-    cleaned: Cleaned, paths: Paths, entropy: Floats, states: States, options: AnalyseOptions
-) -> list[Layer]:
+def fix_layers(cleaned: Cleaned, entropy: Floats, states: States, options: AnalyseOptions) -> list[Layer]:
     """Return the layer of fixes, unless it is not wanted."""
-    if options.fixes_format == "none":
-        return []
-    return [fix_layer(cleaned, paths.fix, states.columns(entropy, paths.fix), carried_settings(options))]
+    return (
+        [] if options.fixes_format == "none" else [states.layer(cleaned, entropy, carried_settings(options))]
+    )
 
 
-def summary_layers(tracks: Tracks, paths: Paths, entropy: Floats, states: States) -> list[Layer]:
+def summary_layers(tracks: Tracks, entropy: Floats, states: States) -> list[Layer]:
     """Return the layers that sum up the fixes."""
+    paths = states.paths
     state, measured = states.state[paths.fix], entropy[paths.fix]
     return [
         bout_layer(tracks, paths, state, states.names, measured),
         transition_layer(tracks, paths, state),
         stop_layer(tracks),
-        track_layer(tracks, paths, states.probabilities.take(paths.fix, axis=0), measured),
+        track_layer(tracks, paths, states.budget, measured),
     ]
 
 

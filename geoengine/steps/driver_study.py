@@ -84,7 +84,7 @@ def study_drivers(
 ) -> DriverStudy:
     """Fit a model of the target, test it on held-out data, and trace its curves."""
     tracks = surroundings.tracks
-    fix = np.flatnonzero(np.isfinite(target.values) & (tracks.row >= 0))
+    fix = np.flatnonzero(np.isfinite(target.values))
     overlap = (
         options.window if is_windowed(target.name) else 1 if target.source == "column" else stride(tracks)
     )

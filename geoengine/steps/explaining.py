@@ -86,7 +86,7 @@ def write_predictions(
 ) -> Result:
     """Write a model's predictions for the fixes and for the map, and its errors where the target is known."""
     tracks, model = cleaned.tracks, saved.model
-    fix = np.flatnonzero((tracks.row >= 0) & (target is None or np.isfinite(target.values)))
+    fix = np.arange(len(tracks)) if target is None else np.flatnonzero(np.isfinite(target.values))
     drivers = surroundings.at_fixes(fix, {driver.name for driver in model.drivers}.__contains__, progress)
     fitted = model.predict(drivers) if drivers else np.full(len(fix), model.constant)
     columns: dict[str, Any] = {"fitted": fitted}

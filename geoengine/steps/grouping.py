@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from geoengine.arrays import Floats, Integers, latest_flagged, run_offsets
+from geoengine.arrays import Floats, Integers, run_offsets
 from geoengine.batching.naming import folder_names
 from geoengine.errors import AnalysisError, OptionError
+from geoengine.maps.budgets import TimeBudget
 from geoengine.maps.canvas import Canvas, write_state_maps
 from geoengine.maps.cells import CellSums
 from geoengine.maps.grid import OnDemand
-from geoengine.maps.paths import Paths
 from geoengine.options.catalogue import AnalyseOptions
 from geoengine.parallel import thread_map
 from geoengine.progress import Progress, silent
@@ -40,6 +40,7 @@ class MapSums:
     entropy: CellSums | None
     tracks: int
     fixes: int
+    seconds: Floats  # in each state, and then without one
 
     def __add__(self, other: "MapSums") -> "MapSums":
         entropy = (
@@ -51,6 +52,7 @@ class MapSums:
             entropy,
             self.tracks + other.tracks,
             self.fixes + other.fixes,
+            self.seconds + other.seconds,
         )
 
     def write(self, canvas: Canvas, stage: Stage, folder: str = "") -> None:
@@ -67,9 +69,10 @@ Groups = dict[str, MapSums | str]
 
 
 def sum_maps(
-    canvas: Canvas, paths: Paths, entropy: Floats, states: States, among: Any = slice(None)
+    canvas: Canvas, entropy: Floats, states: States, among: Any = slice(None), seconds: Floats | None = None
 ) -> MapSums:
-    """Sum the states, and any entropy, of the fixes of `paths`, or of some of them."""
+    """Sum the states, and any entropy, of all fixes that have a state, or of some that spent these `seconds`."""
+    paths = states.paths
     fix = paths.fix[among]
     probabilities, measured = states.probabilities.take(fix, axis=0), np.isfinite(entropy[fix])
     of_entropy: CellSums | None
@@ -84,13 +87,15 @@ def sum_maps(
         of_entropy = (
             canvas.sum_cells(paths, entropy[fix][measured, None], with_entropy) if measured.any() else None
         )
-    return MapSums(states.names, of_states, of_entropy, len(run_offsets(paths.track[among])) - 1, len(fix))
+    spent = states.budget.seconds.sum(axis=0) if seconds is None else seconds
+    return MapSums(
+        states.names, of_states, of_entropy, len(run_offsets(paths.track[among])) - 1, len(fix), spent
+    )
 
 
 def label_groups(tracks: Tracks, options: AnalyseOptions) -> tuple[list[str], Integers]:
     """Return labels such as site=R1,month=2011-05, and each fix's index among them. No labels if none is asked for."""
-    latest_real = latest_flagged(tracks.row >= 0)
-    keys = [(name, *_column_values(tracks, name, tracks.row[latest_real])) for name in options.by]
+    keys = [(name, *_column_values(tracks, name, tracks.row)) for name in options.by]
     if options.period != "none":
         keys.append((options.period, *_periods(tracks, options.period)))
     if not keys:
@@ -112,16 +117,18 @@ def label_groups(tracks: Tracks, options: AnalyseOptions) -> tuple[list[str], In
 
 
 def sum_groups(
-    canvas: Canvas, paths: Paths, entropy: Floats, states: States, labels: Sequence[str], group: Integers
+    canvas: Canvas, tracks: Tracks, entropy: Floats, states: States, labels: Sequence[str], group: Integers
 ) -> Groups:
     """Share out the states of the whole study among its groups."""
     if not labels:
         return {}
+    paths = states.paths
+    budget = TimeBudget.of_fixes(tracks, paths, states.probabilities, group, len(labels))
     order = np.argsort(group[paths.fix], kind="stable")
     members = np.split(order, np.searchsorted(group[paths.fix][order], np.arange(1, len(labels))))
     return {
-        label: sum_maps(canvas, paths, entropy, states, among) if len(among) else "It has no analysed fix."
-        for label, among in zip(labels, members, strict=True)
+        label: sum_maps(canvas, entropy, states, among, seconds) if len(among) else "It has no analysed fix."
+        for label, among, seconds in zip(labels, members, budget.seconds, strict=True)
     }
 
 
@@ -145,7 +152,7 @@ def fit_groups(
         except AnalysisError as problem:
             groups[label] = str(problem)
             continue
-        groups[label] = sum_maps(canvas, Paths.through(own, states.state > 0), own_entropy, states)
+        groups[label] = sum_maps(canvas, own_entropy, states)
         stage.write_json(f"groups/{folder}/model.json", states.model_document)
     return groups
 
@@ -191,6 +198,7 @@ def write_groups(
             "tracks": sums.tracks,
             "analysed_fixes": sums.fixes,
             "n_states": len(sums.names),
+            "seconds": sums.seconds.tolist(),
         }
         if isinstance(sums, MapSums)
         else {

@@ -8,7 +8,6 @@ from itertools import chain
 from geoengine.association.studies import Study
 from geoengine.maps.canvas import Canvas
 from geoengine.maps.geopackage import Layer
-from geoengine.maps.paths import Paths
 from geoengine.options.catalogue import AnalyseOptions
 from geoengine.parallel import meanwhile
 from geoengine.progress import Progress
@@ -19,7 +18,7 @@ from geoengine.steps.drivers_of_analysis import explain_analysis, open_landscape
 from geoengine.steps.grouping import fit_groups, label_groups, sum_groups, sum_maps, write_groups
 from geoengine.steps.idle_options import idle_options
 from geoengine.steps.modelling import find_states
-from geoengine.steps.observing import entropy_if_observed, mapped_fixes, observes_entropy
+from geoengine.steps.observing import choose_observed, entropy_if_observed, mapped_fixes, observes_entropy
 from geoengine.steps.preparing import cleaning_account
 from geoengine.steps.provenance import provenance
 from geoengine.steps.reporting import write_report
@@ -32,6 +31,7 @@ def analyse_in_memory(cleaned: Cleaned, options: AnalyseOptions, stage: Stage, p
     """Write all results but the summary, and return that."""
     tracks = cleaned.tracks
     stage.protect([*cleaned.records.files, options.model])
+    options, chosen = choose_observed(tracks, options)
     grouping = label_groups(tracks, options)
     entropy, measured = entropy_if_observed(cleaned, options, progress)
     canvas = Canvas.around(mapped_fixes(tracks, entropy, options), tracks.projection, options)
@@ -40,19 +40,18 @@ def analyse_in_memory(cleaned: Cleaned, options: AnalyseOptions, stage: Stage, p
     states = find_states(tracks, entropy, options, progress, layers=landscape, position_noise=noise)
 
     progress("Drawing maps", 0.0)
-    paths = Paths.through(tracks, states.state > 0)
     write_long_run_states(states, canvas, stage, progress)
     if options.separate_models:
         groups = fit_groups(canvas, tracks, entropy, grouping, options, stage, progress)
     else:
-        groups = sum_groups(canvas, paths, entropy, states, *grouping)
+        groups = sum_groups(canvas, tracks, entropy, states, *grouping)
     grouped = write_groups(groups, canvas, options, stage, progress)
 
     def draw() -> list[Layer]:
-        sum_maps(canvas, paths, entropy, states).write(canvas, stage)
-        return summary_layers(tracks, paths, entropy, states)
+        sum_maps(canvas, entropy, states).write(canvas, stage)
+        return summary_layers(tracks, entropy, states)
 
-    fixes = fix_layers(cleaned, paths, entropy, states, options)
+    fixes = fix_layers(cleaned, entropy, states, options)
     release_memory()
     # Writing the fixes is the longest step of all and takes one core, so the rest is made meanwhile.
     with meanwhile(draw) as drawn:
@@ -63,7 +62,15 @@ def analyse_in_memory(cleaned: Cleaned, options: AnalyseOptions, stage: Stage, p
     write_model_files(states, stage)
 
     found = Result(states.summary, states.lines, states.warnings)
-    result = provenance(options) + cleaning_account(cleaned) + measured + found + canvas.account() + grouped
+    result = (
+        provenance(options)
+        + cleaning_account(cleaned)
+        + chosen
+        + measured
+        + found
+        + canvas.account()
+        + grouped
+    )
     result += idle_options(options)
     study = Study.of(tracks, states, entropy, options) if landscape or options.report else None
     if study and landscape:

@@ -25,7 +25,11 @@ def is_incomplete(cleaned: Cleaned, earlier: Sequence[Mapping[str, Any]]) -> boo
     return (
         any(settings.get("incomplete") or "target" in settings for settings in earlier)
         or {"fitted", "residual"} <= names  # an export of drivers; alone, it may say when a collar was fitted
-        or ({"state", "entropy"} <= names and columns["entropy"].null_count == 0)
+        or (
+            {"state", "entropy"} <= names
+            and "residual_entropy" not in names
+            and not cleaned.tracks.resting.any()
+        )
         or (
             cleaned.findings is None and _cut_from_company(cleaned.tracks) > _NEGLIGIBLE * len(cleaned.tracks)
         )

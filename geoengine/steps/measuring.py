@@ -1,13 +1,15 @@
 """The step from clean tracks to the entropy of each fix."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from geoengine.arrays import Floats
+from geoengine.arrays import Floats, Integers
 from geoengine.errors import AnalysisError, InputError, OptionError
 from geoengine.maps.settings import earlier_settings, is_output
 from geoengine.measures.entropy import check_embedding, window_entropy
@@ -19,6 +21,8 @@ from geoengine.reading.sources import matching_files
 from geoengine.records import Status
 from geoengine.result import Result
 from geoengine.tracks.cleaning import COARSEST_INTERVAL, Cleaned
+from geoengine.tracks.schedule import EvenStretches
+from geoengine.tracks.tracks import Tracks
 from geoengine.wording import counted, duration, listed
 
 Options = TypeVar("Options", bound=CleaningOptions)
@@ -26,6 +30,7 @@ Options = TypeVar("Options", bound=CleaningOptions)
 _CARRIED_SETTINGS = ("max_gap", "window", "dimension", "lag", "scaling", "use_altitude")
 # Rest and interpolated fixes both distort entropy, so a window may hold only these shares of them.
 _MOST_RESTING, _MOST_FILLED = 0.5, 0.25
+_MATCHED_WINDOWS = 5000
 
 
 def carried_settings(options: CleaningOptions) -> dict[str, Any]:
@@ -51,6 +56,18 @@ def adopt_earlier_settings(options: Options) -> Options:
     return replace(options, **adopted)
 
 
+def usable_windows(tracks: Tracks, window: int) -> Integers:
+    """Return the first tick of each window of the even stretches that is mostly movement and real fixes."""
+    even = tracks.even
+    starts, resting = window_starts(even.offsets, window), even.flagged(tracks.resting)
+    starts = starts[
+        ~resting[starts + window // 2] & (window_sums(resting, starts, window) <= _MOST_RESTING * window)
+    ]
+    if even.tick is None:
+        return starts
+    return starts[window_sums(even.filled, starts, window) <= _MOST_FILLED * window]
+
+
 def measure_entropy(cleaned: Cleaned, options: MeasuringOptions, progress: Progress) -> tuple[Floats, Result]:
     """Return the entropy of each fix of the tracks, NaN where it has none, and name the tracks that have none."""
     tracks, window = cleaned.tracks, options.window
@@ -58,20 +75,21 @@ def measure_entropy(cleaned: Cleaned, options: MeasuringOptions, progress: Progr
     if tracks.interval > COARSEST_INTERVAL and options.interval is None:
         raise AnalysisError(
             f"The fixes are {duration(tracks.interval)} apart, which is too coarse for entropy: one window would "
-            f"span {duration(window * tracks.interval)}. Use --observe step,turn. If only some stretches are "
-            "that coarse, give the finer --interval."
+            f"span {duration(window * tracks.interval)}. States can be told by steps and turns, as they are by "
+            "default. If only some stretches are that coarse, give the finer --interval."
         )
     positions = tracks.xy
     if options.use_altitude:
         if tracks.altitude is None:
             raise InputError("--use-altitude needs a column of altitudes, and none was found.")
         positions = np.column_stack([positions, tracks.altitude])
-    starts = window_starts(tracks.offsets, window)
-    for unfit, most in ((tracks.resting, _MOST_RESTING), (tracks.row < 0, _MOST_FILLED)):
-        starts = starts[~unfit[starts + window // 2] & (window_sums(unfit, starts, window) <= most * window)]
-    entropy = window_entropy(
-        positions, starts, window, options.dimension, options.lag, options.scaling, progress
+    measure = partial(
+        window_entropy, window=window, dimension=options.dimension, lag=options.lag, scaling=options.scaling
     )
+    positions = tracks.even.at_ticks(positions)
+    entropy = measure(positions, usable_windows(tracks, window), progress=progress)
+    _to_usual_spacing(entropy, positions, tracks.even, window, measure)
+    entropy = tracks.even.at_fixes(entropy)
     if cleaned.findings is None:
         entropy = _with_earlier_entropy(cleaned, entropy)
 
@@ -87,12 +105,41 @@ def measure_entropy(cleaned: Cleaned, options: MeasuringOptions, progress: Progr
         raise AnalysisError("\n".join(["No track gives any entropy.", *sentences]))
     count = int(np.count_nonzero(measured))
     without = int(np.count_nonzero(cleaned.status == Status.USED)) - count
-    summary = {"analysed_fixes": count, "fixes_without_window": without, "skipped_tracks": skipped}
+    summary = {
+        "entropy_fixes": count,
+        "analysed_fixes": count,
+        "fixes_without_window": without,
+        "skipped_tracks": skipped,
+    }
     line = (
         f"Measured entropy at {counted(count, 'fix')}, over windows of {duration(window * tracks.interval)}; "
         f"{without:,} lie too near a gap, rest or the end of a track."
     )
     return entropy, Result(summary, (line,), tuple(f"Skipped {sentence}" for sentence in sentences))
+
+
+def _to_usual_spacing(
+    entropy: Floats, positions: Floats, even: EvenStretches, window: int, measure: Callable[..., Floats]
+) -> None:
+    """Put the entropy of slower stretches on the scale of the others, by matching its quantiles in thinned ones.
+
+    A path winds more in a longer window: at 3 s a pigeon scores 0.3 bits more than at 1 s, as much as a state.
+    """
+    for stride in np.unique(even.stride[even.stride > 1]).tolist():
+        of_tick, span = np.repeat(even.stride, np.diff(even.offsets)), (window - 1) * stride + 1
+        starts = window_starts(even.offsets, span)
+        starts = starts[(of_tick[starts] == 1) & (window_sums(np.isnan(entropy), starts, span) <= window)]
+        starts = starts[:: len(starts) // _MATCHED_WINDOWS + 1]
+        thinned = positions[(starts[:, None] + stride * np.arange(window)).ravel()]
+        pairs = np.array(
+            [
+                measure(thinned, window * np.arange(len(starts)))[window // 2 :: window],
+                entropy[starts + span // 2],
+            ]
+        )
+        coarse, fine = np.sort(pairs[:, np.isfinite(pairs).all(axis=0)])
+        slower = of_tick == stride
+        entropy[slower] = np.interp(entropy[slower], coarse, fine) if len(fine) >= 3 * window else np.nan
 
 
 def _with_earlier_entropy(cleaned: Cleaned, entropy: Floats) -> Floats:
@@ -102,7 +149,7 @@ def _with_earlier_entropy(cleaned: Cleaned, entropy: Floats) -> Floats:
         tracks.columns["entropy"].type
     ):
         return entropy
-    earlier = np.where(tracks.row >= 0, floats(tracks.columns["entropy"])[tracks.row], np.nan)
+    earlier = floats(tracks.columns["entropy"])[tracks.row]
     difference = np.abs(earlier - entropy)
     count = len(tracks.identities.track_names)
     agree, differ = (
@@ -116,8 +163,8 @@ def _with_earlier_entropy(cleaned: Cleaned, entropy: Floats) -> Floats:
 def _skipped_tracks(cleaned: Cleaned, analysed: Any, options: MeasuringOptions) -> dict[str, str]:
     tracks = cleaned.tracks
     names = tracks.identities.track_names
-    fixes = np.bincount(tracks.track, tracks.row >= 0, len(names))
-    moving = np.bincount(tracks.track, (tracks.row >= 0) & ~tracks.resting, len(names))
+    fixes = np.bincount(tracks.track, minlength=len(names))
+    moving = np.bincount(tracks.track, ~tracks.resting, len(names))
 
     def reason(track: int) -> str:
         if fixes[track] == 0:
@@ -129,7 +176,7 @@ def _skipped_tracks(cleaned: Cleaned, analysed: Any, options: MeasuringOptions) 
         if options.use_altitude and np.isnan(tracks.altitude[tracks.track == track]).any():  # type: ignore[index]
             return "altitudes are missing"
         return (
-            f"no unbroken run of {options.window} moving fixes, {duration(tracks.interval)} apart "
+            f"no even run of {options.window} moving fixes, about {duration(tracks.interval)} apart "
             "(a longer --interval takes in more sparsely sampled tracks)"
         )
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,14 +10,19 @@ from numpy.typing import NDArray
 
 from geoengine.arrays import Floats, Integers
 from geoengine.hmm import StateModel, check_varies, fit_each, fit_states
+from geoengine.maps.budgets import TimeBudget
+from geoengine.maps.fix_layer import fix_layer
+from geoengine.maps.geopackage import Layer
+from geoengine.maps.paths import Paths
 from geoengine.options.modelling import ModellingOptions
 from geoengine.progress import Progress
 from geoengine.result import Result
 from geoengine.steps import state_accounts as accounts
-from geoengine.steps.observing import MEASURES, Observations, observe, parse_observe
+from geoengine.steps.observing import MEASURES, Observations, observe, parse_observe, step_column
 from geoengine.steps.saved_models import SavedModel, adopt_saved_model, load_model
 from geoengine.steps.state_checks import check_fit, distributions
 from geoengine.steps.state_effects import Effects
+from geoengine.tracks.cleaning import Cleaned
 from geoengine.tracks.tracks import Tracks
 
 if TYPE_CHECKING:
@@ -37,6 +41,8 @@ class States:
     state: NDArray[np.int16]  # on the likeliest path, from 1; 0 where there is none
     probabilities: Floats  # (fixes, states), NaN where there is none
     names: tuple[str, ...]
+    paths: Paths  # through the fixes that have a state
+    budget: TimeBudget  # of each track
     saved: SavedModel
     measures: dict[str, Floats]  # at each fix: steps, turns and pseudo-residuals, where the model has them
     covariates: "SwitchingCovariates | None"
@@ -52,16 +58,27 @@ class States:
     def model_document(self) -> dict[str, Any]:
         return self.saved.document
 
-    def columns(self, entropy: Floats, fix: Integers) -> dict[str, Any]:
-        """Return the columns that states add to some fixes."""
-        columns: dict[str, Any] = (
-            {"entropy": entropy[fix]} if any(v.name == "entropy" for v in self.saved.variables) else {}
-        )
-        columns["state"] = self.state[fix]
+    def layer(self, cleaned: Cleaned, entropy: Floats, settings: dict[str, Any]) -> Layer:
+        """Return the fixes that have a state, and those in use that could not be given one."""
+        tracks = cleaned.tracks
+        fix = np.flatnonzero((self.state > 0) | ~tracks.resting | ("entropy" not in self.observed))
+        state = self.state[fix]
+        columns: dict[str, Any] = {"entropy": entropy[fix]} if "entropy" in self.observed else {}
+        columns["state"] = pa.array(state, mask=state == 0)
         if self.names != tuple(f"state {k + 1}" for k in range(self.n_states)):
-            columns["state_name"] = pa.array(self.names).take(self.state[fix] - 1)
+            columns["state_name"] = pa.array([None, *self.names]).take(state)
         columns |= {f"p_state{k + 1}": self.probabilities[fix, k] for k in range(self.n_states)}
-        return columns | {name: values[fix] for name, values in self.measures.items()}
+        columns |= {name: values[fix] for name, values in self.measures.items()}
+        stateless = dict(
+            zip(tracks.identities.track_names, self.budget.seconds[:, -2:].tolist(), strict=True)
+        )
+        return fix_layer(
+            cleaned, fix, columns, settings | {"stateless_s": stateless, "ahead": self.paths.ahead}
+        )
+
+    @property
+    def observed(self) -> list[str]:
+        return [variable.name for variable in self.saved.variables]
 
 
 def observe_for_states(
@@ -127,21 +144,25 @@ def find_states(
     else:
         decoded = saved.model.decode(series, progress=progress)
         found = accounts.of_saved(saved.model, options)
-    model, names, fix = saved.model, options.state_names or saved.names, observed.fix
+    model, names, fix = saved.model, options.state_names or saved.names, np.flatnonzero(observed.source >= 0)
 
     state = np.zeros(len(tracks), dtype=np.int16)
     probabilities = np.full((len(tracks), model.n_states), np.nan)
-    chances = decoded[0].compress(observed.analysed, axis=0)
-    probabilities[fix], state[fix] = chances, decoded[1][observed.analysed] + 1
+    probabilities[fix], state[fix] = (
+        decoded[0].take(observed.source[fix], axis=0),
+        decoded[1][observed.source[fix]] + 1,
+    )
+    paths = Paths.through(tracks, state > 0, ahead=1.0 if observed.by_step else 0.5)
+    budget = TimeBudget.of_tracks(tracks, paths, probabilities)
 
     terms = [term for encoding in saved.encodings for term in encoding.terms]
     parameters = model.parameters(
         uncertainty, variables=observed.names, covariates=terms, interval=tracks.interval
     )
-    found += accounts.of_states(tracks, observed, model, names, state[fix], options.window, position_noise)
-    found += Result(
-        {"parameters": parameters, "time_budgets": accounts.time_budgets(tracks, fix, chances, names)}
+    found += accounts.of_states(
+        tracks, observed, model, names, state[fix], budget, options.window, position_noise
     )
+    found += Result({"parameters": parameters, "time_budgets": accounts.time_budgets(tracks, budget, names)})
     residuals, checked = check_fit(model, observed, options.seed, progress)
     if covariates:
         found += accounts.of_covariates(Effects(model, covariates).curves(uncertainty)) + replace(
@@ -158,8 +179,20 @@ def find_states(
     for name, values in (by_step | residuals).items():
         measures[name] = np.full(len(tracks), np.nan)
         measures[name][observed.rows] = values
+    if "speed" in measures:
+        measures["speed"] /= tracks.durations
     return States(
-        state, probabilities, names, saved, measures, covariates, found.summary, found.lines, found.warnings
+        state,
+        probabilities,
+        names,
+        paths,
+        budget,
+        saved,
+        measures,
+        covariates,
+        found.summary,
+        found.lines,
+        found.warnings,
     )
 
 
@@ -177,7 +210,7 @@ def _fit(
         check_varies(values, f"The observed {name}")
     settings: dict[str, Any] = {
         "families": [variable.family for variable in observed.variables],
-        "step_column": next((k for k, name in enumerate(observed.names) if name in ("step", "speed")), None),
+        "step_column": step_column(observed.names),
         "overlap": options.window if "entropy" in observed.names else None,
         "max_states": _most_states(observed),
         "seed": options.seed,
@@ -187,9 +220,8 @@ def _fit(
         model = fit_states(series, options.states, **settings)
         accounts.refuse_failure(model, "The fit")
         return model, {}, model.decode(series, progress=progress)
-    sequences = [series.values[start:stop] for start, stop in pairwise(series.offsets)]
     owners = [tracks.identities.track_names[track] for track in tracks.track[observed.firsts]]
-    each = fit_each(sequences, owners, options.states, **settings)
+    each = fit_each(series, owners, options.states, **settings)
     for subject, model in {"all tracks": each.pooled, **each.models}.items():
         accounts.refuse_failure(model, f"The fit of {subject}")
-    return each.pooled, each.models, each.decode(sequences, owners, progress=progress)
+    return each.pooled, each.models, each.decode(series, owners, progress=progress)

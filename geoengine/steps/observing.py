@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,9 +14,13 @@ from geoengine.measures.steps import steps_and_turns
 from geoengine.options.modelling import ModellingOptions
 from geoengine.progress import Progress
 from geoengine.result import Result
-from geoengine.steps.measuring import measure_entropy
+from geoengine.steps.measuring import measure_entropy, usable_windows
 from geoengine.tracks.cleaning import Cleaned
+from geoengine.tracks.schedule import FAST_INTERVAL
 from geoengine.tracks.tracks import Tracks
+from geoengine.wording import duration
+
+Options = TypeVar("Options", bound=ModellingOptions)
 
 _ANGULAR, _POSITIVE = ("von-mises", "wrapped-cauchy"), ("gamma", "log-normal")
 _SPELLINGS = {name.replace("-", ""): name for name in FAMILIES} | {"normal": "gaussian", "vm": "von-mises"}
@@ -49,12 +53,14 @@ MEASURES = {
 
 
 def parse_observe(texts: Sequence[str]) -> tuple[Variable, ...]:
-    """Return the variables that `--observe` names.
+    """Return the variables that `--observe` names; none while that is left to the tracks.
 
     >>> [variable.label for variable in parse_observe(["Step:lognormal", "turn", "depth"])]
     ['step:log-normal', 'turn:von-mises', 'depth:']
     """
-    variables = [_parse(text) for text in texts or ["entropy"]]
+    if is_automatic(texts):
+        return ()
+    variables = [_parse(text) for text in texts]
     names = [
         variable.name.replace("speed", "step") if variable.name in MEASURES else variable.name
         for variable in variables
@@ -81,8 +87,39 @@ def _parse(text: str) -> Variable:
     return Variable(measure.name, family or measure.family, measure.unit)
 
 
+def step_column(names: Sequence[str]) -> int | None:
+    """Return which of some variables holds the lengths of steps."""
+    return next((column for column, name in enumerate(names) if name in ("step", "speed")), None)
+
+
+def is_automatic(texts: Sequence[str]) -> bool:
+    return [text.lower() for text in texts] in ([], ["auto"])
+
+
 def observes_entropy(options: ModellingOptions) -> bool:
-    return any(variable.name == "entropy" for variable in parse_observe(options.observe))
+    """Whether entropy is observed or, until `choose_observed` has seen the tracks, may be."""
+    return is_automatic(options.observe) or any(
+        each.name == "entropy" for each in parse_observe(options.observe)
+    )
+
+
+def choose_observed(tracks: Tracks, options: Options) -> tuple[Options, Result]:
+    """Settle `auto`: entropy if it can be measured over most of the movement, or else steps and turns."""
+    if not is_automatic(options.observe):
+        return options, Result()
+    why = f"fixes {duration(tracks.interval)} apart are too coarse for entropy"
+    if tracks.interval <= FAST_INTERVAL:
+        middles = np.zeros(tracks.even.offsets[-1], dtype=bool)
+        middles[usable_windows(tracks, options.window) + options.window // 2] = True
+        covered = _nearest(tracks.even.at_fixes(middles), tracks.segment, options.window) >= 0
+        moving = np.where(tracks.resting, 0, tracks.seconds)
+        if moving[covered].sum() >= moving.sum() / 2:
+            line = f"Observed entropy, which suits fixes {duration(tracks.interval)} apart."
+            return replace(options, observe=("entropy",)), Result(lines=(line,))
+        why = f"most of the movement has no even run of {options.window} fixes for entropy"
+    return replace(options, observe=("step", "turn")), Result(
+        lines=(f"Observed steps and turns, since {why}.",)
+    )
 
 
 def entropy_if_observed(
@@ -93,13 +130,15 @@ def entropy_if_observed(
         return np.full(len(cleaned.tracks), np.nan), Result()
     entropy, measured = measure_entropy(cleaned, options, progress)
     # With more to go on, a track without entropy is not skipped.
-    return entropy, measured if len(options.observe) <= 1 else Result(lines=measured.lines)
+    return entropy, measured if len(options.observe) <= 1 else Result(
+        {"entropy_fixes": measured.summary["entropy_fixes"]}, measured.lines
+    )
 
 
 def mapped_fixes(tracks: Tracks, entropy: Floats, options: ModellingOptions) -> Floats:
     """Return the positions that may get a state, and so must be on the map."""
-    only_entropy = observes_entropy(options) and len(options.observe) <= 1
-    return tracks.xy.compress(np.isfinite(entropy) if only_entropy else tracks.row >= 0, axis=0)
+    only_entropy = observes_entropy(options) and len(options.observe) == 1
+    return tracks.xy.compress(np.isfinite(entropy), axis=0) if only_entropy else tracks.xy
 
 
 @dataclass(frozen=True)
@@ -109,7 +148,7 @@ class Observations:
     variables: tuple[Variable, ...]
     rows: Integers
     series: Series
-    analysed: Flags  # the steps that are given a state
+    source: Integers  # for each fix of the tracks, the step of the series whose state it takes; -1 for none
 
     @property
     def names(self) -> list[str]:
@@ -120,18 +159,19 @@ class Observations:
         """The fix that starts each chain."""
         return self.rows[self.series.offsets[:-1]]
 
-    @cached_property
-    def fix(self) -> Integers:
-        """The fixes that are given a state."""
-        return self.rows[self.analysed]
+    @property
+    def by_step(self) -> bool:
+        """Whether a state describes the step that leaves its fix, rather than the path on both sides."""
+        return "entropy" not in self.names and bool({"step", "speed"} & set(self.names))
 
 
-def observe(tracks: Tracks, entropy: Floats, variables: Sequence[Variable], longest_gap: int) -> Observations:
-    """Measure the variables. A chain ends with its segment, or after `longest_gap` fixes with nothing observed."""
-    real, names = tracks.row >= 0, [variable.name for variable in variables]
+def observe(tracks: Tracks, entropy: Floats, variables: Sequence[Variable], window: int) -> Observations:
+    """Measure the variables. A chain ends with its segment, or after a window of fixes with nothing observed."""
+    names = [variable.name for variable in variables]
     measures = {"entropy": entropy}
     if moves := {"step", "speed", "turn"} & set(names):
-        step, turn = steps_and_turns(tracks.xy, real, tracks.offsets, tracks.projection.distance)
+        step, turn = steps_and_turns(tracks.xy, tracks.offsets, tracks.projection.distance)
+        # The model scales a step by its own duration, so a speed is divided by the usual one only.
         measures |= {"step": step, "speed": step / tracks.interval, "turn": turn}
     read = [
         (each, measures[each.name]) if each.name in MEASURES else _column(tracks, each) for each in variables
@@ -139,14 +179,35 @@ def observe(tracks: Tracks, entropy: Floats, variables: Sequence[Variable], long
     seen = np.logical_or.reduce([~np.isnan(values) for _, values in read])
     if not seen.any():
         raise AnalysisError(
-            f"No fix has a value of {' or '.join(names)}. Steps need fixes that follow one another at the --interval."
+            f"No fix has a value of {' or '.join(names)}. Steps need two fixes within --max-gap."
         )
     if moves:  # the fix that ends the last step gets a state too
         seen[1:] |= ~np.isnan(step[:-1])
-    rows, offsets = _chains(seen, tracks.segment, longest_gap)
-    series = Series(np.column_stack([values[rows] for _, values in read]), offsets, np.empty((len(rows), 0)))
-    analysed = (seen if names == ["entropy"] else real)[rows]
-    return Observations(tuple(variable for variable, _ in read), rows, series, analysed)
+    rows, offsets = _chains(seen, tracks.segment, window)
+    source = np.full(len(tracks), -1)
+    source[rows] = np.arange(len(rows))
+    if names == ["entropy"]:  # rest has no state, and a window speaks for the fixes at its ends too
+        nearest = _nearest(seen, tracks.segment + np.cumsum(np.diff(tracks.resting, prepend=False)), window)
+        source = np.where(nearest >= 0, source[nearest], -1)
+    durations = tracks.durations[rows] if moves or "entropy" not in names else None
+    series = Series(
+        np.column_stack([values[rows] for _, values in read]),
+        offsets,
+        np.empty((len(rows), 0)),
+        None if durations is None or (durations == 1).all() else durations,
+    )
+    return Observations(tuple(variable for variable, _ in read), rows, series, source)
+
+
+def _nearest(flags: Flags, run: Integers, reach: int) -> Integers:
+    """Return for each element the nearest flagged one of its run, or -1 if none is within reach."""
+    flagged, others = np.flatnonzero(flags), np.flatnonzero(~flags)
+    nearest = np.where(flags, np.arange(len(flags)), -1)
+    if len(flagged):
+        beside = flagged[(np.searchsorted(flagged, others) - np.array([[1], [0]])).clip(0, len(flagged) - 1)]
+        distance = np.where(run[beside] == run[others], np.abs(beside - others), reach + 1)
+        nearest[others] = np.where(distance.min(axis=0) > reach, -1, distance.argmin(axis=0).choose(beside))
+    return nearest
 
 
 def _column(tracks: Tracks, variable: Variable) -> tuple[Variable, Floats]:

@@ -7,7 +7,7 @@ carried to convergence on all partitions, and their sums for the maps are added 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from operator import add
+from operator import add, attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +19,10 @@ from geoengine.batching.partitions import Partition, put_aside, spill, take_back
 from geoengine.batching.workers import Workers
 from geoengine.errors import AnalysisError
 from geoengine.hmm import Series, StateModel, refine
+from geoengine.maps.budgets import STATELESS, TimeBudget
 from geoengine.maps.canvas import Canvas
 from geoengine.maps.geopackage import Layer
 from geoengine.maps.grid import bounds_of
-from geoengine.maps.paths import Paths
 from geoengine.options.catalogue import AnalyseOptions
 from geoengine.progress import Progress
 from geoengine.reading import read_in_chunks
@@ -41,9 +41,10 @@ from geoengine.steps.grouping import (
 )
 from geoengine.steps.idle_options import idle_options
 from geoengine.steps.modelling import States, find_states, observe_for_states
-from geoengine.steps.observing import entropy_if_observed, mapped_fixes, observes_entropy
+from geoengine.steps.observing import choose_observed, entropy_if_observed, mapped_fixes, observes_entropy
 from geoengine.steps.preparing import clean_placed, cleaning_account, describe_cleaning, resume_with_places
 from geoengine.steps.saved_models import SavedModel
+from geoengine.steps.screening_summary import add_screenings
 from geoengine.steps.staging import Stage
 from geoengine.steps.state_files import write_model_files
 from geoengine.tracks.cleaning import Cleaned, Findings, clean
@@ -51,8 +52,9 @@ from geoengine.tracks.projection import Placed, Projection, choose_projection
 from geoengine.wording import counted, listed
 
 PARTITION_FIXES, SAMPLE_FIXES = 500_000, 2_000_000
+_SERIES = ("values", "offsets", "covariates", "durations")
+_ADDED = ("time_budgets", "analysed_fixes", "fixes_without_window")
 _COUNTS = ("tracks", "input_rows", "segments")
-_CLEANING_COUNTS = ("restored_times", "jumps", "arrivals", "filled_fixes")
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class _Share:
     whole: MapSums
     groups: Groups
     layers: list[tuple[Layer, int]]
-    time_budgets: list[dict[str, Any]]
+    facts: dict[str, Any]
 
 
 def analyse_in_partitions(
@@ -110,6 +112,7 @@ def analyse_in_partitions(
         for_entropy=observes_entropy(options),
     )
     projection = sample.tracks.projection
+    options, chosen = choose_observed(sample.tracks, options)
     label_groups(sample.tracks, options)  # so that a misspelt column is refused now
     entropy, _ = entropy_if_observed(sample, options, progress)
     states = find_states(sample.tracks, entropy, options, progress)
@@ -128,25 +131,28 @@ def analyse_in_partitions(
     del records, sample, entropy
     release_memory()
 
-    whole, groups, layers, budgets = None, Groups(), [], []
+    whole, groups, layers, facts = None, Groups(), [], []
     for share in workers.map(partial(_share, plan, canvas), partitions, progress, "Mapping each partition"):
         whole = share.whole if whole is None else whole + share.whole
         add_groups(groups, share.groups)
         layers.append(share.layers)
-        budgets += share.time_budgets
+        facts.append(share.facts)
     assert whole is not None
     whole.write(canvas, stage)
     grouped = write_groups(groups, canvas, options, stage, progress)
     joined = [_joined(list(parts), plan, partitions) for parts in zip(*layers, strict=True)]
     write_analysis_layers(joined, projection, options, stage, progress)
 
-    states = replace(states, summary=states.summary | {"time_budgets": _added_budgets(budgets)})
+    added = {key: reduce(add, (each[key] for each in facts)) for key in _ADDED}
+    states = _with_budget(
+        states, whole.seconds, added | {"time_budgets": _added_budgets(added["time_budgets"], states)}
+    )
     write_model_files(states, stage)
     cleaning = describe_cleaning(_added_cleaning([survey.cleaning for survey in surveys]))
     cleaning += Result(warnings=(*study.empty.warnings, *projection.warnings))
     found = Result(states.summary, states.lines, states.warnings)
-    found += _account(cleaning, surveys, whole, sampled) + idle_options(options)
-    return cleaning + found + canvas.account() + grouped
+    found += _account(cleaning, surveys, added["analysed_fixes"], sampled) + idle_options(options)
+    return cleaning + chosen + found + canvas.account() + grouped
 
 
 def _survey(plan: _Plan, partition: Partition, progress: Progress) -> _Survey:
@@ -161,7 +167,14 @@ def _survey(plan: _Plan, partition: Partition, progress: Progress) -> _Survey:
         return _Survey(cleaning, dict.fromkeys(names, "nothing to observe"), None)
     np.save(plan.file(partition, "entropy.npy"), entropy)
     series = observed.series
-    np.savez(plan.file(partition, "series.npz"), series.values, series.offsets, series.covariates)
+    np.savez(
+        plan.file(partition, "series.npz"),
+        **{
+            name: part
+            for name, part in zip(_SERIES, attrgetter(*_SERIES)(series), strict=True)
+            if part is not None
+        },
+    )
     absent = np.setdiff1d(np.arange(len(names)), tracks.track[observed.firsts])
     skipped = {names[track]: "nothing to observe" for track in absent} | measured.summary.get(
         "skipped_tracks", {}
@@ -171,7 +184,7 @@ def _survey(plan: _Plan, partition: Partition, progress: Progress) -> _Survey:
 
 def _statistics(model: StateModel, series: Path, progress: Progress) -> Any:
     with np.load(series) as arrays:
-        return model.statistics(Series(*arrays.values()))
+        return model.statistics(Series(**arrays))
 
 
 def _refined(
@@ -205,17 +218,16 @@ def _share(plan: _Plan, canvas: Canvas, partition: Partition, progress: Progress
     cleaned, options = plan.measure(partition, progress), plan.options
     tracks, entropy = cleaned.tracks, np.load(plan.file(partition, "entropy.npy"))
     states = find_states(tracks, entropy, options, progress, saved=plan.saved)
-    paths = Paths.through(tracks, states.state > 0)
     layers = []
-    for layer in fix_layers(cleaned, paths, entropy, states, options) + summary_layers(
-        tracks, paths, entropy, states
-    ):
+    for layer in fix_layers(cleaned, entropy, states, options) + summary_layers(tracks, entropy, states):
         put_aside(plan.file(partition, layer.name), layer.table)
         layers.append(
             (layer.with_rows(layer.table.take(np.arange(0, len(layer.table), 1000))), len(layer.table))
         )
-    groups = sum_groups(canvas, paths, entropy, states, *label_groups(tracks, options))
-    return _Share(sum_maps(canvas, paths, entropy, states), groups, layers, states.summary["time_budgets"])
+    groups = sum_groups(canvas, tracks, entropy, states, *label_groups(tracks, options))
+    return _Share(
+        sum_maps(canvas, entropy, states), groups, layers, {key: states.summary[key] for key in _ADDED}
+    )
 
 
 def _joined(parts: list[tuple[Layer, int]], plan: _Plan, partitions: list[Partition]) -> Layer:
@@ -224,7 +236,8 @@ def _joined(parts: list[tuple[Layer, int]], plan: _Plan, partitions: list[Partit
     first = parts[0][0].with_rows(specimen)
     if "releases" in first.settings:
         releases = {name: start for layer, _ in parts for name, start in layer.settings["releases"].items()}
-        first = replace(first, settings={**first.settings, "releases": releases})
+        stateless = {name: own for layer, _ in parts for name, own in layer.settings["stateless_s"].items()}
+        first = replace(first, settings={**first.settings, "releases": releases, "stateless_s": stateless})
 
     def tables() -> Iterator[pa.Table]:
         for partition in partitions:
@@ -252,30 +265,39 @@ def _added_cleaning(parts: list[dict[str, Any]]) -> dict[str, Any]:
 
     summary = total(parts, _COUNTS) | {"rows": total([part["rows"] for part in parts], parts[0]["rows"])}
     if "cleaning" in summary:
-        summary["cleaning"] = total(
-            [part["cleaning"] for part in parts if "cleaning" in part], _CLEANING_COUNTS
-        )
+        summary["cleaning"] = add_screenings([part["cleaning"] for part in parts if "cleaning" in part])
     return summary
 
 
-def _added_budgets(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    keys = ["animal", "state", "state_name"]
-    budgets = pa.Table.from_pylist(rows).to_pandas().groupby(keys, as_index=False)["seconds"].sum()
-    budgets["share"] = budgets["seconds"] / budgets.groupby("animal")["seconds"].transform("sum")
-    return list(budgets.to_dict("records"))
+def _added_budgets(rows: list[dict[str, Any]], states: States) -> list[dict[str, Any]]:
+    animals, animal = np.unique([row["animal"] for row in rows], return_inverse=True)
+    seconds = np.zeros((len(animals), states.n_states + len(STATELESS)))
+    for number, row in zip(animal, rows, strict=True):
+        column = row["state"] - 1 if row["state"] else states.n_states + STATELESS.index(row["state_name"])
+        seconds[number, column] += row["seconds"]
+    return state_accounts.budget_rows(animals.tolist(), TimeBudget(seconds), states.names)
 
 
-def _account(cleaning: Result, surveys: list[_Survey], whole: MapSums, sampled: int) -> Result:
+def _with_budget(states: States, seconds: Floats, facts: dict[str, Any]) -> States:
+    """Return the sample's states with the shares of the whole study."""
+    shares = state_accounts.of_shares(states.summary["states"], states.saved.variables, seconds)
+    lines = (
+        states.lines[0],
+        *shares.lines,
+        *(line for line in states.lines[1:] if not line.startswith("  ")),
+    )
+    return replace(states, summary=states.summary | facts | shares.summary, lines=lines)
+
+
+def _account(cleaning: Result, surveys: list[_Survey], analysed: int, sampled: int) -> Result:
     skipped = dict(sorted(item for survey in surveys for item in survey.skipped.items()))
     summary = {
         "partitions": len(surveys),
         "sampled_tracks": sampled,
-        "analysed_fixes": whole.fixes,
-        "fixes_without_window": max(cleaning.summary["rows"]["used"] - whole.fixes, 0),
         "skipped_tracks": skipped,
     }
-    line = f"Analysed {counted(whole.fixes, 'fix')} in {counted(len(surveys), 'partition')}, and so without a report."
+    line = f"Analysed {counted(analysed, 'fix')} in {counted(len(surveys), 'partition')}, and so without a report."
     if sampled < cleaning.summary["tracks"]:
-        line += f" Thresholds, the number of states and the shares above are from {sampled:,} random tracks."
+        line += f" Thresholds and the number of states are from {sampled:,} random tracks."
     warning = f"Skipped {counted(len(skipped), 'track')} ({listed(list(skipped))}); summary.json says why."
     return Result(summary, (line,), (warning,) * bool(skipped))

@@ -30,7 +30,6 @@ _REASONS = {
     Status.DUPLICATE: "duplicated",
     Status.SPIKE: "in speed spikes",
     Status.AFTER_ARRIVAL: "after arrival",
-    Status.THINNED: "thinned to the interval",
 }
 
 
@@ -60,7 +59,8 @@ def clean_placed(
 
 def resume_with_places(placed: Placed, options: CleaningOptions) -> Cleaned | None:
     """Take up an earlier output with its releases and destination, which its fixes may no longer reach."""
-    cleaned = resume(placed, options)
+    intervals = {settings.get("interval") for settings in earlier_settings(placed.records.files)}
+    cleaned = resume(placed, options, intervals.pop() if len(intervals) == 1 else None)
     return None if cleaned is None else _as_handed_on(cleaned)
 
 
@@ -116,7 +116,7 @@ def describe_cleaning(summary: dict[str, Any]) -> Result:
     interval, rows = summary["interval"], summary["rows"]
     lines = [
         f"Read {counted(summary['input_rows'], 'row')}: {counted(summary['tracks'], 'track')} of "
-        f"{counted(summary['animals'], 'animal')}, at {duration(interval)}, "
+        f"{counted(summary['animals'], 'animal')}, usually {duration(interval)} apart, "
         f"on {summary['coordinate_operation']['name']}."
     ]
     if "cleaning" not in summary:
@@ -124,18 +124,17 @@ def describe_cleaning(summary: dict[str, Any]) -> Result:
 
     findings, screening = Findings(home=None, **summary["cleaning"]), describe_screening(summary)
     lines += screening.lines
-    if findings.recorded_interval != interval:
+    if thinned := rows[Status.THINNED.label]:
         lines.append(
-            f"The fixes were recorded at {duration(findings.recorded_interval)}, and brought to {duration(interval)}"
-            + (" because their steps were small against the position noise." if findings.lengthened else ".")
+            f"Thinned to {duration(interval)}"
+            + ", because shorter steps were small against the position noise" * findings.lengthened
+            + f": {counted(thinned, 'fix')} within a step, whose state they take."
         )
     if set_aside := [
         f"{rows[status.label]:,} {why}" for status, why in _REASONS.items() if rows[status.label]
     ]:
         lines.append(f"Set aside: {', '.join(set_aside)}.")
     if resting := rows[Status.RESTING.label]:
-        lines.append(
-            f"At rest (within {float(f'{findings.rest_radius:.2g}'):g} m): {counted(resting, 'fix')}, "
-            "which have steps and turns but no entropy."
-        )
+        within = f" (within {float(f'{findings.rest_radius:.2g}'):g} m)" if findings.rest_radius else ""
+        lines.append(f"At rest{within}: {counted(resting, 'fix')}.")
     return Result(summary, tuple(lines), screening.warnings)

@@ -18,7 +18,7 @@ from geoengine.options.modelling import ModellingOptions
 from geoengine.options.parsing import parse_options
 from geoengine.options.schema import Operation
 from geoengine.steps.measuring import adopt_earlier_settings
-from geoengine.steps.observing import Variable, parse_observe
+from geoengine.steps.observing import Variable, parse_observe, step_column
 
 Options = TypeVar("Options", bound=ModellingOptions)
 
@@ -119,7 +119,9 @@ def _parse_model(content: bytes, source: str) -> SavedModel:
     with reading_model(source):
         document = json.loads(content)
         json.dumps(document, allow_nan=False)  # it will be written out again
-        model = StateModel.from_dict(document)
+        model = StateModel.from_dict(
+            document, step_column=step_column([entry["name"] for entry in document["observed"]])
+        )
         given = {name: document[name] for name in _SETTINGS} | {"tracks": "saved"}
         checked = parse_options(Operation("", "", "", "", "", ModellingOptions), given)
         if checked.interval is None:
@@ -187,7 +189,7 @@ def _adopt(saved: SavedModel, variables: tuple[Variable, ...], options: Options)
     problems = contradictions(options, settings)
     observed = tuple(variable.label for variable in saved.variables)
     alike = [variable.name for variable in variables] == [variable.name for variable in saved.variables]
-    if options.observe and not (
+    if variables and not (
         alike
         and all(
             ":" not in text or given.label in observed

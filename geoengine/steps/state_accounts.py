@@ -9,7 +9,7 @@ import numpy as np
 from geoengine.arrays import Floats, Integers
 from geoengine.errors import AnalysisError
 from geoengine.hmm import StateModel, Uncertainty
-from geoengine.maps.paths import Paths
+from geoengine.maps.budgets import STATELESS, TimeBudget
 from geoengine.options.modelling import ModellingOptions
 from geoengine.report.findings import switching_sentences
 from geoengine.result import Result
@@ -146,16 +146,13 @@ def of_states(
     model: StateModel,
     names: Sequence[str],
     state: Integers,
+    budget: TimeBudget,
     window: int,
     position_noise: float | None,
 ) -> Result:
     """Describe each state, given the state of each analysed fix."""
-    fix, has_entropy = observed.fix, "entropy" in observed.names
-    rows, lines, warnings = [], [], []
-    whole = "moving time" if observed.names == ["entropy"] else "the time"
-    if tracks.incomplete and observed.names != ["entropy"]:
-        whole = "the time that was kept"
-        warnings.append(PART_ONLY)
+    fix, has_entropy = np.flatnonzero(observed.source >= 0), "entropy" in observed.names
+    rows, warnings = [], [PART_ONLY] * (tracks.incomplete and observed.names != ["entropy"])
     for index, name in enumerate(names):
         members = fix[state == index + 1]
         if has_entropy:
@@ -166,18 +163,18 @@ def of_states(
             dict(zip(observed.names, table[index].tolist(), strict=True))
             for table in (model.means, model.sds)
         )
-        share = len(members) / len(fix)
-        row = {"state": index + 1, "name": name, "share_of_time": share, "means": means, "sds": sds}
+        row = {"state": index + 1, "name": name, "means": means, "sds": sds}
         row |= {"mean": means["entropy"], "sd": sds["entropy"]} if has_entropy else {}
         rows.append(row | {"median_speed": speed, "median_straightness": straightness})
-        parts = [_emitted(each, means[each.name], sds[each.name]) for each in observed.variables]
-        parts.append(f"{share:.0%} of {whole}")
-        if speed is not None and straightness is not None:
-            parts.append(f"{speed:.3g} m/s, straightness {straightness:.2f}")
-        lines.append(f"  {name}: {', '.join(parts)}")
-        warnings += [f"No fix is in {name}."] * (share == 0)
-    found = Result(
-        {"observed": list(map(asdict, observed.variables)), "states": rows}, tuple(lines), tuple(warnings)
+        warnings += [f"No fix is in {name}."] * (len(members) == 0)
+    has_state = np.bincount(fix, minlength=len(tracks)) > 0
+    facts = {
+        "observed": list(map(asdict, observed.variables)),
+        "analysed_fixes": len(fix) + int(has_state[tracks.thinned.step].sum()),
+        "fixes_without_window": int(np.count_nonzero(~has_state & ~tracks.resting)),
+    }
+    found = Result(facts, warnings=tuple(warnings)) + of_shares(
+        rows, observed.variables, budget.seconds.sum(axis=0)
     )
     if observed.names == ["entropy"]:
         return found + _check_speed(tracks, observed, model, window, position_noise)
@@ -190,9 +187,23 @@ def of_states(
         f"Log-likelihood {model.log_likelihood:,.2f}, AIC {model.aic:,.1f}, BIC {model.bic:,.1f}, "
         f"on the {model.observations:,} fixes that the model was fitted to."
     )
-    return found + Result(
-        {"analysed_fixes": len(fix), "skipped_tracks": skipped}, (line,), (warning,) * bool(skipped)
-    )
+    return found + Result({"skipped_tracks": skipped}, (line,), (warning,) * bool(skipped))
+
+
+def of_shares(states: Sequence[Mapping[str, Any]], variables: Sequence[Variable], seconds: Floats) -> Result:
+    """Give each state its share of the tracked time, and a line. `seconds` is the budget of the whole study."""
+    shares = (seconds / (seconds.sum() or 1)).tolist()
+    rows, lines = [{**row, "share_of_time": share} for row, share in zip(states, shares, strict=False)], []
+    for row in rows:
+        parts = [_emitted(each, row["means"][each.name], row["sds"][each.name]) for each in variables]
+        parts.append(f"{row['share_of_time']:.0%} of the time")
+        if row["median_speed"] is not None and row["median_straightness"] is not None:
+            parts.append(f"{row['median_speed']:.3g} m/s, straightness {row['median_straightness']:.2f}")
+        lines.append(f"  {row['name']}: {', '.join(parts)}")
+    stateless = dict(zip(STATELESS, shares[len(rows) :], strict=True))
+    lines += [f"  {name}: {share:.0%} of the time" for name, share in stateless.items() if share >= 0.005]
+    facts = {f"share_{name}": share for name, share in stateless.items()}
+    return Result({"states": rows, "tracked_seconds": float(seconds.sum()), **facts}, tuple(lines))
 
 
 def _emitted(variable: Variable, mean: float, sd: float) -> str:
@@ -204,7 +215,7 @@ def _emitted(variable: Variable, mean: float, sd: float) -> str:
 def _check_speed(
     tracks: Tracks, observed: Observations, model: StateModel, window: int, noise: float | None
 ) -> Result:
-    steps = _spread(np.flatnonzero(observed.analysed))
+    steps = _spread(np.flatnonzero(observed.series.observed))
     speed = _movement(tracks, observed.rows[steps], window)[0]
     moving = speed > 0
     pairs = np.array([observed.series.values[steps[moving], 0], np.log(speed[moving])])
@@ -229,7 +240,7 @@ def _movement(tracks: Tracks, fix: Integers, window: int) -> tuple[Floats, Float
     xy = tracks.xy.take(around, axis=0)
     gross = tracks.projection.distance(xy[:, :-1], xy[:, 1:]).sum(axis=1)
     with np.errstate(invalid="ignore", divide="ignore"):
-        speed = gross / ((around[:, -1] - around[:, 0]) * tracks.interval)
+        speed = gross / (tracks.time[around[:, -1]] - tracks.time[around[:, 0]])
         return speed, np.minimum(tracks.projection.distance(xy[:, 0], xy[:, -1]) / gross, 1)
 
 
@@ -252,27 +263,19 @@ def _correlation(pairs: Floats) -> float | None:
     return float(np.asarray(np.corrcoef(pairs))[0, 1]) if pairs.size and np.ptp(pairs, axis=1).all() else None
 
 
-def time_budgets(
-    tracks: Tracks, fix: Integers, probabilities: Floats, names: Sequence[str]
-) -> list[dict[str, Any]]:
-    """Return each animal's expected time in each state, given the probabilities of some fixes."""
-    animal, animals = tracks.identities.animal_of_track[tracks.track[fix]], tracks.identities.animal_names
-    # As on the maps, a fix also stands for its half of any missed fixes beside it.
-    stands_for = Paths.through(tracks, np.bincount(fix, minlength=len(tracks)) > 0).seconds
-    seconds = np.array(
-        [np.bincount(animal, chance * stands_for, len(animals)) for chance in probabilities.T]
-    ).T
+def time_budgets(tracks: Tracks, budget: TimeBudget, names: Sequence[str]) -> list[dict[str, Any]]:
+    """Return each animal's expected time in each state, and the time without one, given the budget of its tracks."""
+    who = tracks.identities
+    return budget_rows(who.animal_names, budget.merged(who.animal_of_track, len(who.animal_names)), names)
+
+
+def budget_rows(animals: Sequence[str], budget: TimeBudget, names: Sequence[str]) -> list[dict[str, Any]]:
+    kinds = [*enumerate(names, start=1), *((None, name) for name in STATELESS)]
     return [
-        {
-            "animal": animal_name,
-            "state": index + 1,
-            "state_name": names[index],
-            "seconds": spent,
-            "share": spent / sum(own),
-        }
-        for animal_name, own in zip(animals, seconds.tolist(), strict=True)
-        for index, spent in enumerate(own)
-        if any(own)
+        {"animal": animal, "state": state, "state_name": name, "seconds": spent, "share": spent / sum(own)}
+        for animal, own in zip(animals, budget.seconds.tolist(), strict=True)
+        for (state, name), spent in zip(kinds, own, strict=True)
+        if any(own) and (state or spent)
     ]
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from geoengine.arrays import Floats, Integers, latest_flagged
+from geoengine.arrays import Floats, Integers
 from geoengine.covariate import Covariate
 from geoengine.errors import AnalysisError, InputError
 from geoengine.hmm import check_independent, check_varies
@@ -64,13 +64,11 @@ def measure_covariates(
     )
     on_offer = {each.name for each in (*surroundings.of_layers, *surroundings.others)}
     measured = {each.name: each for each in surroundings.at_fixes(rows, set(names).__contains__, progress)}
-    # A missed fix takes the columns of the fix before it.
-    latest_real = latest_flagged(tracks.row >= 0)[rows]
     covariates = [
         measured[name]
         if name in on_offer
         else column_covariate(tracks, name, name in options.categorical or _has_levels(name, saved)).take(
-            latest_real
+            rows
         )
         for name in names
     ]

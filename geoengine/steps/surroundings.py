@@ -118,13 +118,15 @@ class Surroundings:
         """The covariates that any point has, whether or not an animal was there."""
         return {each.name for each in self.of_layers if not each.optional}
 
-    def at_fixes(self, fix: Integers, wanted: Callable[[str], bool], progress: Progress) -> list[Covariate]:
-        """Return the wanted covariates at some fixes."""
+    def at_fixes(
+        self, fix: Integers, wanted: Callable[[str], bool], progress: Progress, xy: Floats | None = None
+    ) -> list[Covariate]:
+        """Return the wanted covariates at some fixes or, with `xy`, at places within their steps."""
         tracks = self.tracks
         turned = any(each.optional and wanted(each.name) for each in self.of_layers)
         measured = layer_covariates(
             self.layers,
-            tracks.xy.take(fix, axis=0),
+            tracks.xy.take(fix, axis=0) if xy is None else xy,
             tracks.projection,
             self.radius,
             heading=headings(tracks)[fix] if turned else None,
@@ -181,7 +183,7 @@ def column_covariate(tracks: Tracks, name: str, as_category: bool = False) -> Co
             pass  # it holds text
     labels, index = distinct(tracks.columns[name])
     levels = Covariate.of_labels(name, np.array([*labels.to_pylist(), None], dtype=object), name)
-    return levels.take(np.where(tracks.row >= 0, index[tracks.row], -1))
+    return levels.take(index[tracks.row])
 
 
 def as_column(covariate: Covariate) -> Any:

@@ -1,26 +1,31 @@
-"""From input rows to regular tracks, with an account of every row."""
+"""From input rows to tracks of real fixes, with an account of every row."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from geoengine.arrays import Flags, Floats, Integers
-from geoengine.errors import InputError
 from geoengine.options.measuring import CleaningOptions
 from geoengine.progress import Progress, silent
 from geoengine.records import Records, Status
 from geoengine.tracks import rest
 from geoengine.tracks.fixes import Fixes
 from geoengine.tracks.projection import Placed, Projection
-from geoengine.tracks.regular import choose_interval, fill_missed, resample
+from geoengine.tracks.schedule import (
+    EvenStretches,
+    Stillness,
+    choose_interval,
+    find_silences,
+    steps_holding,
+    thin,
+)
 from geoengine.tracks.screening import STAGE, Screening, screen
-from geoengine.tracks.tracks import Tracks
+from geoengine.tracks.tracks import Thinned, Tracks
 
 COARSEST_INTERVAL = 60.0
 """Seconds. Beyond this a window spans many behaviours, so that neither entropy nor rest means anything."""
-
-BRIDGED_INTERVALS = 3.5  # two missed fixes, and some slack
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,8 @@ class Findings(Screening):
     lengthened: bool  # the interval, so that steps stand clear of the noise
     position_noise: float | None
     rest_radius: float | None
-    filled_fixes: int
+    silence_radius: float
+    silence_speed: float
 
 
 @dataclass(frozen=True)
@@ -53,36 +59,47 @@ def clean(
     for_entropy: bool = True,
     like: Findings | None = None,
 ) -> Cleaned:
-    """Set aside duplicates, spikes and what follows arrival; bring the rest to one interval; find rest.
+    """Set aside what is no fix of a live animal, thin bursts to the usual interval, and find silences and rest.
 
     `for_entropy` allows a longer interval than the recorded one, where steps are small against the noise.
     With `like`, the thresholds are those found for other tracks of the study, so that all are treated alike.
     """
-    records, projection = placed.records, placed.projection
-    fixes, status, jumps, screening = screen(placed, options, progress, like)
-    recorded = like.recorded_interval if like else choose_interval(fixes)
+    records, projection, window = placed.records, placed.projection, options.window
+    live, status, jumps, screening = screen(placed, options, progress, like)
+    breaks = np.isinf(live.elapsed)
+    breaks[jumps] = True
+
+    def spaced(interval: float) -> tuple[Spaced, EvenStretches, Floats]:
+        spacing = Spaced(live, thin(live, breaks, interval), breaks, interval, options.max_gap)
+        even = EvenStretches.of(spacing.fixes.time, spacing.offsets, interval, options.max_gap)
+        return spacing, even, even.at_ticks(spacing.fixes.xy)
+
+    recorded = like.recorded_interval if like else choose_interval(live)
     interval = like.interval if like else options.interval or recorded
-    regular, offsets = _regularise(fixes, jumps, interval, options.max_gap)
+    spacing, even, xy = spaced(interval)
     noise, radius = (like.position_noise, like.rest_radius) if like else (None, options.rest_radius)
     stride = 1
     if like is None and interval <= COARSEST_INTERVAL:
-        noise = rest.position_noise(regular.xy, offsets, options.window)
+        noise = rest.position_noise(xy, even.offsets, window)
         if for_entropy and options.interval is None and radius is None:
-            stride = rest.choose_stride(regular.xy, offsets, options.window, noise, interval)
+            stride = rest.choose_stride(xy, even.offsets, window, noise, interval)
         if stride > 1:
             interval = round(interval * stride, 3)
-            regular, offsets = _regularise(fixes, jumps, interval, options.max_gap)
+            spacing, even, xy = spaced(interval)
         if radius is None:
-            radius = rest.choose_rest_radius(regular.xy, offsets, options.window, noise)
+            radius = rest.choose_rest_radius(xy, even.offsets, window, noise)
 
-    resting = np.zeros(len(regular), dtype=bool)
+    fixes = spacing.fixes
+    stillness = Stillness(like.silence_radius, like.silence_speed) if like else Stillness.of(fixes, interval)
+    waited = stillness.find(fixes, interval) & ~spacing.broken
+    # A fix among long waits rests if they all ended where they began.
+    idle = waited | np.isinf(fixes.elapsed)
+    resting = idle & np.roll(idle, -1) & (waited | np.roll(waited, -1))
     if radius is not None:
-        resting |= rest.find_rest(regular.xy, offsets, options.window, radius)
+        resting |= even.at_fixes(rest.find_rest(xy, even.offsets, window, radius))
     if noise is not None and options.rest_radius is None:
-        from_gps = projection.crs is not None
-        resting |= rest.never_left(regular.xy, regular.offsets, options.window, noise, from_gps)
-    real = regular.row >= 0
-    status[regular.row[real]] = np.where(resting[real], Status.RESTING, Status.USED)
+        resting |= rest.never_left(fixes.xy, fixes.offsets, window, noise, projection.crs is not None)
+    status[fixes.row] = np.where(resting, Status.RESTING, Status.USED)
     progress(STAGE, 1.0)
 
     findings = Findings(
@@ -92,64 +109,73 @@ def clean(
         lengthened=stride > 1,
         position_noise=noise,
         rest_radius=radius,
-        filled_fixes=int(np.count_nonzero(~real)),
+        silence_radius=stillness.radius,
+        silence_speed=stillness.speed,
     )
-    tracks = assemble(records, projection, regular, offsets, interval, resting, findings.home)
-    return Cleaned(tracks, records, status, findings)
-
-
-def assemble(
-    records: Records,
-    projection: Projection,
-    regular: Fixes,
-    offsets: Integers,
-    interval: float,
-    resting: Flags,
-    home: Floats | None,
-) -> Tracks:
-    """Join regular fixes to what is known of their tracks."""
-    firsts = regular.offsets[:-1]
-    release = np.full((len(records.identities.track_names), 2), np.nan)
-    release_time = np.full(len(release), np.nan)
-    release[regular.track[firsts]], release_time[regular.track[firsts]] = (
-        regular.xy[firsts],
-        regular.time[firsts],
-    )
-    return Tracks(
-        xy=regular.xy,
-        time=regular.time,
-        altitude=None if records.altitude is None else _altitudes(records.altitude, regular.row),
-        row=regular.row,
-        resting=resting,
-        offsets=offsets,
-        segment_track=regular.track[offsets[:-1]],
-        interval=interval,
-        release=release,
-        release_time=release_time,
-        home=home,
-        identities=records.identities,
-        projection=projection,
-        clock=records.clock,
-        columns=records.columns,
+    return Cleaned(
+        spacing.tracks(records, projection, resting, waited, findings.home), records, status, findings
     )
 
 
-def _altitudes(recorded: Floats, row: Integers) -> Floats:
-    altitude = recorded[row]
-    real, filled = np.flatnonzero(row >= 0), np.flatnonzero(row < 0)
-    altitude[filled] = np.interp(filled, real, altitude[real])
-    return altitude
+@dataclass(frozen=True)
+class Spaced:
+    """The live fixes, and which of them are chosen to begin and end steps."""
 
+    live: Fixes
+    chosen: Flags
+    breaks: Flags  # the live fixes that the animal did not reach by itself from the one before
+    interval: float
+    max_gap: float | None
 
-def _regularise(
-    fixes: Fixes, jumps: Integers, interval: float, max_gap: float | None
-) -> tuple[Fixes, Integers]:
-    starts_segment = fixes.elapsed > (max_gap or BRIDGED_INTERVALS * interval)
-    starts_segment[jumps] = True
-    filled = fixes.elapsed[~starts_segment].sum() / interval
-    if filled > 20 * len(fixes) + 1_000_000:
-        raise InputError(
-            f"Bridging gaps of {max_gap:g} s at an interval of {interval:g} s would make up {filled:,.0f} fixes "
-            f"from {len(fixes):,}. Use a shorter --max-gap or a longer --interval."
+    @cached_property
+    def fixes(self) -> Fixes:
+        return self.live.where(self.chosen)
+
+    @cached_property
+    def step(self) -> Integers:
+        """The chosen fix that starts the step of each live one."""
+        return steps_holding(self.chosen, self.breaks)
+
+    @cached_property
+    def broken(self) -> Flags:
+        """Whether a break lies before each chosen fix."""
+        if self.fixes is self.live:
+            return self.breaks
+        return np.bincount(self.step[self.breaks], minlength=len(self.fixes)) > 0
+
+    @cached_property
+    def offsets(self) -> Integers:
+        """Where each segment starts among the chosen fixes, and then the end of the last."""
+        starts = self.broken | find_silences(self.fixes.elapsed, self.interval, self.max_gap)
+        return np.append(np.flatnonzero(starts), len(starts))
+
+    def tracks(
+        self, records: Records, projection: Projection, resting: Flags, waited: Flags, home: Floats | None
+    ) -> Tracks:
+        """Join the fixes to what is known of their tracks."""
+        live, fixes, firsts = self.live, self.fixes, self.live.offsets[:-1]
+        release = np.full((len(records.identities.track_names), 2), np.nan)
+        release_time = np.full(len(release), np.nan)
+        release[live.track[firsts]], release_time[live.track[firsts]] = live.xy[firsts], live.time[firsts]
+        left = np.flatnonzero(~self.chosen)
+        step = self.step[left] if len(left) else left
+        return Tracks(
+            xy=fixes.xy,
+            time=fixes.time,
+            altitude=None if records.altitude is None else records.altitude[fixes.row],
+            row=fixes.row,
+            resting=resting,
+            waited=waited,
+            offsets=self.offsets,
+            segment_track=fixes.track[self.offsets[:-1]],
+            thinned=Thinned(live.xy[left], live.time[left], live.row[left], step),
+            interval=self.interval,
+            max_gap=self.max_gap,
+            release=release,
+            release_time=release_time,
+            home=home,
+            identities=records.identities,
+            projection=projection,
+            clock=records.clock,
+            columns=records.columns,
         )
-    return fill_missed(*resample(fixes, starts_segment, interval), interval)

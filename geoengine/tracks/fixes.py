@@ -1,4 +1,4 @@
-"""Fixes part of the way through cleaning: projected and in order, but not yet regular."""
+"""Fixes part of the way through cleaning: projected and in order."""
 
 from dataclasses import dataclass
 from functools import cached_property

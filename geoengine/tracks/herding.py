@@ -32,11 +32,14 @@ def is_one_herd(tracks: "Tracks") -> bool:
         others = np.flatnonzero((start <= moment) & (moment <= end) & (animal != animal[tracks.segment[fix]]))
         if len(others):
             others = others[:: len(others) // _MOST_COMPANIONS + 1]
-            ticks = np.rint((moment - start[others]) / tracks.interval).astype(int)
+            nearest = [
+                first + np.searchsorted(tracks.time[first:last], moment - tracks.interval / 2)
+                for first, last in zip(firsts[others], lasts[others], strict=True)
+            ]
             track = tracks.segment_track[others]
             first, stop = (np.searchsorted(tracks.segment_track, track, side) for side in ("left", "right"))
             for distances, there in (
-                (now, np.minimum(firsts[others] + ticks, lasts[others])),
+                (now, np.array(nearest)),
                 (otherwise, random.integers(tracks.offsets[first], tracks.offsets[stop])),
             ):
                 distances.append(np.hypot(*(tracks.xy[there] - tracks.xy[fix]).T).mean())

@@ -8,12 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from geoengine.arrays import latest_flagged
 from geoengine.options.measuring import CleaningOptions
 from geoengine.records import Records, Status
-from geoengine.tracks.cleaning import BRIDGED_INTERVALS, Cleaned, assemble
+from geoengine.tracks.cleaning import Cleaned, Spaced
 from geoengine.tracks.projection import Placed
-from geoengine.tracks.regular import fill_missed
+from geoengine.tracks.schedule import Stillness, choose_interval
 from geoengine.tracks.screening import ordered_fixes
 
 
@@ -22,8 +21,11 @@ def was_cleaned(records: Records) -> bool:
     return {"track", "segment", "fix_status"} <= set(records.columns.column_names)
 
 
-def resume(placed: Placed, options: CleaningOptions) -> Cleaned | None:
-    """Rebuild the tracks of an earlier output. Return None if it is not one, or must be cleaned afresh."""
+def resume(placed: Placed, options: CleaningOptions, interval: float | None) -> Cleaned | None:
+    """Rebuild the tracks of an earlier output. Return None if it is not one, or must be cleaned afresh.
+
+    `interval` is the one that the output records, if it still does.
+    """
     records, projection = placed.records, placed.projection
     asks_for_cleaning = (
         options.home or options.max_speed or options.rest_radius is not None or not options.trim
@@ -35,26 +37,25 @@ def resume(placed: Placed, options: CleaningOptions) -> Cleaned | None:
     if known.null_count:
         return None
     status = np.where(records.status == Status.USED, known.to_numpy(), records.status).astype(np.uint8)
-    in_tracks = status <= Status.RESTING
-    if not in_tracks.any():
+    if not (status <= Status.RESTING).any():
         return None
 
-    fixes = ordered_fixes(placed, in_tracks)
-    written_segment = records.columns["segment"].cast(pa.float64()).to_numpy()[fixes.row]
-    continues = np.isfinite(fixes.elapsed) & (np.diff(written_segment, prepend=np.nan) == 0)
-    if not continues.any():
+    live = ordered_fixes(placed, (status <= Status.RESTING) | (status == Status.THINNED))
+    chosen = status[live.row] != Status.THINNED
+    # A filter may have left thinned fixes of a track without any other.
+    keep = np.isin(live.track, live.track[chosen]) if not chosen.all() else chosen
+    live, chosen = live.where(keep), chosen[keep]
+    fixes = live.where(chosen)
+    if not np.isfinite(fixes.elapsed).any() or fixes.elapsed.min() <= 0:
         return None
-    elapsed = fixes.elapsed[continues]
-    interval = round(float(elapsed.min()), 3)
-    if interval == 0 or np.abs(elapsed - np.rint(elapsed / interval) * interval).max() > 1e-3:
-        return None
+    interval = interval or choose_interval(fixes)
     if options.interval is not None and abs(options.interval - interval) > 1e-3:
         return None
 
-    continues &= fixes.elapsed <= (options.max_gap or BRIDGED_INTERVALS * interval) + interval / 2
-    regular, offsets = fill_missed(fixes, np.cumsum(~continues), interval)
-    latest_real = latest_flagged(regular.row >= 0)
-    resting = status[regular.row[latest_real]] == Status.RESTING
-    return Cleaned(
-        assemble(records, projection, regular, offsets, interval, resting, home=None), records, status, None
-    )
+    segment = records.columns["segment"].cast(pa.float64()).to_numpy()
+    breaks = np.isinf(live.elapsed)
+    breaks[chosen] |= np.isfinite(fixes.elapsed) & (np.diff(segment[fixes.row], prepend=np.nan) != 0)
+    waited = Stillness.of(fixes, interval).find(fixes, interval)
+    spacing = Spaced(live, chosen, breaks, interval, options.max_gap)
+    tracks = spacing.tracks(records, projection, status[fixes.row] == Status.RESTING, waited, home=None)
+    return Cleaned(tracks, records, status, None)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,24 +13,39 @@ from geoengine.reading.arrow import floats
 from geoengine.records import Clock, Identities, Status
 from geoengine.tracks.herding import is_one_herd
 from geoengine.tracks.projection import Projection
+from geoengine.tracks.schedule import EvenStretches
+
+_ON_SCHEDULE = 0.1  # of the interval: about the time that a receiver takes to find its satellites
+
+
+class Thinned(NamedTuple):
+    """Real fixes that lie within a step, as those of a burst do."""
+
+    xy: Floats
+    time: Floats
+    row: Integers
+    step: Integers  # the fix of the tracks that starts that step
 
 
 @dataclass(frozen=True)
 class Tracks:
-    """Fixes at one interval, ordered by track and time.
+    """Real fixes at their own times, ordered by track and time, about `interval` apart or more.
 
-    A segment is a regular, gap-free run of one track: segment k is `offsets[k]:offsets[k + 1]`. No window,
-    step or transition crosses a segment's end.
+    A segment is a run of one track without a silence or a jump: segment k is `offsets[k]:offsets[k + 1]`. No
+    window, step or transition crosses a segment's end.
     """
 
     xy: Floats  # (fixes, 2), metres on the projection's grid
     time: Floats
     altitude: Floats | None
-    row: Integers  # the input row behind each fix; -1 where a missed fix was filled in
+    row: Integers  # the input row behind each fix
     resting: Flags
+    waited: Flags  # the fix ends a long wait where it began
     offsets: Integers
     segment_track: Integers
-    interval: float
+    thinned: Thinned
+    interval: float  # the usual one
+    max_gap: float | None  # the longest step, if the user set it
     release: Floats  # (tracks, 2), where each track starts
     release_time: Floats  # (tracks,)
     home: Floats | None  # the destination that the tracks share
@@ -59,6 +74,46 @@ class Tracks:
         return self.identities.animal_of_track[self.track]
 
     @cached_property
+    def seconds(self) -> Floats:
+        """The duration of the step that leaves each fix; 0 at the end of a segment."""
+        seconds = np.diff(self.time, append=0.0)
+        seconds[self.offsets[1:] - 1] = 0
+        return seconds
+
+    @property
+    def durations(self) -> Floats:
+        """The same in usual intervals; exactly 1 for a step that is on schedule, and at the end of a segment."""
+        durations = self.seconds / self.interval
+        return np.where((durations == 0) | (np.abs(durations - 1) <= _ON_SCHEDULE), 1.0, durations)
+
+    @cached_property
+    def even(self) -> EvenStretches:
+        """The evenly sampled stretches."""
+        return EvenStretches.of(self.time, self.offsets, self.interval, self.max_gap)
+
+    @property
+    def tracked_seconds(self) -> Floats:
+        """The time from each track's first live fix to its last."""
+        first, last = np.full((2, len(self.identities.track_names)), np.nan)
+        ends = np.append(self.offsets[:-1], self.offsets[1:] - 1)
+        for fix, time in ((ends, self.time[ends]), (self.thinned.step, self.thinned.time)):
+            np.fmin.at(first, self.track[fix], time)
+            np.fmax.at(last, self.track[fix], time)
+        return np.nan_to_num(last - first)
+
+    def with_thinned(self, fix: Integers) -> Thinned:
+        """Return some fixes together with those thinned from their steps, in order. `step` indexes `fix`."""
+        own = Thinned(self.xy.take(fix, axis=0), self.time[fix], self.row[fix], np.arange(len(fix)))
+        if len(self.thinned.step) == 0:
+            return own
+        place = np.full(len(self), -1)
+        place[fix] = own.step
+        inside = self.thinned._replace(step=place[self.thinned.step])
+        both = Thinned(*(np.concatenate([a, b[inside.step >= 0]]) for a, b in zip(own, inside, strict=True)))
+        order = np.lexsort((both.time, both.step))
+        return Thinned(*(values[order] for values in both))
+
+    @cached_property
     def one_herd(self) -> bool:
         """Whether all the animals moved together."""
         return is_one_herd(self)
@@ -67,6 +122,7 @@ class Tracks:
         """Return some of the fixes. Segments are cut where fixes are left out."""
         fix = np.flatnonzero(keep)
         offsets = run_offsets(self.segment[fix], fix - np.arange(len(fix)))
+        thinned = Thinned(*(values[keep[self.thinned.step]] for values in self.thinned))
         return replace(
             self,
             xy=self.xy[fix],
@@ -74,6 +130,8 @@ class Tracks:
             altitude=None if self.altitude is None else self.altitude[fix],
             row=self.row[fix],
             resting=self.resting[fix],
+            waited=self.waited[fix] & np.roll(keep, 1)[fix],
+            thinned=thinned._replace(step=np.searchsorted(fix, thinned.step)),
             offsets=offsets,
             segment_track=self.track[fix[offsets[:-1]]],
         )
@@ -87,31 +145,31 @@ class Tracks:
         return self.columns[matches[0]]
 
     def numbers(self, name: str) -> Floats:
-        """Return one of the input's columns at each fix; NaN where it is empty or the fix was filled in."""
+        """Return one of the input's columns at each fix; NaN where it is empty."""
         column = self.column(name)
         try:
             values = floats(column.cast(pa.string()).cast(pa.float64()) if _is_text(column.type) else column)
         except pa.ArrowException as problem:
             raise InputError(f"Column {name!r} does not hold numbers: {problem}.") from None
-        return np.where(self.row >= 0, values[self.row], np.nan)
+        return values[self.row]
 
     def to_geodataframe(self) -> Any:
         """Return a point for each real fix, with its track, time and the input's own columns."""
         import geopandas
 
-        real = np.flatnonzero(self.row >= 0)
-        seconds = self.time[real]
-        frame = self.columns.take(self.row[real]).to_pandas()
+        xy, seconds, row, step = self.with_thinned(np.arange(len(self)))
+        status = np.where(self.resting[step], Status.RESTING.label, Status.USED.label)
+        frame = self.columns.take(row).to_pandas()
         frame = frame.assign(
-            track=np.array(self.identities.track_names)[self.track[real]],
-            animal=np.array(self.identities.animal_names)[self.animal[real]],
+            track=np.array(self.identities.track_names)[self.track[step]],
+            animal=np.array(self.identities.animal_names)[self.animal[step]],
             time=seconds if self.clock is Clock.ELAPSED else np.rint(seconds * 1000).astype("datetime64[ms]"),
-            segment=self.segment[real] + 1,
-            fix_status=np.where(self.resting[real], Status.RESTING.label, Status.USED.label),
+            segment=self.segment[step] + 1,
+            fix_status=np.where(row == self.row[step], status, Status.THINNED.label),
         )
         if self.clock is Clock.UTC:
             frame["time"] = frame["time"].dt.tz_localize("UTC")
-        geometry = geopandas.points_from_xy(*self.xy[real].T)
+        geometry = geopandas.points_from_xy(*xy.T)
         return geopandas.GeoDataFrame(frame, geometry=geometry, crs=self.projection.crs)
 
     @staticmethod
