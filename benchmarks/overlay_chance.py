@@ -62,8 +62,21 @@ def fitted(flights: Sequence[Flight]) -> StateFixes:
     track = np.repeat(np.arange(len(flights)), [len(entropy) for entropy in entropies])
     who = Identities((), (), np.unique([flight.bird for flight in flights], return_inverse=True)[1])
     time, names = np.arange(len(xy), dtype=float), ("1", "2", "3")
+    joined, stateless = np.diff(track, prepend=-1) == 0, np.zeros((len(flights), 2))
     return StateFixes(
-        xy, time, track, track, state + 1, probabilities, np.concatenate(entropies), names, who, 1.0, 30
+        xy,
+        time,
+        track,
+        joined,
+        state + 1,
+        probabilities,
+        np.concatenate(entropies),
+        names,
+        who,
+        1.0,
+        30,
+        0.5,
+        stateless,
     )
 
 

@@ -32,7 +32,7 @@ def walks(truth: StateModel, animals: int, length: int, rng: np.random.Generator
     sequences = []
     for own in covariates:
         xy = walk(*truth.simulate(length, own, seed=rng)[0].T)
-        sequences.append(np.column_stack(steps_and_turns(xy, np.ones(length, bool), np.array([0, length]))))
+        sequences.append(np.column_stack(steps_and_turns(xy, np.array([0, length]))))
     return fit_states(sequences, 2, families=STEP_AND_TURN, covariates=covariates), sequences, covariates
 
 

@@ -26,6 +26,7 @@ class Status(IntEnum):
     AFTER_ARRIVAL = 7
     THINNED = 8
     NOT_DEPLOYED = 9
+    ISOLATED = 10  # live, but among too few fixes to be given a state
 
     @property
     def label(self) -> str:

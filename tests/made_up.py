@@ -24,5 +24,12 @@ def cleaned(*tables, **options):
     return prepare_tracks(CleaningOptions(tracks=(rows,), input_crs="local", **options), silent)
 
 
+def seconds_of(fixes):
+    """The time that each fix of a 1 Hz layer stands for: half a second for each neighbour in its segment."""
+    own = fixes.groupby("segment").time
+    one = pd.Timedelta(seconds=1) if fixes.time.dtype.kind == "M" else 1
+    return ((own.diff() == one).astype(float) + (own.diff(-1) == -one)) / 2
+
+
 def rows_with(result, status: Status):
     return np.flatnonzero(result.status == status).tolist()

@@ -62,7 +62,7 @@ def test_every_declared_option_is_in_the_help(name):
     [
         (lambda rows: None, [], "empty"),
         (lambda rows: rows.drop(columns="lat"), [], "--y"),
-        (lambda rows: rows.groupby("track").head(20), [], "shorter than the window"),
+        (lambda rows: rows.groupby("track").head(20), ["--observe", "entropy"], "shorter than the window"),
         (lambda rows: rows.assign(lon=-1.3, lat=51.8), [], "never moves"),
         (lambda rows: rows, ["--cell-size", "0.01"], "try --cell-size"),
         (lambda rows: rows, ["--cell-size", "1e9"], "try --cell-size"),

@@ -19,14 +19,16 @@ class Paths:
     track: Integers
     joined: Flags  # to the previous fix
     ahead: float = 0.5  # the share of a step that goes to the fix that it leaves
-    edge: float = 0.0  # the seconds that a fix stands for on a side where it is not joined
+    alone: float = 0.0  # the seconds that a fix stands for if it is joined to none
 
     @classmethod
-    def through(cls, tracks: Tracks, wanted: Flags, ahead: float = 0.5, edge: float = 0.0) -> "Paths":
+    def through(cls, tracks: Tracks, wanted: Flags, ahead: float = 0.5, alone: float = 0.0) -> "Paths":
         """Join the wanted fixes, but not across a silence or a fix that is not wanted."""
         fix = np.flatnonzero(wanted)
         joined = (np.diff(fix, prepend=-2) == 1) & (np.diff(tracks.segment[fix], prepend=-1) == 0)
-        return cls(fix, tracks.xy.take(fix, axis=0), tracks.time[fix], tracks.track[fix], joined, ahead, edge)
+        return cls(
+            fix, tracks.xy.take(fix, axis=0), tracks.time[fix], tracks.track[fix], joined, ahead, alone
+        )
 
     def __len__(self) -> int:
         return len(self.fix)
@@ -34,12 +36,12 @@ class Paths:
     @cached_property
     def seconds_before(self) -> Floats:
         """The time that each fix stands for before its own."""
-        return np.where(self.joined, (1 - self.ahead) * np.diff(self.time, prepend=0.0), self.edge)
+        return np.where(self.joined, (1 - self.ahead) * np.diff(self.time, prepend=0.0), 0)
 
     @cached_property
     def seconds_after(self) -> Floats:
         """The time that each fix stands for after its own."""
-        return np.where(self.leads_on, self.ahead * np.diff(self.time, append=0.0), self.edge)
+        return np.where(self.leads_on, self.ahead * np.diff(self.time, append=0.0), self.alone * ~self.joined)
 
     @property
     def seconds(self) -> Floats:

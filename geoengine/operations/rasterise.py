@@ -22,7 +22,7 @@ def run(options: RasteriseOptions, progress: Progress) -> Result:
         cleaned = prepare_tracks(options, progress, for_entropy=False)
         stage.protect(cleaned.records.files)
         values = cleaned.tracks.numbers(options.column)
-        paths = Paths.through(cleaned.tracks, np.isfinite(values), edge=cleaned.tracks.interval / 2)
+        paths = Paths.through(cleaned.tracks, np.isfinite(values), alone=cleaned.tracks.interval)
         if len(paths) == 0:
             raise InputError(f"Column {options.column!r} has no value at any usable fix.")
         canvas = Canvas.around(paths.xy, cleaned.tracks.projection, options)

@@ -30,7 +30,7 @@ def run(options: StatesOptions, progress: Progress) -> Result:
     companions = {page: is_own_report} | {prefix + name: is_own for name, is_own in MODEL_FILES.items()}
     with staged_file(options.out, options.overwrite, is_own_geopackage, companions) as stage:
         cleaned = prepare_tracks(options, progress, for_entropy=observes_entropy(options))
-        stage.protect([*cleaned.records.files, options.model, options.weather])
+        stage.protect([*cleaned.records.files, options.model, options.weather, options.deployments])
         options, chosen = choose_observed(cleaned.tracks, options)
         entropy, measured = entropy_if_observed(cleaned, options, progress)
         noise = cleaned.findings.position_noise if cleaned.findings else None
@@ -42,7 +42,13 @@ def run(options: StatesOptions, progress: Progress) -> Result:
             canvas = Canvas.around(cleaned.tracks.xy, cleaned.tracks.projection, MappingOptions())
             write_long_run_states(states, canvas, stage, progress, prefix)
         found = Result(states.summary, states.lines, states.warnings)
-        result = idle_options(options) + cleaning_account(cleaned) + chosen + measured + found
+        result = (
+            idle_options(options)
+            + cleaning_account(cleaned.given_states(states.state > 0))
+            + chosen
+            + measured
+            + found
+        )
         if options.report:
             study = Study.of(cleaned.tracks, states, entropy, options)
             write_report(stage, provenance(options) + result, progress, study, alone_as=page)

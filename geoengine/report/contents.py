@@ -33,6 +33,7 @@ _FATES = {
     "spike": "Speed spikes",
     "after_arrival": "After arrival",
     "not_deployed": "Not on a live, free animal",
+    "isolated": "Among too few others to be given a state",
     "thinned": "Within a step, whose state they take",
 }
 
@@ -165,8 +166,6 @@ def _add_cleaning(page: Page, summary: Row) -> None:
         lines.append(
             f"{counted(count, 'track')} reached a shared destination, to within {metres(cleaning['arrival_radius'])}."
         )
-    if count := summary.get("fixes_without_window"):
-        lines.append(f"Of the fixes used, {count:,} lie in runs too short to be given a state.")
     page.add("list", lines=lines)
     skipped = [{"track": name, "reason": why} for name, why in summary.get("skipped_tracks", {}).items()]
     columns = [Column("Track", "track", text=True), Column("Why", "reason", text=True)]

@@ -74,10 +74,11 @@ def sum_maps(
     """Sum the states, and any entropy, of all fixes that have a state, or of some that spent these `seconds`."""
     paths = states.paths
     fix = paths.fix[among]
-    probabilities, measured = states.probabilities.take(fix, axis=0), np.isfinite(entropy[fix])
+    entropy = states.mapped_entropy(entropy)[among]
+    probabilities, measured = states.probabilities.take(fix, axis=0), np.isfinite(entropy)
     of_entropy: CellSums | None
     if measured.all():
-        both = canvas.sum_cells(paths, np.column_stack([probabilities, entropy[fix]]), among)
+        both = canvas.sum_cells(paths, np.column_stack([probabilities, entropy]), among)
         of_states, of_entropy = both.columns(slice(-1)), both.columns(slice(-1, None))
     else:
         of_states, with_entropy = (
@@ -85,7 +86,7 @@ def sum_maps(
             np.arange(len(paths))[among][measured],
         )
         of_entropy = (
-            canvas.sum_cells(paths, entropy[fix][measured, None], with_entropy) if measured.any() else None
+            canvas.sum_cells(paths, entropy[measured, None], with_entropy) if measured.any() else None
         )
     spent = states.budget.seconds.sum(axis=0) if seconds is None else seconds
     return MapSums(

@@ -30,7 +30,7 @@ from geoengine.tracks.cleaning import Cleaned
 def analyse_in_memory(cleaned: Cleaned, options: AnalyseOptions, stage: Stage, progress: Progress) -> Result:
     """Write all results but the summary, and return that."""
     tracks = cleaned.tracks
-    stage.protect([*cleaned.records.files, options.model])
+    stage.protect([*cleaned.records.files, options.model, options.deployments])
     options, chosen = choose_observed(tracks, options)
     grouping = label_groups(tracks, options)
     entropy, measured = entropy_if_observed(cleaned, options, progress)
@@ -64,7 +64,7 @@ def analyse_in_memory(cleaned: Cleaned, options: AnalyseOptions, stage: Stage, p
     found = Result(states.summary, states.lines, states.warnings)
     result = (
         provenance(options)
-        + cleaning_account(cleaned)
+        + cleaning_account(cleaned.given_states(states.state > 0))
         + chosen
         + measured
         + found

@@ -112,8 +112,7 @@ def measure_entropy(cleaned: Cleaned, options: MeasuringOptions, progress: Progr
         "skipped_tracks": skipped,
     }
     line = (
-        f"Measured entropy at {counted(count, 'fix')}, over windows of {duration(window * tracks.interval)}; "
-        f"{without:,} lie too near a gap, rest or the end of a track."
+        f"Measured entropy at {counted(count, 'fix')}, over windows of {duration(window * tracks.interval)}."
     )
     return entropy, Result(summary, (line,), tuple(f"Skipped {sentence}" for sentence in sentences))
 

@@ -42,6 +42,7 @@ class States:
     probabilities: Floats  # (fixes, states), NaN where there is none
     names: tuple[str, ...]
     paths: Paths  # through the fixes that have a state
+    told_by: Integers  # for each of those, the fix whose observations gave it
     budget: TimeBudget  # of each track
     saved: SavedModel
     measures: dict[str, Floats]  # at each fix: steps, turns and pseudo-residuals, where the model has them
@@ -59,14 +60,13 @@ class States:
         return self.saved.document
 
     def layer(self, cleaned: Cleaned, entropy: Floats, settings: dict[str, Any]) -> Layer:
-        """Return the fixes that have a state, and those in use that could not be given one."""
-        tracks = cleaned.tracks
-        fix = np.flatnonzero((self.state > 0) | ~tracks.resting | ("entropy" not in self.observed))
+        """Return the fixes that have a state."""
+        tracks, fix = cleaned.tracks, self.paths.fix
         state = self.state[fix]
         columns: dict[str, Any] = {"entropy": entropy[fix]} if "entropy" in self.observed else {}
-        columns["state"] = pa.array(state, mask=state == 0)
+        columns["state"] = state
         if self.names != tuple(f"state {k + 1}" for k in range(self.n_states)):
-            columns["state_name"] = pa.array([None, *self.names]).take(state)
+            columns["state_name"] = pa.array(self.names).take(state - 1)
         columns |= {f"p_state{k + 1}": self.probabilities[fix, k] for k in range(self.n_states)}
         columns |= {name: values[fix] for name, values in self.measures.items()}
         stateless = dict(
@@ -75,6 +75,10 @@ class States:
         return fix_layer(
             cleaned, fix, columns, settings | {"stateless_s": stateless, "ahead": self.paths.ahead}
         )
+
+    def mapped_entropy(self, entropy: Floats) -> Floats:
+        """Return the entropy behind the state of each fix of `paths`: its own, or that of the nearest window."""
+        return entropy[self.told_by]
 
     @property
     def observed(self) -> list[str]:
@@ -186,6 +190,7 @@ def find_states(
         probabilities,
         names,
         paths,
+        observed.rows[observed.source[fix]],
         budget,
         saved,
         measures,

@@ -138,7 +138,14 @@ def entropy_if_observed(
 def mapped_fixes(tracks: Tracks, entropy: Floats, options: ModellingOptions) -> Floats:
     """Return the positions that may get a state, and so must be on the map."""
     only_entropy = observes_entropy(options) and len(options.observe) == 1
-    return tracks.xy.compress(np.isfinite(entropy), axis=0) if only_entropy else tracks.xy
+    return (
+        tracks.xy.compress(
+            ~tracks.resting & np.isin(tracks.segment, tracks.segment[np.isfinite(entropy)], kind="table"),
+            axis=0,
+        )
+        if only_entropy
+        else tracks.xy
+    )
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,8 @@ from geoengine.batching.workers import Workers
 from geoengine.errors import AnalysisError
 from geoengine.hmm import Series, StateModel, refine
 from geoengine.maps.budgets import STATELESS, TimeBudget
-from geoengine.maps.canvas import Canvas
+from geoengine.maps.canvas import Canvas, frame_sample
 from geoengine.maps.geopackage import Layer
-from geoengine.maps.grid import bounds_of
 from geoengine.options.catalogue import AnalyseOptions
 from geoengine.progress import Progress
 from geoengine.reading import read_in_chunks
@@ -53,7 +52,7 @@ from geoengine.wording import counted, listed
 
 PARTITION_FIXES, SAMPLE_FIXES = 500_000, 2_000_000
 _SERIES = ("values", "offsets", "covariates", "durations")
-_ADDED = ("time_budgets", "analysed_fixes", "fixes_without_window")
+_ADDED = ("time_budgets", "analysed_fixes")
 _COUNTS = ("tracks", "input_rows", "segments")
 
 
@@ -78,11 +77,11 @@ class _Plan:
 
 @dataclass(frozen=True)
 class _Survey:
-    """What the first pass learns of a partition. `bounds` is None if it has nothing to analyse."""
+    """What the first pass learns of a partition. `outline` is None if it has nothing to analyse."""
 
     cleaning: dict[str, Any]
     skipped: dict[str, str]
-    bounds: tuple[float, ...] | None
+    outline: Floats | None  # positions that stand for those to be mapped
 
 
 @dataclass(frozen=True)
@@ -102,7 +101,7 @@ def analyse_in_partitions(
     (scratch := stage.folder.with_name("scratch").absolute()).mkdir()
     size = options.partition_size or PARTITION_FIXES
     study = spill(read_in_chunks(options, max(2 * size, 100_000), progress), scratch)
-    stage.protect([*study.empty.files, options.model])
+    stage.protect([*study.empty.files, options.model, options.deployments])
 
     records = study.sample(max(size, SAMPLE_FIXES)).load()
     sample = clean_placed(
@@ -121,8 +120,10 @@ def analyse_in_partitions(
     release_memory()
     partitions = study.partitions(size)
     surveys = list(workers.map(partial(_survey, plan), partitions, progress, "Measuring each partition"))
-    partitions = [partition for partition, survey in zip(partitions, surveys, strict=True) if survey.bounds]
-    corners = np.reshape([survey.bounds for survey in surveys if survey.bounds], (-1, 2))
+    partitions = [
+        partition for partition, survey in zip(partitions, surveys, strict=True) if survey.outline is not None
+    ]
+    corners = np.concatenate([survey.outline for survey in surveys if survey.outline is not None])
     canvas = Canvas.around(corners, projection, options)
     sampled = len(records.identities.track_names)
     if options.model is None and sampled < len(study.shuffled):
@@ -158,13 +159,15 @@ def analyse_in_partitions(
 def _survey(plan: _Plan, partition: Partition, progress: Progress) -> _Survey:
     """Clean and measure a partition, and keep what the model observes."""
     cleaned, options = plan.measure(partition, progress), plan.options
-    tracks, cleaning = cleaned.tracks, cleaning_account(cleaned).summary
+    tracks = cleaned.tracks
     names = tracks.identities.track_names
     try:
         entropy, measured = entropy_if_observed(cleaned, options, progress)
         observed, _ = observe_for_states(tracks, entropy, options, progress, plan.saved)
     except AnalysisError:
+        cleaning = cleaning_account(cleaned.given_states(np.zeros(len(tracks), dtype=bool))).summary
         return _Survey(cleaning, dict.fromkeys(names, "nothing to observe"), None)
+    cleaning = cleaning_account(cleaned.given_states(observed.source >= 0)).summary
     np.save(plan.file(partition, "entropy.npy"), entropy)
     series = observed.series
     np.savez(
@@ -179,7 +182,7 @@ def _survey(plan: _Plan, partition: Partition, progress: Progress) -> _Survey:
     skipped = {names[track]: "nothing to observe" for track in absent} | measured.summary.get(
         "skipped_tracks", {}
     )
-    return _Survey(cleaning, skipped, bounds_of(mapped_fixes(tracks, entropy, options)))
+    return _Survey(cleaning, skipped, frame_sample(mapped_fixes(tracks, entropy, options)))
 
 
 def _statistics(model: StateModel, series: Path, progress: Progress) -> Any:

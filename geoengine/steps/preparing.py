@@ -30,6 +30,7 @@ _REASONS = {
     Status.DUPLICATE: "duplicated",
     Status.SPIKE: "in speed spikes",
     Status.AFTER_ARRIVAL: "after arrival",
+    Status.ISOLATED: "among too few others to be given a state",
 }
 
 
@@ -92,11 +93,12 @@ def cleaning_account(cleaned: Cleaned) -> Result:
     tracks, records, findings = cleaned.tracks, cleaned.records, cleaned.findings
     counts = np.bincount(cleaned.status, minlength=len(Status)).tolist()
     identities, grid = tracks.identities, tracks.projection.describe()
+    present = np.unique(tracks.segment_track)
     summary: dict[str, Any] = {
         "inputs": [str(path) for path in records.files],
         "readings": list(records.readings),
-        "tracks": len(identities.track_names),
-        "animals": len(identities.animal_names),
+        "tracks": len(present),
+        "animals": len(np.unique(identities.animal_of_track[present])),
         "input_rows": len(cleaned.status),
         "rows": {status.label: counts[status] for status in Status},
         "coordinate_operation": grid,

@@ -171,7 +171,7 @@ def of_states(
     facts = {
         "observed": list(map(asdict, observed.variables)),
         "analysed_fixes": len(fix) + int(has_state[tracks.thinned.step].sum()),
-        "fixes_without_window": int(np.count_nonzero(~has_state & ~tracks.resting)),
+        "fixes_without_window": 0,  # of the used ones: those without a state count as isolated
     }
     found = Result(facts, warnings=tuple(warnings)) + of_shares(
         rows, observed.variables, budget.seconds.sum(axis=0)

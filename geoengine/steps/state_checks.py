@@ -29,6 +29,10 @@ def distributions(model: StateModel, observed: Observations, probabilities: Floa
     for family in model.hmm.families:
         for column in family.columns:
             values, variable = observed.series.values[:, column], observed.variables[column]
+            if (
+                durations := observed.series.durations
+            ) is not None:  # the fitted families are those of a usual step
+                values = np.where(durations == 1, values, np.nan)
             seen = ~np.isnan(values)
             logarithmic, circular = isinstance(family, Positive), isinstance(family, Circular)
             shown = values[values > 0] if logarithmic else wrapped(values[seen]) if circular else values[seen]

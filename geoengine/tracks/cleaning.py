@@ -1,6 +1,6 @@
 """From input rows to tracks of real fixes, with an account of every row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -49,6 +49,14 @@ class Cleaned:
     records: Records
     status: NDArray[np.uint8]
     findings: Findings | None
+
+    def given_states(self, has_state: Flags) -> "Cleaned":
+        """Return the same, where no fix counts as used or thinned unless it was given a state."""
+        tracks, status = self.tracks, self.status.copy()
+        for row, step in ((tracks.row, slice(None)), (tracks.thinned.row, tracks.thinned.step)):
+            without = ~has_state[step]
+            status[row[without]] = np.where(tracks.resting[step][without], Status.RESTING, Status.ISOLATED)
+        return replace(self, status=status)
 
 
 def clean(

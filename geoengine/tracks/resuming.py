@@ -28,7 +28,12 @@ def resume(placed: Placed, options: CleaningOptions, interval: float | None) -> 
     """
     records, projection = placed.records, placed.projection
     asks_for_cleaning = (
-        options.home or options.max_speed or options.rest_radius is not None or not options.trim
+        options.home
+        or options.deployments
+        or not options.find_undeployed
+        or options.max_speed
+        or options.rest_radius is not None
+        or not options.trim
     )
     if asks_for_cleaning or "max_gap" in options.given or not was_cleaned(records):
         return None

@@ -197,9 +197,9 @@ class EvenStretches:
     @classmethod
     def of(cls, time: Floats, offsets: Integers, interval: float, max_gap: float | None) -> "EvenStretches":
         """Find them within the segments that `offsets` bound."""
-        elapsed = np.diff(time, prepend=time[0])
+        elapsed = np.diff(time, prepend=0.0)
         elapsed[offsets[:-1]] = interval
-        if np.abs(elapsed - interval).max() <= _ON_TIME * interval:
+        if np.abs(elapsed - interval).max(initial=0) <= _ON_TIME * interval:
             return cls(offsets, np.ones(len(offsets) - 1, dtype=int), None, None)
         spacing = _spacings(elapsed, interval)
         starts = (elapsed > (max_gap or _FILLED_GAP * spacing)) | (np.diff(spacing, prepend=0) != 0)

@@ -17,8 +17,21 @@ def make_fixes():
         who = Identities(names, names, np.arange(len(paths)))
         labels = tuple(f"state {k + 1}" for k in range(states))
         time = np.arange(len(xy), dtype=float)
+        joined, stateless = np.diff(track, prepend=-1) == 0, np.zeros((len(paths), 2))
         return StateFixes(
-            xy, time, track, track, state, np.eye(states)[state - 1], entropy, labels, who, 1.0, 10
+            xy,
+            time,
+            track,
+            joined,
+            state,
+            np.eye(states)[state - 1],
+            entropy,
+            labels,
+            who,
+            1.0,
+            10,
+            0.5,
+            stateless,
         )
 
     return make

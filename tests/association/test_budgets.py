@@ -9,11 +9,11 @@ def test_time_on_near_and_away_can_be_checked_on_paper(make_fixes):
     fixes = make_fixes([np.column_stack([np.arange(8), np.zeros(8)])], lambda xy: [1, 1, 2, 2, 2, 1, 2, 2])
     distance = np.array([-5, 0, 19, 20, 99, 100, np.inf, np.nan])
     bands, zones = by_distance(fixes, distance, 100, areal=True)
-    assert zones.state_seconds.tolist() == [[1, 0], [1, 3], [1, 1], [0, 1]]
+    assert zones.state_seconds.tolist() == [[0.5, 0], [1, 3], [1, 1], [0, 0.5]]
     assert zones.changes.tolist() == [0, 1, 2, 0]
-    assert bands.state_seconds.sum() == 7
+    assert bands.state_seconds.sum() == 6.5
     _, zones = by_distance(fixes, np.abs(distance), 100, areal=False)
-    assert zones.columns()["seconds"].tolist() == [3, 2, 2, 1]
+    assert zones.columns()["seconds"].tolist() == [2.5, 2, 2, 0.5]
 
 
 def test_a_point_counts_in_every_polygon_that_holds_it():

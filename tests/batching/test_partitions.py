@@ -48,10 +48,14 @@ def test_partitions_give_what_memory_gives(interleaved, tmp_path, observe):
         "animals",
         "segments",
         "analysed_fixes",
-        "groups",
         "skipped_tracks",
     ):
         assert parts[key] == whole[key]
+    for key in ("states", "groups"):
+        found, wanted = (
+            pd.DataFrame(run[key]).filter(regex="group|fixes|share|seconds") for run in (parts, whole)
+        )
+        pd.testing.assert_frame_equal(found, wanted)
     pd.testing.assert_frame_equal(pd.DataFrame(parts["time_budgets"]), pd.DataFrame(whole["time_budgets"]))
     for name in ("fixes", "bouts", "transitions", "stops", "tracks"):
         found, wanted = (layer(tmp_path / run / "analysis.gpkg", name) for run in ("parts", "whole"))

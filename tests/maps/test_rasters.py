@@ -31,7 +31,6 @@ def test_time_in_each_cell_equals_that_from_cutting_the_path_with_shapely(seed):
     expected = (shapely.length(shapely.intersection(boxes[:, None], steps)) / shapely.length(steps)).sum(
         axis=1
     )
-    expected += 0.5 * (shapely.contains_xy(boxes, *xy[0]) + shapely.contains_xy(boxes, *xy[-1]).astype(float))
     np.testing.assert_allclose(np.nan_to_num(sums.band(sums.integrals[:, 0])).ravel(), expected, atol=1e-5)
 
 

@@ -10,7 +10,7 @@ import rasterio
 
 import geoengine
 from geoengine import AnalysisError
-from tests.made_up import flight, table
+from tests.made_up import flight, seconds_of, table
 
 
 def layer(path, name="fixes", **details):
@@ -53,7 +53,7 @@ def test_the_rasters_agree_with_each_other_and_with_the_fixes(results, fixes):
     states, seconds = bands(results / "states.tif"), bands(results / "time_in_state.tif")
     np.testing.assert_allclose(states.sum(axis=0).compressed(), 1, atol=1e-6)
     np.testing.assert_allclose(
-        seconds.sum(axis=(1, 2)), fixes[["p_state1", "p_state2", "p_state3"]].sum(), rtol=1e-5
+        seconds.sum(axis=(1, 2)), seconds_of(fixes) @ fixes[["p_state1", "p_state2", "p_state3"]], rtol=1e-5
     )
     dominant = bands(results / "dominant_state.tif")[0]
     np.testing.assert_array_equal(dominant.mask, bands(results / "entropy.tif")[0].mask)
@@ -75,11 +75,17 @@ def test_the_layers_agree_with_the_fixes(results, fixes):
     bouts, changes, stops, tracks = (
         layer(results / "analysis.gpkg", name) for name in ("bouts", "transitions", "stops", "tracks")
     )
-    assert bouts.groupby("state").duration_s.sum().tolist() == fixes.groupby("state").size().tolist()
+    assert (
+        bouts.groupby("state").duration_s.sum().tolist()
+        == seconds_of(fixes).groupby(fixes.state).sum().tolist()
+    )
     np.testing.assert_allclose(bouts.length_m, bouts.length)
     assert len(changes) == (fixes.groupby("segment").state.diff().fillna(0) != 0).sum()
     assert sorted(stops.track) == tracks.track.tolist() == sorted(set(fixes.track))
-    np.testing.assert_allclose(tracks.share_state3, fixes.groupby("track").p_state3.mean())
+    spent = (seconds_of(fixes) * fixes.p_state3).groupby(fixes.track).sum()
+    np.testing.assert_allclose(tracks.share_state3 * tracks.duration_s, spent)
+    np.testing.assert_allclose(tracks.resting_s, stops.groupby("track").duration_s.sum())
+    np.testing.assert_allclose(tracks.filter(like="share_").sum(axis=1), 1)
 
 
 def test_step_by_step_equals_all_at_once(sample, tmp_path):
@@ -88,12 +94,12 @@ def test_step_by_step_equals_all_at_once(sample, tmp_path):
     geoengine.prepare(rows, tmp_path / "1.gpkg", window=40)
     geoengine.entropy(tmp_path / "1.gpkg", tmp_path / "2.gpkg")
     geoengine.states(tmp_path / "2.gpkg", tmp_path / "3.gpkg", states=3)
-    geoengine.rasterise(tmp_path / "3.gpkg", column="entropy", out=tmp_path / "4.tif")
+    geoengine.rasterise(tmp_path / "3.gpkg", column="p_state1", out=tmp_path / "4.tif")
     assert pyogrio.read_info(tmp_path / "1.gpkg", layer="fixes")["features"] == len(rows)
     whole, stepwise = layer(tmp_path / "whole/analysis.gpkg"), layer(tmp_path / "3.gpkg")
     pd.testing.assert_frame_equal(stepwise, whole, atol=1e-6, check_like=True)
     np.testing.assert_allclose(
-        bands(tmp_path / "4.tif").data, bands(tmp_path / "whole/entropy.tif").data, atol=1e-6
+        bands(tmp_path / "4.tif").data[0], bands(tmp_path / "whole/states.tif").data[0], atol=1e-6
     )
 
 
@@ -140,7 +146,9 @@ def test_unusable_tracks_among_many_are_named_and_skipped(tmp_path):
 
 def test_fixes_hours_apart_are_too_coarse_for_entropy(tmp_path):
     with pytest.raises(AnalysisError, match="6 h apart, which is too coarse for entropy"):
-        geoengine.analyse(table(flight(), np.arange(600) * 21_600), tmp_path, input_crs="local")
+        geoengine.analyse(
+            table(flight(), np.arange(600) * 21_600), tmp_path, input_crs="local", observe="entropy"
+        )
 
 
 @pytest.fixture(scope="module")

@@ -61,7 +61,7 @@ def test_time_budgets_agree_with_the_map_where_fixes_were_missed(tmp_path):
     )
     with rasterio.open(tmp_path / "time_in_state.tif") as raster:
         mapped = np.nansum(raster.read(), axis=(1, 2))
-    np.testing.assert_allclose(pd.read_csv(tmp_path / "time_budgets.csv").seconds, mapped, rtol=1e-5)
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "time_budgets.csv").dropna().seconds, mapped, rtol=1e-5)
 
 
 def test_a_column_that_the_user_added_is_not_lost(tmp_path):

@@ -34,7 +34,7 @@ def test_it_tells_what_was_read_and_what_would_be_set_aside():
     read = fixes.dropna()
     assert summary["bbox"] == pytest.approx([read.lon.min(), read.lat.min(), read.lon.max(), read.lat.max()])
     assert (summary["rows"]["no_position"], summary["rows"]["duplicate"]) == (1, 2)
-    assert summary["advice"] == []
+    assert summary["advice"] == ["An analysis would observe entropy, which suits fixes 1 s apart."]
     assert re.search(r"animal +bird +\(its name\)", str(result))
 
 

@@ -78,22 +78,29 @@ def test_time_by_zone_equals_geopandas(overlaid, fixes, sample, high_ground):
         .fillna({"class": 0})
         .set_index(["layer", "class", "zone"])
     )
+    fixes = fixes.assign(seconds=seconds_of(fixes))
     for name, on in (("roads", 50), ("woods", 1e-9)):
         distance = fixes.distance(geopandas.read_file(sample / "landscape.gpkg", layer=name).union_all())
         for zone, part in fixes.groupby(np.select([distance < on, distance < 250], ["on", "near"], "away")):
-            row = table.loc[name, 0, zone]
+            row, measured = table.loc[name, 0, zone], part.dropna(subset="entropy")
             assert [row.seconds, row.seconds_state3, row.mean_entropy] == pytest.approx(
-                [len(part), part.p_state3.sum(), part.entropy.mean()], rel=1e-6
+                [
+                    part.seconds.sum(),
+                    part.seconds @ part.p_state3,
+                    np.average(measured.entropy, weights=measured.seconds),
+                ],
+                rel=1e-6,
             )
     with rasterio.open(high_ground) as raster:
         high = (
             raster.read(1)[rasterio.transform.rowcol(raster.transform, fixes.geometry.x, fixes.geometry.y)]
             == 2
         )
-    assert table.loc["ground", 2, "on"].seconds == high.sum()
+    assert table.loc["ground", 2, "on"].seconds == fixes.seconds[high].sum()
 
 
 def test_each_feature_has_its_own_states(overlaid, fixes):
+    fixes = fixes.assign(seconds=seconds_of(fixes), direct=seconds_of(fixes) * fixes.p_state1)
     for name, join in (
         ("woods", fixes.sjoin),
         ("roads", lambda other: fixes.sjoin_nearest(other, max_distance=250)),
@@ -101,9 +108,9 @@ def test_each_feature_has_its_own_states(overlaid, fixes):
         features = geopandas.read_file(overlaid / "overlay.gpkg", layer=f"features_{name}")
         groups = join(features[["geometry"]]).groupby("index_right")
         visited = features[features.seconds > 0]
-        assert visited.seconds.to_dict() == pytest.approx(groups.size().to_dict())
+        assert visited.seconds.to_dict() == pytest.approx(groups.seconds.sum().to_dict())
         assert visited.tracks.tolist() == groups.track.nunique().tolist()
-        np.testing.assert_allclose(visited.share_state1, groups.p_state1.mean())
+        np.testing.assert_allclose(visited.share_state1, groups.direct.sum() / groups.seconds.sum())
         assert features.name.str.startswith("simulated").all()
         assert (features.state[features.seconds == 0] == 0).all()
 

@@ -143,12 +143,12 @@ def test_tracks_simulated_from_a_model_give_it_back(tmp_path):
     np.testing.assert_allclose(estimates(second, "dwell_time"), estimates(first, "dwell_time"), rtol=0.15)
 
 
-def test_missed_fixes_are_marginalised_and_long_gaps_split(tmp_path):
+def test_missed_fixes_lengthen_a_step_and_long_gaps_split(tmp_path):
     tracks = walkers(1).drop([50, 51, *range(200, 230)])
     geoengine.states(tracks, tmp_path / "a.gpkg", states=2, **WALKING)
     fixes = fixes_of(tmp_path / "a.gpkg")
     assert len(fixes) == 368 and fixes["segment"].nunique() == 2
-    assert (fixes["time"][fixes["step"].isna()] / 3600).tolist() == [49, 199, 399]
+    assert (fixes["time"][fixes["step"].isna()] / 3600).tolist() == [199, 399]
 
 
 def test_rest_is_a_state_when_steps_are_observed(tmp_path):
@@ -209,7 +209,7 @@ def test_the_time_of_day_gives_the_share_of_each_hour(tmp_path):
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"observe": "entropy"}, AnalysisError, "--observe step,turn"),
+        ({"observe": "entropy"}, AnalysisError, "told by steps and turns"),
         ({"observe": "step,speed"}, OptionError, "each thing once"),
         ({"observe": "turn:gamma"}, OptionError, "von-mises, wrapped-cauchy"),
         ({"observe": "height"}, InputError, "no column 'height'"),
@@ -240,10 +240,10 @@ def test_someone_elses_table_is_not_replaced(tmp_path):
     "options",
     [{}, {"per_track": True}, {"observe": "entropy,step"}, {"transition_covariate": "time_since_release"}],
 )
-def test_entropy_states_stop_short_of_the_ends_unless_more_is_observed(tmp_path, options):
+def test_states_reach_the_ends_of_a_track_where_entropy_does_not(tmp_path, options):
     result = geoengine.analyse(flights(), tmp_path, states=3, **FLYING, **options)
     fixes = fixes_of(tmp_path / "analysis.gpkg")
-    assert len(fixes) == 6 * (900 if "observe" in options else 871)
+    assert (fixes.state.count(), fixes.entropy.count()) == (6 * 900, 6 * 871)
     np.testing.assert_allclose([row["mean"] for row in result.summary["states"]], [0.27, 0.9, 1.75], atol=0.2)
     straightness = [row["median_straightness"] for row in result.summary["states"]]
     assert straightness == sorted(straightness, reverse=True)

@@ -210,13 +210,13 @@ def test_rest_groups_and_distant_sites(tmp_path):
     perched = [np.vstack([xy, np.repeat(xy[-1:], 300, axis=0)]) for xy in moved]
     rows = [table(xy, track=f"t{k}", colony="ab"[k % 2]) for k, xy in enumerate(perched)]
     geoengine.analyse(pd.concat(rows), tmp_path, input_crs="local", states=2, by="colony")
-    assert re.search(r"Another 2\d min were spent at rest", text_of(tmp_path / "report.html"))
+    assert re.search(r"rest\W*3[34]%", text_of(tmp_path / "report.html"))
     assert re.findall(r"The site in the (\w+),", text_of(tmp_path / "report.html"))[-1] == "bottom"
     assert {"map_site1", "map_site2", "map_group2"} <= {path.stem for path in tmp_path.glob("figures/*")}
     fixes = geopandas.read_file(tmp_path / "analysis.gpkg", layer="fixes")
     np.testing.assert_allclose(
         pd.read_csv(tmp_path / "tables/groups.csv").share_state2,
-        fixes.groupby("colony").p_state2.mean(),
+        fixes.groupby("colony").p_state2.sum() / (2 * 899),
         atol=0.005,
     )
 

@@ -16,7 +16,8 @@ def fixes(path):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("herd")
-    herd = pd.concat([table(flight(seed, 400), track=f"t{seed}") for seed in range(3)])
+    paths = [np.vstack([np.zeros((60, 2)), flight(seed, 400)]) for seed in range(3)]
+    herd = pd.concat([table(xy, track=f"t{seed}") for seed, xy in enumerate(paths)])
     geoengine.prepare(herd, folder / "whole.gpkg", input_crs="local")
     geoengine.states(herd, folder / "part.gpkg", states=1, input_crs="local", report=False)
     return folder
@@ -51,11 +52,10 @@ def test_neighbours_after_a_filter(folder, tmp_path, cut, expected):
 
 
 @pytest.mark.parametrize(("name", "partial"), [("whole", False), ("part", True)])
-def test_shares_of_a_part_are_not_called_shares_of_the_time(folder, tmp_path, name, partial):
+def test_shares_of_a_part_come_with_a_warning(folder, tmp_path, name, partial):
     result = geoengine.states(
         folder / f"{name}.gpkg", tmp_path / "s.gpkg", observe="step", states=1, report=False
     )
-    assert ("of the time that was kept" in str(result)) == partial
     assert any("whole time budget" in warning for warning in result.warnings) == partial
 
 

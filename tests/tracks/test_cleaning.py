@@ -24,34 +24,54 @@ def test_the_order_of_rows_does_not_matter():
 
 
 class TestInterval:
-    def test_two_missed_fixes_are_bridged_and_more_split_the_track(self):
-        tracks = cleaned(table(flight()).drop(index=[100, 101, 300, 301, 302])).tracks
-        assert np.flatnonzero(tracks.row < 0).tolist() == [100, 101]
-        assert tracks.offsets.tolist() == [0, 300, 597]
+    def test_five_missed_fixes_lengthen_a_step_and_more_split_the_track(self):
+        tracks = cleaned(table(flight()).drop(index=[*range(100, 105), *range(300, 306)])).tracks
+        assert tracks.seconds[99] == 6
+        assert tracks.offsets.tolist() == [0, 295, 589]
+
+    @pytest.mark.parametrize("slow", [4, 12, 24])
+    def test_a_slower_schedule_is_no_silence(self, slow):
+        hours = np.cumsum([*[1] * 300, *[slow] * 20, 2 * slow, *[slow] * 20])
+        tracks = cleaned(table(flight(length=len(hours)) * 10, hours * 3600)).tracks
+        assert (tracks.interval, tracks.offsets.tolist()) == (3600, [0, len(hours)])
+
+    @pytest.mark.parametrize(("run", "wait", "interval"), [(10, 300, 300), (60, 3600, 3600), (1200, 7200, 1)])
+    def test_brief_bursts_are_thinned_and_long_ones_are_not(self, run, wait, interval):
+        time = (np.arange(20)[:, None] * wait + np.arange(run)).ravel()
+        tracks = cleaned(table(flight(length=len(time)), time)).tracks
+        assert tracks.interval == pytest.approx(interval, rel=0.05)
+        assert len(tracks) == (len(time) if interval == 1 else 20)
+        assert len(tracks) + len(tracks.thinned.row) == len(time)
+
+    def test_a_duty_cycle_keeps_the_interval_of_its_fixes(self):
+        hours = (np.arange(40)[:, None] * 48 + np.arange(6)).ravel()
+        tracks = cleaned(table(flight(length=len(hours)) * 10, hours * 3600)).tracks
+        assert (tracks.interval, len(tracks.segment_track)) == (3600, 40)
 
     def test_mixed_rates_meet_at_the_slower_one(self):
         fast, slow = table(flight(1, 3000)), table(flight(2, 3000), track="b")[::5]
         result = cleaned(fast, slow)
         assert result.tracks.interval == 5
         np.testing.assert_array_equal(result.tracks.xy[:600], flight(1, 3000)[::5])
-        assert len(rows_with(result, Status.THINNED)) == 2400
+        assert len(rows_with(result, Status.THINNED)) == 2399  # its last fix ends a shorter step
 
     @pytest.mark.parametrize("seed", range(5))
-    def test_irregular_fixes_land_on_the_true_path(self, seed):
+    def test_irregular_fixes_stay_where_they_are_and_even_ticks_lie_on_the_path(self, seed):
         time = np.cumsum(np.random.default_rng(seed).uniform(1, 3, 800))
-        tracks = cleaned(table(np.c_[12 * time, -5 * time], time)).tracks
-        np.testing.assert_allclose(np.diff(tracks.time), tracks.interval, atol=1e-9)
-        np.testing.assert_allclose(
-            tracks.xy, np.outer(tracks.time, [12, -5]), atol=0.02 * 12 * tracks.interval
-        )
-        assert 2 <= tracks.interval <= 3
+        result = cleaned(table(np.c_[12 * time, -5 * time], time))
+        tracks = result.tracks
+        np.testing.assert_array_equal(tracks.time, time[tracks.row])
+        assert 1.5 <= tracks.interval <= 3
+        ticks = np.split(tracks.even.at_ticks(tracks.xy)[:, 0], tracks.even.offsets[1:-1])
+        np.testing.assert_allclose(np.diff(max(ticks, key=len)), 12 * tracks.interval, rtol=0.03)
 
     def test_thinned_animals_stay_in_step(self):
         early, late = (
             table(flight(1) / 10, np.arange(600) / 10),
             table(flight(2) / 10, np.arange(3, 603) / 10, "b"),
         )
-        np.testing.assert_allclose(cleaned(early, late, interval=1.0).tracks.time % 1, 0, atol=1e-9)
+        tracks = cleaned(early, late, interval=1.0).tracks
+        np.testing.assert_allclose(tracks.time[tracks.seconds > 0] % 1, 0, atol=1e-9)
 
     def test_it_is_lengthened_where_steps_drown_in_noise(self):
         walk = flight(length=6000) / 30 + np.random.default_rng(0).normal(0, 1, (6000, 2))
@@ -83,7 +103,7 @@ class TestRest:
 
 
 @pytest.mark.parametrize("seed", range(25))
-def test_whatever_the_damage_every_row_is_accounted_for_and_segments_are_regular(seed):
+def test_whatever_the_damage_every_row_is_accounted_for_and_no_fix_moves(seed):
     rng = np.random.default_rng(seed)
     length = int(rng.choice([3, 40, 500]))
     rows = pd.concat([table(flight(seed + k, length), track=f"t{k}") for k in range(3)], ignore_index=True)
@@ -92,12 +112,13 @@ def test_whatever_the_damage_every_row_is_accounted_for_and_segments_are_regular
     rows.loc[rng.random(len(rows)) < 0.03, "y"] = np.nan
     result = cleaned(rows)
     tracks = result.tracks
-    real = tracks.row[tracks.row >= 0]
-    assert sorted(real) == np.flatnonzero(result.status <= Status.RESTING).tolist()
+    assert sorted(tracks.row) == np.flatnonzero(result.status <= Status.RESTING).tolist()
+    assert sorted(tracks.thinned.row) == rows_with(result, Status.THINNED)
     assert rows_with(result, Status.NO_POSITION) == np.flatnonzero(rows.y.isna()).tolist()
-    np.testing.assert_allclose(np.diff(tracks.time)[np.diff(tracks.segment) == 0], tracks.interval, atol=1e-6)
-    np.testing.assert_array_equal(result.records.track[real], tracks.track[tracks.row >= 0])
-    assert np.isfinite(tracks.xy).all()
+    assert tracks.seconds[tracks.seconds > 0].min(initial=np.inf) >= tracks.interval / 2
+    np.testing.assert_array_equal(result.records.track[tracks.row], tracks.track)
+    np.testing.assert_array_equal(result.records.track[tracks.thinned.row], tracks.track[tracks.thinned.step])
+    np.testing.assert_array_equal(tracks.xy, rows[["x", "y"]].to_numpy()[tracks.row])
 
 
 def test_tracks_go_to_geopandas_and_back(sample):
