@@ -37,7 +37,7 @@ _DEN_ERROR = 100.0  # metres by which fixes from a den or a thicket can miss it
 def choose_interval(fixes: Fixes) -> float:
     """Return the usual interval: the shortest that covers a fifth as much time as the commonest does.
 
-    Slower steps stay as they are, so a short interval loses nothing. Bursts are far too fast to set it.
+    Slower steps stay as they are, so a short interval loses nothing. Bursts, seconds apart, do not set it.
     """
     covered = _covered_seconds(fixes.elapsed)
     sample = np.flatnonzero(covered)
@@ -48,7 +48,7 @@ def choose_interval(fixes: Fixes) -> float:
     sample = sample[np.argsort(fixes.elapsed[sample])]
     seconds, total = fixes.elapsed[sample], np.append(0, np.cumsum(covered[sample]))
     about = total[np.searchsorted(seconds, 1.15 * seconds)] - total[np.searchsorted(seconds, seconds / 1.15)]
-    common = (about >= about.max() / 5) & (seconds >= seconds[about.argmax()] / _BURST_RATE)
+    common = (about >= about.max() / 5) & (seconds >= min(seconds[about.argmax()] / _BURST_RATE, 60))
     interval = _schedule_around(float(seconds[common.argmax()]), seconds)
     return max(interval, _interval_of_travel(fixes)) if interval <= FAST_INTERVAL else interval
 

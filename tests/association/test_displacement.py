@@ -80,6 +80,6 @@ def test_patches_hold_all_the_time_of_their_fixes_and_no_stratum_effect(make_fix
     fixes = make_fixes(wander(np.random.default_rng(2)), lambda xy: 1 + (xy[:, 1] > 2000))
     strata = stratify(fixes.xy, fixes.track, 200)
     patches = gather_patches(fixes, strata, 40, 200)
-    assert patches.seconds.sum() == np.count_nonzero(strata.stratum >= 0)
+    assert patches.seconds.sum() == fixes.seconds[strata.stratum >= 0].sum()
     by_stratum = np.add.reduceat(patches.responses[:, :3], patches.place_offsets[patches.stratum_places[:-1]])
     np.testing.assert_allclose(by_stratum, 0, atol=1e-6)

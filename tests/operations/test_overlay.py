@@ -15,6 +15,7 @@ from rasterio.features import geometry_mask
 
 import geoengine
 from geoengine import Cancelled, InputError, OptionError
+from tests.made_up import seconds_of
 
 
 @pytest.fixture(scope="module")
