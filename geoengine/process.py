@@ -2,7 +2,6 @@
 
 import gc
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -16,22 +15,3 @@ def own_process() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
-
-
-def load_without_pandas() -> None:
-    """Load pyarrow and pyogrio, which otherwise import pandas just to look for its types: a fifth of a short run."""
-    sys.meta_path.insert(0, _NoPandas)
-    try:
-        import pyarrow
-        import pyogrio  # noqa: F401
-
-        pyarrow.array([0])  # it looks once, and again only for `to_pandas`
-    finally:
-        sys.meta_path.remove(_NoPandas)
-
-
-class _NoPandas:
-    @staticmethod
-    def find_spec(name: str, *_: object) -> None:
-        if name in ("pandas", "geopandas"):
-            raise ModuleNotFoundError(name)

@@ -21,7 +21,7 @@ from typing import Any
 
 import geoengine
 from geoengine.errors import Cancelled, GeoengineError
-from geoengine.process import load_without_pandas, own_process
+from geoengine.process import own_process
 from geoengine.progress import Progress
 
 # What most operations need, and can be loaded while the other program is still exporting a layer.
@@ -68,7 +68,6 @@ def _await_request(pipe: int) -> dict[str, Any]:
         reader = threading.Thread(target=lambda: lines.append(stream.readline()), daemon=True)
         reader.start()
         try:
-            load_without_pandas()
             for module in _SLOW_TO_LOAD:
                 reader.join(0.01)
                 if not lines:

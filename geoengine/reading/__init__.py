@@ -1,11 +1,65 @@
 """From the files that users have to `Records`.
 
-Inputs become *sheets* (`loading`), which are tables of unknown meaning. Sheets of one layout are
-interpreted together as a *batch* of fixes (`interpreting`), and a `register` of the batches names the
-tracks of the whole `study`.
+Files (`sources`) become *sheets*, which are tables of unknown meaning (`tables`; one module for each family of
+formats). Sheets of one layout are interpreted together as a *batch* of fixes (`interpreting`), and an `inventory`
+of the batches names the tracks of the whole `study`.
 """
 
-from geoengine.reading.loading import estimated_rows
-from geoengine.reading.study import read_in_chunks, read_records
+from geoengine.reading.layers import (
+    WKB_POINT,
+    declared_crs,
+    gdal,
+    gdal_name,
+    geometry_sheet,
+    parse_crs,
+    plain_columns,
+)
+from geoengine.reading.side_tables import TimedTable, name_key, read_deployments, read_timed_table
+from geoengine.reading.sources import Format, Source, matching_files, named_after, names_a_file, split_layer
+from geoengine.reading.study import estimated_rows, read_in_chunks, read_records
+from geoengine.reading.tables import (
+    Origin,
+    X,
+    Y,
+    column_numbers,
+    distinct,
+    floats,
+    release_memory,
+    stack,
+    with_valid_text,
+)
+from geoengine.reading.timestamps import DAY, as_text
 
-__all__ = ["estimated_rows", "read_in_chunks", "read_records"]
+__all__ = [
+    "DAY",
+    "WKB_POINT",
+    "Format",
+    "Origin",
+    "Source",
+    "TimedTable",
+    "X",
+    "Y",
+    "as_text",
+    "column_numbers",
+    "declared_crs",
+    "distinct",
+    "estimated_rows",
+    "floats",
+    "gdal",
+    "gdal_name",
+    "geometry_sheet",
+    "matching_files",
+    "name_key",
+    "named_after",
+    "names_a_file",
+    "parse_crs",
+    "plain_columns",
+    "read_deployments",
+    "read_in_chunks",
+    "read_records",
+    "read_timed_table",
+    "release_memory",
+    "split_layer",
+    "stack",
+    "with_valid_text",
+]

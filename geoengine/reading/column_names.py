@@ -46,6 +46,35 @@ ALTITUDE_NAMES = (
 )
 _IDENTITY_NAMES = (*ANIMAL_NAMES, *BARE_ID_NAMES, *DEVICE_NAMES, *TRACK_NAMES, *TRIP_NAMES)
 
+_DATE_WORD = r"date|datum|fecha|dato|data|day"
+_TIME_WORD = (
+    r"time|times|timestamp|t|ts|tsecs?|secs?|seconds|zeit|uhrzeit|zeitstempel|heure|hora|tijd|tid|ora"
+)
+_TIME_NAME = re.compile(
+    rf"(utc|gmt|gps|local|fix|unix)?({_DATE_WORD}|{_TIME_WORD}|datetime|unix|epoch|posix)(utc|gmt)?"
+)
+# Words that leave a time that of the fix itself, unlike "received", "start" or "release".
+_PLAIN_WORD = re.compile(
+    r"utc|gmt|z|gps|gnss|fix|acquisition|local|lmt|stamp|and|of|dt|iso|elapsed|excel|serial|column|coord|"
+    r"acquired|collect(ed|ing|ion)|record(ed|ing)?|observ(ed|ation)|measure(d|ment)|position(ing)?|location|at|"
+    r"s|ms|millis|milliseconds|min|minutes|h|hours|d|days|dd|mm|yy|yyyy|hh|ss|hhmmss|yyyymmdd|\d+"
+)
+# Words for what happened to a fix after it was taken.
+_RECEPTION = re.compile(
+    r"transmi|recei[vp]|recep|upl(oad|ink)|download|deliver|server|\b(sent|send\w*|[rt]x|scts|msg|message|sms|gsm|"
+    r"report\w*|(im|ex)port\w*|insert\w*|creat\w*|updat\w*|modif\w*|process\w*|sync\w*|empfang\w*)\b"
+)
+_PARTS = {
+    "year": r"year|yr|yyyy|yy|jahr|annee|ano",
+    "month": r"month|mon|mo|monat|mois|mes",
+    "day": r"day|dd|dy|tag|jour|dia",
+    "day of year": r"doy|yday|dayofyear|julianday|jday|julian|juliandate",
+    "hour": r"hours?|hr|hh|h|stunde",
+    "minute": r"minutes?|min|mins|mi|mn",
+    "second": r"seconds?|secs?|ss|s|sekunde",
+    "millisecond": r"ms|msecs?|millis|milliseconds?",
+}
+
 
 class PositionPair(NamedTuple):
     """Two columns whose names make them the axes of a position."""
@@ -124,3 +153,42 @@ def _qualifiers(names: Sequence[str], axis: str) -> dict[tuple[str, int], str]:
             qualifier = " ".join(word for word in rest.split() if not _PLAIN_POSITION.fullmatch(word))
             found[qualifier, sum(earlier == qualifier for earlier, _ in found)] = name
     return found
+
+
+def part_of(name: str) -> str | None:
+    """Return the part of a time that a column is named for.
+
+    >>> part_of("GMT Hour"), part_of("Min speed")
+    ('hour', None)
+    """
+    bare = re.sub(r"^(utc|gmt|gps)|(utc|gmt)$", "", squeezed(name))
+    return next((part for part, pattern in _PARTS.items() if re.fullmatch(pattern, bare)), None)
+
+
+def is_time_name(name: str) -> bool:
+    """Say whether a name speaks of a date or a time."""
+    return any(map(_TIME_NAME.fullmatch, words(name))) and squeezed(name) != "data"
+
+
+def is_plain_time(*names: str) -> bool:
+    """Say whether the names speak of a time and nothing else."""
+    return all(
+        _TIME_NAME.fullmatch(word) or _PLAIN_WORD.fullmatch(word) or part_of(word) or part_of(name)
+        for name in names
+        for word in words(name)
+    )
+
+
+def is_reception(*names: str) -> bool:
+    """Say whether the names speak of when a fix was sent, received or stored."""
+    return any(_RECEPTION.search(" ".join(words(name))) for name in names)
+
+
+def says_date(name: str) -> bool:
+    """Say whether a name speaks of a date."""
+    return any(re.search(rf"^({_DATE_WORD})$|date", word) for word in words(name))
+
+
+def time_qualifiers(name: str) -> set[str]:
+    """Return what a name says besides that it is a date or a time."""
+    return {word for word in words(name) if not (_TIME_NAME.fullmatch(word) or part_of(word))}

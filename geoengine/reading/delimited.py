@@ -1,20 +1,23 @@
-"""Delimited text, and workbooks by way of it.
+"""Delimited text, and workbooks by way of it, so that titles, units and odd cells are dealt with once.
 
-Text is cut into pieces at line ends, and the pieces are parsed side by side. One with ragged rows or odd
-cells is evened out first, so that a flaw in a long file slows only its own piece.
+The layout is judged from the first lines. Text is then cut into pieces at line ends, and the pieces are parsed side
+by side. One with ragged rows or odd cells is evened out first, so that a flaw in a long file slows only its own piece.
 """
 
 import codecs
 import csv
 import io
 import re
-from collections import deque
-from collections.abc import Iterable, Iterator
+import warnings
+import zipfile
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial, reduce
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,19 +26,243 @@ import pyarrow.csv
 from geoengine.errors import InputError
 from geoengine.parallel import thread_count
 from geoengine.progress import Progress
-from geoengine.reading.layout import IsHeader, Layout, find_layout, split_rows
-from geoengine.reading.limits import check_rows
-from geoengine.reading.numbers import BLANKS, KeepsText, settle_types
+from geoengine.reading.column_names import is_time_name, position_pairs
 from geoengine.reading.recorders import NMEA_SENTENCE, read_nmea
-from geoengine.reading.sheet import NotTracks, Origin, Sheet
-from geoengine.reading.sources import BLOCK_BYTES, Source, read_blocks
-from geoengine.reading.text import WIDE_OR_NARROW, decoded, encoding_of
-from geoengine.reading.workbooks import worksheets
+from geoengine.reading.sources import (
+    BLOCK_BYTES,
+    STAGE,
+    Source,
+    check_bytes,
+    check_rows,
+    read_blocks,
+    reading,
+)
+from geoengine.reading.tables import (
+    BLANKS,
+    CODE,
+    REPEATED_TEXT,
+    WIDE_OR_NARROW,
+    KeepsText,
+    NotTracks,
+    Origin,
+    Sheet,
+    decimal_mark,
+    decoded,
+    encoding_of,
+    settle_types,
+    unique_names,
+)
 
+_SEPARATORS = ",;\t| "
+_SAMPLE_ROWS = 400
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
+_ISO_TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,6})?"
+
+IsHeader = Callable[[list[str]], bool]
+"""Says whether the cells of a row name the columns that are sought."""
 _HEAD = 200_000
 _LONGEST_LINE = 8 << 20
 _ARGOS_DUMP = re.compile(rb"(?m)^(\d{4,5} +\d{4,7} +\d+ +\d+ [A-Z] +[0-3ABZ] \d{4}-| *\d+ +Date : .* LC :)")
 _LINE_END = re.compile(rb"\r\n?|\n")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to read one delimited text."""
+
+    separator: str
+    lines_above: int  # above the first row of data, header included
+    header: list[str]  # as written; empty if there is none
+    types: dict[str, pa.DataType]  # the likely type of each column, by its name
+    decimal_mark: str | None
+    unnamed: int  # the filled columns beyond the end of the header
+
+    def warnings(self, origin: Origin) -> tuple[str, ...]:
+        """Return what a user should check."""
+        warning = (
+            f"The rows of {origin} have more cells than its header has names. If a cell holds an unquoted "
+            f"{self.separator!r}, the columns after it are out of place."
+        )
+        return (warning,) if self.unnamed else ()
+
+
+def split_rows(text: str, separator: str) -> Any:
+    """Return a reader of the cells of each row."""
+    return csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+
+
+def find_layout(head: str, is_header: IsHeader, keeps_text: KeepsText) -> Layout | None:
+    """Return the layout of the text that starts like this, or None if it holds no table."""
+
+    def rows_under(separator: str) -> list[list[str]]:
+        return [[cell.strip() for cell in row] for row in islice(split_rows(head, separator), _SAMPLE_ROWS)]
+
+    splits = {separator: rows_under(separator) for separator in _SEPARATORS if separator in head}
+    found = _named_header(splits, is_header) or _first_numbers(splits)
+    if found is None:
+        return None
+    separator, start, header = found
+    rows = splits[separator]
+    while start < len(rows) and not _is_data(rows[start], header):
+        start += 1  # blank lines, rules and units under the header
+    body = [row for row in rows[start:] if any(row) and row != header]
+    width = Counter(map(len, body)).most_common(1)[0][0] if body else 0
+    names = [name.lstrip("#").strip() for name in header]
+    if header and width == len(header) + 1:
+        names = _with_missing_name(names, body)
+    named = len(names)
+    names = unique_names(names + [""] * (width - len(names)))
+    columns = [
+        [row[at] for row in body if at < len(row) and row[at] not in BLANKS] for at in range(len(names))
+    ]
+    mark = decimal_mark(pa.array([cell for cells in columns for cell in cells], pa.string()))
+    if mark is None and separator == ";" and any("," in cell for cells in columns for cell in cells):
+        mark = ","
+    types = {
+        name: REPEATED_TEXT if keeps_text(name) else _likely_type(cells, mark)
+        for name, cells in zip(names, columns, strict=True)
+    }
+    reader = split_rows(head, separator)
+    deque(islice(reader, start), 0)  # a quoted cell in a title may span lines
+    return Layout(
+        separator,
+        reader.line_num,
+        header,
+        types,
+        mark,
+        sum(map(bool, columns[named:])) if header else 0,
+    )
+
+
+def _is_data(row: list[str], header: list[str]) -> bool:
+    """A row has a number, unless it is a name alone in a table without positions, such as an open deployment."""
+    filled = [cell for cell in row if cell not in BLANKS]
+    is_name = len(filled) == 1 and len(row) == len(header) and re.fullmatch(r"\w[\w .'-]*", filled[0])
+    return any(re.match(r"\W*[NSEW]?\s*\d", cell) for cell in row) or bool(
+        is_name and not position_pairs(header)
+    )
+
+
+def _named_header(
+    splits: dict[str, list[list[str]]], is_header: IsHeader
+) -> tuple[str, int, list[str]] | None:
+    """Find the widest row that names what is sought. A title may speak of latitude too, but it is one cell."""
+    headers = [
+        (separator, at + 1, row)
+        for separator, rows in splits.items()
+        for at, row in enumerate(rows)
+        if len(row) > 1 and not any(map(_NUMBER.fullmatch, row)) and is_header(row)
+    ]
+    return max(headers, key=lambda found: (found[0] != " ", sum(map(bool, found[2]))), default=None)
+
+
+def names_a_position(given: Collection[str], row: list[str]) -> bool:
+    """Say whether a row names a position, or one of the `given` columns, which are in lower case."""
+    if any(cell.lower() in given for cell in row):
+        return True
+    names = [cell for cell in row if cell and not re.match(r"-?\d", cell)]
+    return len(names) > len(list(filter(None, row))) / 2 and bool(
+        position_pairs(names) or {"wkt", "geometry", "geom"} & set(map(str.lower, names))
+    )
+
+
+def _first_numbers(splits: dict[str, list[list[str]]]) -> tuple[str, int, list[str]] | None:
+    """Find the table under the separator that sets most numbers free, with the row above as its header."""
+
+    def numbers_in(row: list[str]) -> int:
+        return sum(bool(_NUMBER.fullmatch(cell)) for cell in row)
+
+    # A comma also frees the halves of numbers with decimal commas, so it is tried after the others.
+    for separators in (";\t|", ", "):
+        counts = {sep: sum(map(numbers_in, splits[sep])) for sep in separators if sep in splits}
+        separator = max(counts, key=counts.__getitem__, default=None)
+        if separator is None or counts[separator] < sum(map(any, splits[separator])) / 2:
+            continue
+        rows = splits[separator]
+        widths = Counter(len(row) for row in rows if numbers_in(row) and len(row) > 1)
+        if widths:
+            width = widths.most_common(1)[0][0]
+            start = next(at for at, row in enumerate(rows) if len(row) == width and numbers_in(row))
+            above = next((row for row in reversed(rows[:start]) if any(row)), [])
+            return separator, start, above if sum(map(bool, above)) >= max(2, width - 1) else []
+    return None
+
+
+def _with_missing_name(names: list[str], body: list[list[str]]) -> list[str]:
+    """Name the one column that a header leaves out, if it is a time parted from its date, or R's row numbers."""
+    numbers = [row[0] for row in body]
+    are_row_numbers = all(map(str.isdigit, numbers)) and len(set(numbers)) == len(numbers)
+    # A first column named for an index or a time holds those numbers itself.
+    is_index = re.fullmatch(r"(?i)index|idx|no\.?|nr\.?|n|row|fid|record|fix|point|", names[0])
+    is_time = is_time_name(names[0]) and _NUMBER.fullmatch("".join(body[0][1:2]))
+    if are_row_numbers and not (is_index or is_time) and any(row[-1] for row in body):
+        return ["row", *names]
+    for at, (cell, following) in enumerate(pairwise(body[0])):
+        is_parted = re.fullmatch(r"\d+[-/.]\w+[-/.]\d+", cell) and re.match(r"\d+:\d\d", following)
+        if (
+            is_parted
+            and any(map(is_time_name, names[at : at + 1]))
+            and not any(map(is_time_name, names[at + 1 : at + 2]))
+        ):
+            return [*names[: at + 1], "time of day", *names[at + 1 :]]
+    return names
+
+
+def _likely_type(cells: list[str], mark: str | None) -> pa.DataType:
+    def all_match(pattern: str) -> bool:
+        return bool(cells) and all(map(re.compile(pattern).fullmatch, cells))
+
+    if all_match(rf"-?\d+(\{mark or '.'}\d*)?([eE][-+]?\d+)?") and not any(
+        map(re.compile(CODE).match, cells)
+    ):
+        return pa.int64() if all_match(r"-?\d+") else pa.float64()
+    if all_match(r"\d\d:\d\d:\d\d(\.\d{1,3})?"):
+        return pa.time32("ms")
+    if all_match(_ISO_TIME):
+        return pa.timestamp("us")
+    if all_match(_ISO_TIME + r"(Z|[-+]\d\d(:?\d\d)?)"):
+        return pa.timestamp("us", "UTC")
+    return pa.string() if len(set(cells)) > len(cells) / 2 else REPEATED_TEXT
+
+
+def worksheets(source: Source, progress: Progress) -> Iterator[tuple[str, Iterator[bytes]]]:
+    """Yield the name and the text of the worksheet asked for, or else of each that holds anything."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    with reading(source, CalamineError):
+        if zipfile.is_zipfile(source.path):
+            with zipfile.ZipFile(source.path) as parts:
+                check_bytes(sum(part.file_size for part in parts.infolist()), str(source.shown), True)
+        with source.path.open("rb") as file:
+            book = CalamineWorkbook.from_filelike(file)
+        if source.layer and source.layer not in book.sheet_names:
+            raise InputError(
+                f"{source.shown} has no worksheet {source.layer!r}. It has {', '.join(book.sheet_names)}."
+            )
+        for name in [source.layer] if source.layer else book.sheet_names:
+            progress(STAGE, 0.0)
+            with warnings.catch_warnings():
+                # Merged ranges are not used, and releases for Python 3.10 lack the argument that says so.
+                warnings.filterwarnings("ignore", "The default load_merged_cells")
+                rows = book.get_sheet_by_name(name).to_python()
+            if rows:
+                yield name, _as_text(rows, progress)
+
+
+def _as_text(rows: Sequence[Sequence[object]], progress: Progress) -> Iterator[bytes]:
+    def cell_text(cell: object) -> str:
+        if not isinstance(cell, float):
+            return str(cell)
+        # A fourth decimal shows that the point is no thousands separator.
+        return str(int(cell)) if cell.is_integer() else re.sub(r"(\.\d{3})$", r"\g<1>0", repr(cell))
+
+    for start in range(0, len(rows), 10_000):
+        progress(STAGE, start / len(rows))
+        text = io.StringIO()
+        csv.writer(text, delimiter="\t").writerows(
+            map(cell_text, row) for row in rows[start : start + 10_000]
+        )
+        yield text.getvalue().encode(errors="replace")
 
 
 class TextReader:

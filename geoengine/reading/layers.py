@@ -1,4 +1,4 @@
-"""Inputs with a geometry: GIS layers, GPX and KML."""
+"""Inputs with a geometry (GIS layers, GPX and KML) as rows of coordinates, and their coordinate systems."""
 
 import re
 import warnings
@@ -11,23 +11,155 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyproj import CRS
+from pyproj.exceptions import CRSError
 
-from geoengine.errors import InputError
+from geoengine.arrays import Floats
+from geoengine.errors import InputError, OptionError
 from geoengine.progress import Progress
-from geoengine.reading.arrow import from_texts
-from geoengine.reading.crs import declared_crs
-from geoengine.reading.geometry import geometry_sheet
-from geoengine.reading.limits import check_bytes, check_rows
-from geoengine.reading.numbers import plain_numbers
-from geoengine.reading.sheet import PART, NotTracks, Origin, Sheet, X, Y, Z, sheet_of, unique_names
-from geoengine.reading.sources import PART_ROWS, STAGE, Source, reading
-from geoengine.reading.text import with_valid_text
+from geoengine.reading.sources import PART_ROWS, STAGE, Source, check_bytes, check_rows, reading
+from geoengine.reading.tables import (
+    PART,
+    REPEATED_TEXT,
+    NotTracks,
+    Origin,
+    Sheet,
+    X,
+    Y,
+    Z,
+    plain_numbers,
+    sheet_of,
+    unique_names,
+    with_valid_text,
+)
 from geoengine.transforms import WGS84
 
+WKB_POINT = np.dtype([("order", "u1"), ("kind", "<u4"), ("xy", "<f8", 2)])
 _RESULT_COLUMNS = ({"track", "animal", "time", "fix_status"}, {"track", "animal", "time", "segment"})
 _Features = tuple[pa.Table, pa.ChunkedArray | None, CRS | None]  # attributes, WKB and its CRS
 _KML_STYLING = ("tessellate", "extrude", "visibility", "drawOrder", "icon", "altitudeMode", "id")
+
+
+def parse_crs(text: str, flag: str) -> CRS:
+    """Return the horizontal CRS that an option names."""
+    try:
+        return _horizontal(CRS.from_user_input(text))
+    except CRSError:
+        raise OptionError(
+            f"{flag} {text} is not a known coordinate system. Give a code such as EPSG:32630."
+        ) from None
+
+
+def declared_crs(declared: Any) -> CRS | None:
+    """Return the CRS that a file declares, or None for the placeholders that stand for none."""
+    crs = None if declared is None else CRS.from_user_input(declared)
+    if crs is None or crs.is_engineering or crs.name.lower().startswith("undefined"):
+        return None
+    return WGS84 if crs.equals(WGS84, ignore_axis_order=True) else _horizontal(crs)
+
+
+def _horizontal(crs: CRS) -> CRS:
+    return crs.to_2d() if len(crs.axis_info) > 2 else crs
+
+
+def geometry_sheet(attributes: pa.Table, geometry: Any, crs: CRS | None, origin: Origin) -> Sheet:
+    """Return a row for each point, or for each vertex of a line. `geometry` is WKB, shapely objects or None."""
+    if geometry is None:
+        return sheet_of(plain_columns(attributes), origin)
+    if isinstance(geometry, pa.ChunkedArray):
+        chunks = [getattr(chunk, "storage", chunk).cast(pa.binary()) for chunk in geometry.chunks]
+        geometry = pa.chunked_array(chunks, pa.binary())
+        if (xy := _flat_points(geometry)) is not None:
+            return sheet_of(_with_coordinates(_plain(attributes), xy), origin, crs=crs)
+    import shapely
+
+    if isinstance(geometry, pa.ChunkedArray):
+        try:
+            geometry = shapely.from_wkb(geometry.to_numpy(), on_invalid="ignore")
+        except NotImplementedError:
+            raise NotTracks(f"{origin} holds curves, not points or lines through fixes.") from None
+    dimensions = np.where(shapely.is_empty(geometry), -1, shapely.get_dimensions(geometry))
+    counts = shapely.get_num_coordinates(geometry)
+    check_rows(counts.sum(), str(origin))
+    # A few markers beside lines, or a line drawn through the fixes, must not pass for fixes.
+    is_lines = (dimensions == 1).any() and counts[dimensions == 0].sum() < counts[dimensions == 1].sum() / 2
+    if (dimensions == 2).sum() > np.isin(dimensions, (0, 1)).sum():
+        raise NotTracks(f"{origin} holds polygons, not points or lines.")
+    kept = np.flatnonzero(dimensions == 1 if is_lines else dimensions <= 0)
+    left_out = len(geometry) - len(kept)
+    warnings = (
+        f"Left out {left_out} features of {origin} that are not {'lines' if is_lines else 'points'}.",
+    )
+    has_z = bool(shapely.has_z(geometry[kept]).any())
+    if is_lines or counts[kept].max(initial=0) > 1:
+        parts, feature = shapely.get_parts(geometry[kept], return_index=True)
+        coordinates, part = shapely.get_coordinates(parts, include_z=has_z, return_index=True)
+        rows = kept[feature[part]]
+    else:
+        coordinates, rows = np.full((len(kept), 2 + has_z), np.nan), kept
+        coordinates[counts[kept] == 1] = shapely.get_coordinates(geometry[kept], include_z=has_z)
+    per_vertex = _vertex_lists(attributes, counts, kept) if is_lines else {}
+    columns = {name: column.take(rows) for name, column in _plain(attributes).items()} | per_vertex
+    if is_lines and part[-1] > 0:
+        columns.setdefault(PART, pa.array(part + 1))
+    return sheet_of(
+        _with_coordinates(columns, coordinates),
+        origin,
+        crs=crs,
+        is_lines=bool(is_lines and not per_vertex),
+        warnings=warnings if left_out else (),
+    )
+
+
+def plain_columns(table: pa.Table) -> pa.Table:
+    """Return the columns that hold one plain value a row, with text and decimals in one type each."""
+    return pa.table(_plain(table))
+
+
+def _plain(table: pa.Table) -> dict[str, pa.ChunkedArray]:
+    columns = {}
+    for name, column in zip(unique_names(table.column_names), table.columns, strict=True):
+        if isinstance(column.type, pa.BaseExtensionType):  # GDAL calls a field of numbers and text JSON
+            column = column.cast(column.type.storage_type)
+        kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+        if pa.types.is_large_string(kind) or pa.types.is_string_view(kind) or pa.types.is_null(kind):
+            kind = pa.string()
+        elif pa.types.is_decimal(kind):
+            kind = pa.float64()
+        if kind == pa.string() or pa.types.is_primitive(kind):
+            columns[name] = column if column.type in (kind, REPEATED_TEXT) else column.cast(kind)
+    return columns
+
+
+def _with_coordinates(columns: dict[str, Any], coordinates: Floats) -> pa.Table:
+    return pa.table(columns | dict(zip((X, Y, Z), map(pa.array, coordinates.T), strict=False)))
+
+
+def _vertex_lists(attributes: pa.Table, counts: Any, kept: Any) -> dict[str, pa.ChunkedArray]:
+    """Return the attributes that list a value for each vertex, as GeoJSON made from GPX does with times."""
+    lists = {}
+    for name, column in zip(attributes.column_names, attributes.columns, strict=True):
+        if pa.types.is_list(column.type):
+            column = column.take(kept)
+            if np.array_equal(pc.list_value_length(column).fill_null(0), counts[kept]):
+                lists[name] = pc.list_flatten(column)
+    return lists
+
+
+def _flat_points(wkb: pa.ChunkedArray) -> Floats | None:
+    """Return plain 2-D points without making an object of each, or None if there is anything else."""
+    lengths = pc.binary_length(wkb).fill_null(0).to_numpy()
+    if not np.isin(lengths, (0, WKB_POINT.itemsize)).all():
+        return None
+    xy = np.full((len(wkb), 2), np.nan)
+    if lengths.any():
+        packed = wkb.drop_null().cast(pa.binary(WKB_POINT.itemsize)).combine_chunks()
+        points = np.frombuffer(packed.buffers()[1], WKB_POINT, len(packed))
+        if (points["kind"] != 1).any():
+            return None
+        xy[lengths > 0] = points["xy"]
+    return xy
 
 
 def is_result(source: Source) -> bool:
@@ -84,7 +216,7 @@ def read_gpx(source: Source, progress: Progress) -> Iterator[Sheet]:
         if number and len(table[number].unique()) > 1:
             titles = _read(pyogrio, source, number.replace("_fid", "s"), progress)[0]["name"].to_pylist()
             names = unique_names([title or str(at) for at, title in enumerate(titles, 1)])
-            table = table.append_column(PART, from_texts(names).take(table[number]))
+            table = table.append_column(PART, pa.array(names).take(table[number]))
     bookkeeping = [name for name in table.column_names if name.startswith(("track_", "route_"))]
     yield geometry_sheet(_without_empty(table.drop_columns(bookkeeping)), wkb, WGS84, Origin(source.shown))
 
@@ -205,8 +337,8 @@ def _timed_kml_tracks(source: Source, progress: Progress) -> Sheet | None:
             element.clear()
     if not titles:
         return None
-    axes = (plain_numbers(from_texts(axis)) for axis in zip(*places, strict=True))
-    columns = {"time": from_texts(times), **dict(zip((X, Y, Z), axes, strict=True))}
+    axes = (plain_numbers(pa.array(axis)) for axis in zip(*places, strict=True))
+    columns = {"time": pa.array(times), **dict(zip((X, Y, Z), axes, strict=True))}
     if len(titles) > 1:
-        columns[PART] = from_texts(np.repeat(unique_names(titles), lengths).tolist())
+        columns[PART] = pa.array(np.repeat(unique_names(titles), lengths))
     return sheet_of(pa.table(columns), Origin(source.shown), crs=WGS84)

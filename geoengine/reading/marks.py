@@ -11,12 +11,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from geoengine.arrays import Flags, Floats, Integers, latest_flagged, run_offsets
-from geoengine.reading.arrow import distinct, is_text, matches, rows_matching
 from geoengine.reading.column_names import squeezed
-from geoengine.reading.numbers import column_numbers
-from geoengine.reading.sheet import Sheet
-from geoengine.reading.stamps import DAY
-from geoengine.reading.zones import as_text
+from geoengine.reading.tables import Sheet, column_numbers, distinct, is_text, matches, rows_matching
+from geoengine.reading.timestamps import DAY, as_text
 from geoengine.records import Status
 from geoengine.wording import counted, listed
 

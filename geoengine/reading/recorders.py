@@ -10,10 +10,9 @@ import pyarrow as pa
 
 from geoengine.arrays import Floats, latest_flagged
 from geoengine.progress import Progress
-from geoengine.reading.dates import day_number
-from geoengine.reading.sheet import NotTracks, Origin, Sheet, sheet_of
 from geoengine.reading.sources import Source, read_blocks
-from geoengine.reading.stamps import DAY
+from geoengine.reading.tables import NotTracks, Origin, Sheet, sheet_of
+from geoengine.reading.timestamps import DAY, day_number
 
 NMEA_SENTENCE = re.compile(rb"\$[A-Z]{2}(?:RMC|GGA|GLL|ZDA),[^\r\n$*]*(\*\w\w)?")
 _NMEA_FIELDS = {"lon": "lon", "lat": "lat", "alt": "altitude", "HDOP": "hdop", "numSV": "satellites"}

@@ -1,7 +1,8 @@
-"""From files, folders and patterns to the single files that may hold tracks, and their bytes."""
+"""From files, folders, patterns and archives to the single files that may hold tracks, and their bytes."""
 
 import bz2
 import glob
+import io
 import lzma
 import os
 import tarfile
@@ -12,22 +13,26 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
-from pathlib import Path, PurePath
-from typing import Any
+from pathlib import Path, PurePath, PurePosixPath
+from tempfile import mkdtemp
+from typing import IO, Any
 
 import pyarrow as pa
 from isal import igzip, isal_zlib
 
 from geoengine.errors import GeoengineError, InputError
 from geoengine.progress import Progress
-from geoengine.reading.limits import check_bytes
 from geoengine.reading.manifest import MANIFEST, written_in
 
+# The largest input that is read. See docs/limits.md.
+MAX_ROWS = 50_000_000
+MAX_COLUMNS = 1500  # a GeoPackage holds 2,000, and the results add their own
+MAX_UNPACKED_BYTES = 16_000_000_000
+MAX_DOCUMENT_BYTES = 1_000_000_000  # workbooks, KML and R data, which are held in memory as trees
 STAGE = "Reading"
 BLOCK_BYTES = 2 << 20
 PART_ROWS = 65_536
 _HIDDEN = (".", "~$", "__MACOSX")
-igzip.READ_BUFFER_SIZE = 64 << 10  # sizes are judged by how far a file has been read, so read little ahead
 _ISAL_ERROR: Any = isal_zlib.error  # its stub calls the class an instance
 _DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
     ".gz": igzip.open,  # three times as fast as zlib
@@ -35,6 +40,36 @@ _DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
     ".xz": lzma.LZMAFile,
     ".zst": lambda raw: pa.CompressedInputStream(raw, "zstd"),
 }
+
+
+def check_rows(count: float, name: str) -> None:
+    """Refuse more rows than the limit."""
+    if count > MAX_ROWS:
+        raise InputError(
+            f"{name} holds about {count:,.0f} rows, and the limit is {MAX_ROWS:,}. "
+            "Split the study by animal or by season, or thin the fixes."
+        )
+
+
+def check_columns(count: int, name: str) -> None:
+    """Refuse more columns than the limit."""
+    if count > MAX_COLUMNS:
+        raise InputError(
+            f"{name} has {count:,} columns, and the limit is {MAX_COLUMNS:,}, since the results keep them all and "
+            "a GeoPackage holds only 2,000. Delete those that you do not need."
+        )
+
+
+def check_bytes(count: float, name: str, document: bool = False) -> None:
+    """Refuse a larger unpacked size than the limit."""
+    limit = MAX_DOCUMENT_BYTES if document else MAX_UNPACKED_BYTES
+    if count > limit:
+        remedy = (
+            "Save it as CSV." if document else "Split the study, or leave out columns that you do not need."
+        )
+        raise InputError(
+            f"{name} is about {count / 1e9:,.1f} GB unpacked, and the limit is {limit / 1e9:g} GB. {remedy}"
+        )
 
 
 class Format(Enum):
@@ -130,12 +165,18 @@ def matching_files(given: str) -> list[Path]:
     return [file.path for file in find_files(given)]
 
 
+class _ShortReads(io.FileIO):
+    """Sizes are judged by how far a file has been read, so a decompressor must read little ahead."""
+
+    def readinto(self, buffer: Any) -> int:
+        return super().readinto(memoryview(buffer)[: 64 << 10]) or 0
+
+
 def read_blocks(source: Source, progress: Progress) -> Iterator[tuple[bytes, float]]:
     """Yield a file's bytes, decompressed, each block with the share of the file that has been read."""
-    with reading(source), pa.OSFile(str(source.path)) as raw:
-        size, total = raw.size(), 0
-        suffix = source.path.suffix.lower()
-        opener = _DECOMPRESSORS.get(suffix)
+    with reading(source), _ShortReads(source.path) as raw:
+        size, total = source.size, 0
+        opener = _DECOMPRESSORS.get(source.path.suffix.lower())
         stream = opener(raw) if opener else raw
         while block := stream.read(BLOCK_BYTES if opener else min(BLOCK_BYTES, size - total)):
             total += len(block)
@@ -191,3 +232,57 @@ def files_in(folder: Path) -> list[Path]:
         found = (Path(parent, name) for name in sorted(names) if not name.startswith(_HIDDEN))
         files += [file for file in found if file not in written or file.suffix == ".gpkg"]
     return files
+
+
+def unpacked(source: Source, scratch: Path, progress: Progress) -> Iterator[Source]:
+    """Yield the file, or if it is packed, what it holds, by way of the scratch folder."""
+    is_compressed = source.path != uncompressed(source.path)
+    if source.format is Format.TEXT or not (is_compressed or source.format is Format.ARCHIVE):
+        yield source
+        return
+    folder = Path(mkdtemp(dir=scratch))
+    if is_compressed:
+        plain = folder / uncompressed(source.path).name
+        with plain.open("wb") as file:
+            file.writelines(block for block, _ in read_blocks(source, progress))
+        yield from unpacked(
+            Source(plain, source.shown, source.given, source.layer, source.found), scratch, progress
+        )
+        return
+    # zipfile reports a password and an unknown method of compression as RuntimeError.
+    with reading(source, RuntimeError):
+        for name, member, share in _members(source):
+            target = folder.joinpath(*(part.replace(":", "_") for part in _safe_parts(name)))
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with member, target.open("wb") as file:
+                while block := member.read(BLOCK_BYTES):
+                    progress("Unpacking", share)
+                    file.write(block)
+    files = [file for file in files_in(folder) if format_of(file) not in (None, Format.ARCHIVE)]
+    if not files and not source.found:
+        raise InputError(f"{source.shown} holds no file of a known kind, such as CSV, GPX or a shapefile.")
+    for path in files:
+        is_the_document = source.path.suffix.lower() == ".kmz" and len(files) == 1
+        shown = source.shown if is_the_document else source.shown / path.relative_to(folder)
+        yield from unpacked(Source(path, shown, source.given, source.layer, found=True), scratch, progress)
+
+
+def _safe_parts(name: str) -> list[str]:
+    return [part for part in PurePosixPath(name.replace("\\", "/")).parts if part.strip("/.")]
+
+
+def _members(source: Source) -> Iterator[tuple[str, IO[bytes], float]]:
+    if source.path.suffix.lower() in (".zip", ".kmz"):
+        with zipfile.ZipFile(source.path) as zipped:
+            entries = [entry for entry in zipped.infolist() if not entry.is_dir()]
+            check_bytes(sum(entry.file_size for entry in entries), str(source.shown))
+            for done, entry in enumerate(entries):
+                yield entry.filename, zipped.open(entry), done / len(entries)
+        return
+    with source.path.open("rb") as raw, tarfile.open(fileobj=raw) as tarred:
+        size, total = source.path.stat().st_size, 0
+        for item in tarred:
+            total += item.size
+            check_bytes(total, str(source.shown))
+            if item.isfile() and (member := tarred.extractfile(item)):
+                yield item.name, member, raw.tell() / size

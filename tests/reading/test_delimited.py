@@ -2,8 +2,6 @@ import bz2
 import csv
 import gzip
 import lzma
-import sys
-from subprocess import run
 
 import numpy as np
 import pandas as pd
@@ -12,8 +10,7 @@ import pytest
 
 from geoengine.errors import InputError
 from geoengine.options.reading import ReadingOptions
-from geoengine.reading import delimited, sources
-from geoengine.reading.deployments import read_deployments
+from geoengine.reading import delimited, read_deployments, sources
 from geoengine.records import Clock, Status
 
 
@@ -153,15 +150,6 @@ def test_workbook_with_a_sheet_for_each_animal(flights, read, tmp_path, assert_h
         for bird, rows in flights.groupby("bird"):
             rows.drop(columns="bird").to_excel(book, sheet_name=bird, index=False)
     assert_holds(read(tmp_path / "study.xlsx"), flights.assign(bird="study/" + flights["bird"]))
-
-
-def test_a_clean_table_needs_neither_pandas_nor_gdal(flights, write):
-    script = (
-        "import sys; from geoengine.reading import read_records; from geoengine.options.reading import *;"
-        f"read_records(ReadingOptions(tracks=({str(write(flights))!r},)));"
-        "print({'pandas', 'pyogrio', 'shapely'} & set(sys.modules))"
-    )
-    assert run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "set()\n"
 
 
 def test_only_some_numbers_of_a_column_need_a_thousands_separator(flight, read, write):

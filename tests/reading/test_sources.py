@@ -8,7 +8,7 @@ import shapely
 
 from geoengine.errors import Cancelled, InputError
 from geoengine.options.reading import ReadingOptions
-from geoengine.reading import archives, limits, read_records, sources
+from geoengine.reading import read_records, sources
 
 
 def test_a_folder_may_hold_much_else(flights, read, write, tmp_path, assert_holds):
@@ -46,7 +46,7 @@ def test_an_archive_is_unpacked_only_into_its_scratch_folder(flight, tmp_path):
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
         archive.writestr("../../up.csv", flight.to_csv())
     (scratch := tmp_path / "scratch").mkdir()
-    [source] = archives.unpacked(*sources.find_files(str(tmp_path / "a.zip")), scratch, lambda *_: None)
+    [source] = sources.unpacked(*sources.find_files(str(tmp_path / "a.zip")), scratch, lambda *_: None)
     assert scratch in source.path.resolve().parents
 
 
@@ -64,7 +64,7 @@ def test_what_is_missing_is_named(read, write, tmp_path):
 def test_a_file_past_a_limit_is_refused_from_its_first_blocks(limit, flights, write, monkeypatch):
     header, rows = flights.to_csv(index=False).split("\n", 1)
     path = write(gzip.compress((header + "\n" + rows * 8000).encode(), compresslevel=0), "big.csv.gz")
-    monkeypatch.setattr(limits, limit, {"MAX_ROWS": 400_000, "MAX_UNPACKED_BYTES": 20_000_000}[limit])
+    monkeypatch.setattr(sources, limit, {"MAX_ROWS": 400_000, "MAX_UNPACKED_BYTES": 20_000_000}[limit])
     shares = [0.0]
     with pytest.raises(InputError, match="the limit is"):
         read_records(ReadingOptions(tracks=(str(path),)), lambda stage, done: shares.append(done))
@@ -73,7 +73,7 @@ def test_a_file_past_a_limit_is_refused_from_its_first_blocks(limit, flights, wr
 
 def test_an_archive_past_the_limit_is_refused(flights, read, write, tmp_path, monkeypatch):
     write(flights, "study/a.csv")
-    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 2000)
+    monkeypatch.setattr(sources, "MAX_UNPACKED_BYTES", 2000)
     with pytest.raises(InputError, match=r"packed\.zip is about .* unpacked"):
         read(shutil.make_archive(tmp_path / "packed", "zip", tmp_path / "study"))
 

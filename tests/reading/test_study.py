@@ -7,8 +7,7 @@ import pytest
 
 from geoengine.errors import InputError
 from geoengine.options.reading import ReadingOptions
-from geoengine.reading import estimated_rows, limits, read_in_chunks, read_records
-from geoengine.reading.arrow import stack
+from geoengine.reading import estimated_rows, read_in_chunks, read_records, sources, stack
 
 
 @pytest.fixture
@@ -74,8 +73,8 @@ def test_chunks_of_many_files_join_the_same_tracks(study, write, tmp_path):
 
 
 def test_chunks_are_not_bound_by_the_limits(study, write, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_ROWS", 1000)
-    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(sources, "MAX_ROWS", 1000)
+    monkeypatch.setattr(sources, "MAX_UNPACKED_BYTES", 1000)
     chunks = read_in_chunks(ReadingOptions(tracks=(str(write(study)),)), 500)
     assert sum(len(chunk.x) for chunk in chunks) == len(study)
 

@@ -1,8 +1,8 @@
-"""A table of when each animal wore its tag."""
+"""Tables without positions, read by the same rules as tracks: time series such as weather, and deployments."""
 
 import re
 import unicodedata
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +12,12 @@ from geoengine.arrays import Floats
 from geoengine.errors import InputError
 from geoengine.options.reading import ReadingOptions
 from geoengine.progress import silent
-from geoengine.reading.column_names import squeezed, words
-from geoengine.reading.delimited import TextReader
-from geoengine.reading.labels import Labels
-from geoengine.reading.sheet import Sheet, join_sheets
+from geoengine.reading.column_names import is_plain_time, is_time_name, part_of, squeezed, words
+from geoengine.reading.delimited import IsHeader, TextReader
 from geoengine.reading.sources import Format, Source
-from geoengine.reading.stamps import DAY
-from geoengine.reading.times import find_times
-from geoengine.reading.zones import parse_zone, to_utc
+from geoengine.reading.tables import KeepsText, Labels, NoTimes, NotTracks, Sheet, is_text, join_sheets
+from geoengine.reading.times import Times, find_times, put_in_sequence
+from geoengine.reading.timestamps import DAY, parse_zone, split_timestamps, to_utc
 from geoengine.records import Clock
 
 _ANIMAL = (
@@ -45,6 +43,83 @@ _FILLERS = {
 _OPEN = {"", "na", "n/a", "nan", "nat", "null", "none", "-", "open", "ongoing", "active", "present"}
 
 
+@dataclass(frozen=True)
+class TimedTable:
+    """The rows of a table, and the time of each: NaN for a footer or a note."""
+
+    sheet: Sheet
+    columns: list[str]  # those that hold anything, and no time
+    seconds: Floats
+    clock: Clock
+    is_daily: bool  # a row for each date, with no time of day
+    states_offset: bool  # from UTC, other than 0
+    warnings: tuple[str, ...]
+
+
+def read_timed_table(path: Path, options: ReadingOptions) -> TimedTable:
+    """Read a text file or a workbook. Of the options, only the zone and the order of dates apply."""
+
+    def is_header(row: list[str]) -> bool:
+        return any(_names_a_time(cell) or part_of(cell) == "year" for cell in row if len(cell) > 1)
+
+    sheet = _read_sheet(path, is_header, is_time_name, "a column of times")
+    # Among the readings of a station, T is a temperature and H a humidity.
+    named = [
+        name for name in sheet.names if len(squeezed(name)) > 1 and (_names_a_time(name) or part_of(name))
+    ]
+    if not any(map(_names_a_time, named)):
+        named += [name for name in sheet.names if squeezed(name) == "t"][: not named]
+    times = _find_times(replace(sheet, table=sheet.table.select(named)) if named else sheet, options)
+    days = np.unique(times.seconds[~np.isnan(times.seconds)]) / DAY
+    is_daily = times.is_dated and len(days) > 1 and not (days % 1).any() and np.median(np.diff(days)) == 1
+    warnings = [*sheet.warnings, *times.warnings]
+    clock, _ = put_in_sequence(sheet, times, [np.arange(len(sheet))], options.timezone, warnings)
+    timing = {*times.columns, *(name for name in named if _names_a_time(name))}
+    columns = [name for name in sheet.names if name not in timing and not sheet.is_empty(name)]
+    return TimedTable(
+        sheet, columns, times.seconds, clock, bool(is_daily), _states_offset(sheet, times), tuple(warnings)
+    )
+
+
+def _read_sheet(path: Path, is_header: IsHeader, keeps_text: KeepsText, wanted: str) -> Sheet:
+    """Return the table in a text file, or the first worksheet with such a header, or else the first of all."""
+    source, reader = Source(path, path, path), TextReader(is_header, keeps_text)
+    found = (reader.read_workbook if source.format is Format.WORKBOOK else reader.read)(source, silent)
+    sheets = [sheet for sheet in found if isinstance(sheet, Sheet)]
+    if not sheets:
+        raise NotTracks(f"{path} holds no table with {wanted}.")
+    first = next((sheet for sheet in sheets if is_header(sheet.names)), sheets[0])
+    return join_sheets([sheet for sheet in sheets if sheet.origins == first.origins])
+
+
+def _names_a_time(name: str) -> bool:
+    return is_time_name(name) and is_plain_time(name)
+
+
+def _find_times(sheet: Sheet, options: ReadingOptions) -> Times:
+    applying = ReadingOptions(timezone=options.timezone, date_order=options.date_order)
+    try:
+        times = find_times(sheet, applying, np.ones(len(sheet), dtype=bool))
+    except NoTimes:
+        raise InputError(f"{sheet} has no column named time or date. It has {sheet.listing()}.") from None
+    except InputError as problem:
+        if "--time" not in str(problem):
+            raise
+        cause = str(problem).rpartition(". ")[0]  # the remedy names options of the tracks
+        raise InputError(f"{cause}. Write them as in 2021-05-31 14:05, in a column named time.") from None
+    assert times is not None
+    return times
+
+
+def _states_offset(sheet: Sheet, times: Times) -> bool:
+    if not np.any(times.zoned):
+        return False
+    last = sheet.table[times.columns[-1]]
+    offsets = split_timestamps(last).utc_offset if is_text(last) else None
+    is_in_cells = offsets is not None and np.nan_to_num(offsets).any()
+    return bool(is_in_cells or re.search(r"[-+]\s*0?[1-9]", " ".join(times.columns)))
+
+
 def name_key(name: str) -> str:
     """Return what is left of a name after the changes that a spreadsheet or a typist makes.
 
@@ -58,7 +133,13 @@ def read_deployments(
     path: Path, options: ReadingOptions, clock: Clock
 ) -> dict[str, list[tuple[float, float]]]:
     """Return each animal's periods, on the clock of the tracks. An open end is infinite."""
-    sheet = _read_sheet(path)
+
+    def is_header(row: list[str]) -> bool:
+        return _animal_column(row) is not None and bool(_columns(row, _START | _END))
+
+    if not path.is_file():
+        raise InputError(f"--deployments {path} is not a file.")
+    sheet = _read_sheet(path, is_header, lambda name: True, "the columns animal, start and end")
     animal, starts, ends = (
         _animal_column(sheet.names),
         _columns(sheet.names, _START),
@@ -78,21 +159,6 @@ def read_deployments(
         if name:
             periods.setdefault(name, []).append((start, end))
     return periods
-
-
-def _read_sheet(path: Path) -> Sheet:
-    def is_header(row: list[str]) -> bool:
-        return _animal_column(row) is not None and bool(_columns(row, _START | _END))
-
-    if not path.is_file():
-        raise InputError(f"--deployments {path} is not a file.")
-    source, reader = Source(path, path, path), TextReader(is_header, lambda name: True)
-    found = list((reader.read_workbook if source.format is Format.WORKBOOK else reader.read)(source, silent))
-    sheets = [sheet for sheet in found if isinstance(sheet, Sheet)]
-    if not sheets:
-        raise InputError(f"{path} holds no table with the columns animal, start and end.")
-    first = next((sheet for sheet in sheets if is_header(sheet.names)), sheets[0])
-    return join_sheets([piece for piece in sheets if piece.origins == first.origins])
 
 
 def _animal_column(names: list[str]) -> str | None:
