@@ -75,7 +75,7 @@ def interpret(
     has_position = positions.present
     altitude, altitude_reading = find_altitude(sheet, options)
     heartbeat()
-    times = find_times(sheet, options, has_position)
+    times = find_times(sheet, options, has_position, positions.x)
     heartbeat()
 
     marks = find_marks(sheet, positions.columns, options.max_dop)

@@ -81,7 +81,8 @@ class TimeColumns:
         candidates = list(self._candidates())
         best = max(candidates, key=self._merit, default=())
         if is_reception(*best):
-            return max(filter(self._may_time_fixes, candidates), key=self._merit, default=best)
+            other = max(filter(self._may_time_fixes, candidates), key=self._merit, default=best)
+            return other if is_plain_time(*other) or all(self._merit(other)[:2]) else best
         return best
 
     def rivals(self, best: tuple[str, ...]) -> list[tuple[str, ...]]:
@@ -280,8 +281,10 @@ class Times:
         return {"columns": list(self.columns), "why": f"{self.chosen_by}: {self.how}{order}"}
 
 
-def find_times(sheet: Sheet, options: ReadingOptions, has_position: Flags) -> Times | None:
-    """Return the times, or None if the rows are to be taken as one interval apart."""
+def find_times(
+    sheet: Sheet, options: ReadingOptions, has_position: Flags, x: Floats | None = None
+) -> Times | None:
+    """Return the times, or None if the rows are to be taken as one interval apart. `x` helps to choose among them."""
     survey = TimeColumns(sheet, has_position)
     columns = _columns(sheet, survey, options)
     if not columns:
@@ -293,8 +296,8 @@ def find_times(sheet: Sheet, options: ReadingOptions, has_position: Flags) -> Ti
             + ("." if sheet.is_lines else f", or name the column with --time: {sheet.listing()}.")
         )
     times = _read(survey, columns, options)
-    if not (options.time or sheet.is_ours):
-        times = _before_reception(times, survey, options)
+    if x is not None and not (options.time or sheet.is_ours):
+        times = _before_reception(times, survey, options, x)
         columns = times.columns
     if times.is_time_of_day and not options.time:
         _refuse_unread_dates(sheet, survey)
@@ -326,14 +329,14 @@ def _read(survey: TimeColumns, columns: tuple[str, ...], options: ReadingOptions
     return _with_stated_zone(_with_milliseconds(times, survey), survey.sheet, options)
 
 
-def _before_reception(times: Times, survey: TimeColumns, options: ReadingOptions) -> Times:
+def _before_reception(times: Times, survey: TimeColumns, options: ReadingOptions, x: Floats) -> Times:
     """Of two times that the names do not tell apart, the fix's is the one that the other follows by a varying delay."""
     for columns in survey.rivals(times.columns) if times.is_dated else ():
         try:
             rival = _read(survey, columns, options)
         except InputError:
             continue
-        known = np.flatnonzero(np.isfinite(times.seconds + rival.seconds))[:_COMPARED]
+        known = np.flatnonzero(np.isfinite(times.seconds + rival.seconds + x))[:_COMPARED]
         ours, theirs = times.seconds[known], rival.seconds[known]
         # A zone gives one or two delays, and a time without its seconds or a search for satellites short ones.
         if len(np.unique(np.rint((ours - theirs) / 60))) < 5 or np.ptp(ours - theirs) < 300:
@@ -342,7 +345,8 @@ def _before_reception(times: Times, survey: TimeColumns, options: ReadingOptions
         is_rounded = part_of(columns[-1]) == "hour" or (
             max(most, -least) < 3600 and len(np.unique(theirs)) < 0.9 * len(np.unique(ours))
         )
-        if is_rounded:
+        # Many places share the start of a trip, but each has its own time of fix.
+        if is_rounded or len(np.unique(theirs)) < len(np.unique(x[known])) / 2:
             continue
         taken, other = (rival, times) if least > -60 else (times, rival)
         why = ", which comes later, as a time of reception does" if least > -60 or most < 60 else ""

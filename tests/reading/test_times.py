@@ -311,3 +311,10 @@ def test_dots_or_a_midnight_settle_the_order(start, form, relayed, read, write, 
     time = pd.date_range(start, periods=90, freq="10min")
     written = [one.strftime(form).format(one.hour % 12 or 12) for one in time]
     assert read(write(pd.DataFrame({"time": written, **relayed[2]}))).time.tolist() == seconds(time).tolist()
+
+
+@pytest.mark.parametrize("name", ["Zeitpunkt", "report time"])
+def test_the_start_of_a_trip_is_no_rival(name, relayed, read, write, seconds):
+    taken, _, place = relayed
+    table = pd.DataFrame({"departure": taken.floor("12h") - pd.Timedelta("7min"), name: taken, **place})
+    assert read(write(table)).time.tolist() == seconds(taken).tolist()
