@@ -12,7 +12,7 @@ import click
 import geoengine
 from geoengine.errors import Cancelled, GeoengineError
 from geoengine.options import OPERATIONS, Kind, Operation, Option
-from geoengine.process import load_without_pandas, own_process
+from geoengine.process import own_process
 
 _EXIT_FAILURES, _EXIT_MISTAKE, _EXIT_INTERRUPTED = 1, 2, 130
 
@@ -56,7 +56,6 @@ class _Terminal(logging.Handler):
 def _run(operation: Operation, given: dict[str, Any]) -> None:
     terminal = _Terminal()
     try:
-        load_without_pandas()
         result = getattr(geoengine, operation.name)(**given, progress=terminal)
     except (Cancelled, KeyboardInterrupt):
         message, status = "Cancelled. Nothing was written, and earlier results are intact.", _EXIT_INTERRUPTED

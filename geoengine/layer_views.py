@@ -14,7 +14,7 @@ from geoengine.errors import InputError
 from geoengine.maps.geopackage import Layer, read_settings
 from geoengine.maps.geoparquet import write_geoparquet
 from geoengine.progress import silent
-from geoengine.reading.crs import declared_crs
+from geoengine.reading import declared_crs
 
 Changes = tuple[list[int], list[Any]]
 """Feature ids, and the new value for each."""

@@ -14,7 +14,7 @@ from geoengine.association.corridors import Corridors
 from geoengine.association.fixes import StateFixes
 from geoengine.landscape import VectorLayer
 from geoengine.maps.geopackage import RESERVED_COLUMNS, Layer
-from geoengine.reading.geometry import plain_columns
+from geoengine.reading import plain_columns
 
 _TYPE_NAMES = {
     0: "Point",

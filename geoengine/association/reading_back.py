@@ -17,10 +17,7 @@ from geoengine.association.studies import Study
 from geoengine.errors import InputError
 from geoengine.maps.geopackage import read_settings
 from geoengine.options.writing import MappingOptions
-from geoengine.reading.arrow import distinct, floats, release_memory
-from geoengine.reading.crs import declared_crs
-from geoengine.reading.geometry import geometry_sheet
-from geoengine.reading.sheet import Origin, X, Y
+from geoengine.reading import Origin, X, Y, declared_crs, distinct, floats, geometry_sheet, release_memory
 from geoengine.records import Clock, Identities, Records, Status
 from geoengine.result import Result
 from geoengine.tracks.projection import Projection, choose_projection

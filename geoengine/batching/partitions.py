@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from geoengine.arrays import Integers
-from geoengine.reading.arrow import stack
+from geoengine.reading import stack
 from geoengine.records import Identities, Records, Status
 
 _ARRAYS = ("x", "y", "time", "altitude", "track", "status")

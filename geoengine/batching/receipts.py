@@ -11,8 +11,8 @@ from geoengine import __version__
 from geoengine.batching.study_file import Job
 from geoengine.errors import InputError
 from geoengine.options import OPERATIONS, Kind
+from geoengine.reading import matching_files, names_a_file, split_layer
 from geoengine.reading.manifest import written_in
-from geoengine.reading.sources import matching_files, names_a_file, split_layer
 from geoengine.result import Result
 
 _RECEIPT = ".geoengine-job.json"

@@ -14,7 +14,7 @@ from geoengine.errors import GeoengineError, InputError, OptionError
 from geoengine.options import OPERATIONS, Kind
 from geoengine.options.catalogue import AnalyseOptions
 from geoengine.options.parsing import parse_options
-from geoengine.reading.sources import names_a_file
+from geoengine.reading import names_a_file
 
 if sys.version_info >= (3, 11):
     import tomllib

@@ -82,7 +82,6 @@ def local_workers(count: int | None = None) -> Iterator[Workers]:
     from loky import ProcessPoolExecutor
     from loky.process_executor import TerminatedWorkerError
 
-    warnings.filterwarnings("ignore", "A worker was restarted")  # as one is after a large job, to free memory
     # A pool for each process, since a pool fails all its tasks when one process is killed for its memory.
     pools: dict[int, Any] = {}
     lock, closing = threading.Lock(), threading.Event()
@@ -107,7 +106,9 @@ def local_workers(count: int | None = None) -> Iterator[Workers]:
 
     threads = ThreadPoolExecutor(count)
     try:
-        yield Workers(lambda *task: threads.submit(run, *task))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "A worker was restarted")  # as one is after a large job
+            yield Workers(lambda *task: threads.submit(run, *task))
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
         with lock:

@@ -10,8 +10,7 @@ from geoengine.landscape.placing import Bounds
 from geoengine.landscape.rasters import RasterLayer, is_raster, read_bands
 from geoengine.landscape.vectors import VectorLayer, read_vector
 from geoengine.progress import Progress, silent
-from geoengine.reading.layers import gdal, gdal_name
-from geoengine.reading.sources import Format, Source, split_layer
+from geoengine.reading import Format, Source, gdal, gdal_name, split_layer
 from geoengine.tracks.projection import Projection
 
 MapLayer = VectorLayer | RasterLayer

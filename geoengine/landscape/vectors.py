@@ -15,8 +15,7 @@ from geoengine.errors import InputError
 from geoengine.landscape.placing import Bounds, Placement, span, widened
 from geoengine.landscape.shapes import Nearest, Shapes, single_parts
 from geoengine.progress import Progress, silent
-from geoengine.reading.layers import gdal_name
-from geoengine.reading.text import with_valid_text
+from geoengine.reading import gdal_name, with_valid_text
 from geoengine.tracks.projection import Projection
 
 MOST_FEATURES = 5_000_000

@@ -11,9 +11,7 @@ from geoengine.arrays import Floats, Integers
 from geoengine.covariate import Covariate
 from geoengine.errors import InputError
 from geoengine.options.reading import ReadingOptions
-from geoengine.reading.numbers import column_numbers
-from geoengine.reading.stamps import DAY
-from geoengine.reading.timed_tables import TimedTable, read_timed_table
+from geoengine.reading import DAY, TimedTable, column_numbers, read_timed_table
 from geoengine.records import Clock
 
 SOURCE = "weather"

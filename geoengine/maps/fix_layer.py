@@ -11,7 +11,7 @@ from geoengine.arrays import Floats, Integers
 from geoengine.maps.geopackage import RESERVED_COLUMNS, Layer
 from geoengine.maps.settings import described_covariates
 from geoengine.maps.wkb import points
-from geoengine.reading.sources import named_after
+from geoengine.reading import named_after
 from geoengine.records import Clock, Identities, Records, Status
 from geoengine.tracks.cleaning import Cleaned
 from geoengine.tracks.resuming import was_cleaned
@@ -152,7 +152,6 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Return the column in a type that a GeoPackage has."""
     kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     if pa.types.is_duration(kind) or pa.types.is_nested(kind):
-        column[:0].to_pandas()  # nanoseconds need pandas, which the command has kept pyarrow from loading
         return pa.chunked_array(
             [[None if one is None else str(one) for one in column.to_pylist()]], pa.string()
         )

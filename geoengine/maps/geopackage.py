@@ -19,7 +19,7 @@ from geoengine.errors import OutputError
 from geoengine.maps.styles import style_table
 from geoengine.parallel import blocks
 from geoengine.progress import Progress, silent
-from geoengine.reading.layers import gdal_name
+from geoengine.reading import gdal_name
 from geoengine.reading.manifest import read_seal, unedited_tables
 
 FORMAT_VERSION = 1

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from geoengine.arrays import Flags, Floats, Integers, run_offsets
-from geoengine.reading.geometry import WKB_POINT
+from geoengine.reading import WKB_POINT
 
 _POINT, _LINE, _MULTI_LINE = 1, 2, 5
 _WKB_HEAD = np.dtype([("order", "u1"), ("kind", "<u4"), ("count", "<u4")])

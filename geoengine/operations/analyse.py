@@ -2,14 +2,12 @@
 
 from contextlib import nullcontext
 from dataclasses import replace
-from importlib import import_module
 
 import numpy as np
 
 from geoengine.batching.workers import Workers, local_workers
 from geoengine.errors import OptionError
 from geoengine.options.catalogue import AnalyseOptions
-from geoengine.parallel import meanwhile
 from geoengine.progress import Progress
 from geoengine.reading import estimated_rows, read_records
 from geoengine.result import Result
@@ -42,32 +40,22 @@ def needs_partitions(options: AnalyseOptions) -> bool:
 
 
 def _in_memory(options: AnalyseOptions, stage: Stage, progress: Progress) -> Result:
-    # A saved model's interval can decide how a file without times is read.
-    reading = _settled(options) if options.model else options
-    # Loading the libraries takes as long as reading and cleaning two million fixes, so both go on at once.
-    with meanwhile(_load_kernels):
-        records = read_records(reading, progress)
-        placed = Placed.on(records, choose_projection(records, options.crs))
+    from geoengine.steps.in_memory import analyse_in_memory
     from geoengine.steps.observing import observes_entropy
     from geoengine.steps.preparing import clean_placed
 
+    # A saved model's interval can decide how a file without times is read.
+    reading = _settled(options) if options.model else options
+    records = read_records(reading, progress)
+    placed = Placed.on(records, choose_projection(records, options.crs))
     options = _settled(options)
-    # Not pyogrio too, which catches GDAL's messages only on the thread that imported it.
-    with meanwhile(lambda: import_module("rasterio")):
-        cleaned = clean_placed(placed, options, progress, for_entropy=observes_entropy(options))
-    from geoengine.steps.in_memory import analyse_in_memory
+    cleaned = clean_placed(placed, options, progress, for_entropy=observes_entropy(options))
 
     # The tracks now hold the positions and times that matter.
     gone = np.empty(0)
     cleaned = replace(cleaned, records=replace(records, x=gone, y=gone, time=gone))
     del records, placed
     return analyse_in_memory(cleaned, options, stage, progress)
-
-
-def _load_kernels() -> None:
-    """Running any kernel makes numba finish loading."""
-    import_module("geoengine.steps.saved_models")
-    import_module("geoengine.tracks.fixes").step_lengths(np.zeros((1, 2)))
 
 
 def _in_partitions(

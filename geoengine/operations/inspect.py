@@ -11,8 +11,7 @@ from geoengine.errors import AnalysisError, InputError
 from geoengine.options.catalogue import InspectOptions
 from geoengine.options.modelling import ModellingOptions
 from geoengine.progress import Progress
-from geoengine.reading import read_records
-from geoengine.reading.zones import as_text
+from geoengine.reading import as_text, read_records
 from geoengine.records import Clock, Records, Status
 from geoengine.result import Result
 from geoengine.steps.observing import choose_observed

@@ -18,8 +18,7 @@ from geoengine.maps.grid import OnDemand
 from geoengine.options.catalogue import AnalyseOptions
 from geoengine.parallel import thread_map
 from geoengine.progress import Progress, silent
-from geoengine.reading.arrow import distinct
-from geoengine.reading.sources import named_after
+from geoengine.reading import distinct, named_after
 from geoengine.records import Clock
 from geoengine.result import Result
 from geoengine.steps.modelling import States, find_states

@@ -11,7 +11,7 @@ from geoengine.maps.geopackage import Layer
 from geoengine.options.catalogue import AnalyseOptions
 from geoengine.parallel import meanwhile
 from geoengine.progress import Progress
-from geoengine.reading.arrow import release_memory
+from geoengine.reading import release_memory
 from geoengine.result import Result
 from geoengine.steps.analysis_layers import fix_layers, summary_layers, write_analysis_layers
 from geoengine.steps.drivers_of_analysis import explain_analysis, open_landscape_of

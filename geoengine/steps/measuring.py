@@ -16,8 +16,7 @@ from geoengine.measures.entropy import check_embedding, window_entropy
 from geoengine.measures.windows import window_starts, window_sums
 from geoengine.options.measuring import CleaningOptions, MeasuringOptions
 from geoengine.progress import Progress
-from geoengine.reading.arrow import floats
-from geoengine.reading.sources import matching_files
+from geoengine.reading import floats, matching_files
 from geoengine.records import Status
 from geoengine.result import Result
 from geoengine.tracks.cleaning import COARSEST_INTERVAL, Cleaned

@@ -24,8 +24,7 @@ from geoengine.maps.canvas import Canvas, frame_sample
 from geoengine.maps.geopackage import Layer
 from geoengine.options.catalogue import AnalyseOptions
 from geoengine.progress import Progress
-from geoengine.reading import read_in_chunks
-from geoengine.reading.arrow import release_memory
+from geoengine.reading import read_in_chunks, release_memory
 from geoengine.result import Result
 from geoengine.steps import state_accounts
 from geoengine.steps.analysis_layers import fix_layers, summary_layers, write_analysis_layers

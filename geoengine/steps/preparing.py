@@ -10,8 +10,7 @@ from geoengine.options import OPERATIONS
 from geoengine.options.measuring import CleaningOptions
 from geoengine.options.parsing import parse_options
 from geoengine.progress import Progress, silent
-from geoengine.reading import read_records
-from geoengine.reading.arrow import release_memory
+from geoengine.reading import read_records, release_memory
 from geoengine.records import Status
 from geoengine.result import Result
 from geoengine.steps.incomplete import is_incomplete

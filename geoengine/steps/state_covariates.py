@@ -13,7 +13,7 @@ from geoengine.landscape import MapLayer
 from geoengine.maps.grid import bounds_of
 from geoengine.options.modelling import ModellingOptions
 from geoengine.progress import Progress
-from geoengine.reading.sources import names_a_file, split_layer
+from geoengine.reading import names_a_file, split_layer
 from geoengine.result import Result
 from geoengine.steps.saved_models import Encoding
 from geoengine.steps.surroundings import Surroundings, column_covariate, open_landscape

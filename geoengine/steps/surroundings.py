@@ -19,7 +19,7 @@ from geoengine.maps.grid import bounds_of, choose_cell_size
 from geoengine.options.drivers import CovariateOptions, LandscapeOptions
 from geoengine.options.reading import ReadingOptions
 from geoengine.progress import Progress
-from geoengine.reading.arrow import distinct
+from geoengine.reading import distinct
 from geoengine.result import Result
 from geoengine.tracks.projection import Projection
 from geoengine.tracks.tracks import Tracks

@@ -15,7 +15,7 @@ from geoengine.maps.geopackage import Layer, write_geopackage
 from geoengine.maps.grid import MOST_CELLS, bounds_of
 from geoengine.options.overlay import OverlayOptions
 from geoengine.progress import Progress
-from geoengine.reading.crs import declared_crs
+from geoengine.reading import declared_crs
 from geoengine.report.tables import write_table
 from geoengine.result import Result
 from geoengine.steps.staging import Stage

@@ -9,7 +9,7 @@ from pyproj.transformer import AreaOfInterest
 
 from geoengine.arrays import Flags, Floats, Integers, run_offsets
 from geoengine.errors import InputError, OptionError
-from geoengine.reading.crs import parse_crs
+from geoengine.reading import parse_crs
 from geoengine.records import Records, Status
 from geoengine.tracks.grids import candidate_grids, longitude_range, unit_vectors, wide_grid
 from geoengine.transforms import WGS84, Transform, choose_transform

@@ -11,8 +11,7 @@ from geoengine.arrays import Flags, Floats, Integers, run_offsets
 from geoengine.errors import InputError, OptionError
 from geoengine.options.measuring import CleaningOptions
 from geoengine.progress import Progress
-from geoengine.reading.deployments import name_key, read_deployments
-from geoengine.reading.zones import as_text
+from geoengine.reading import as_text, name_key, read_deployments
 from geoengine.records import Clock, Records, Status
 from geoengine.tracks import spikes
 from geoengine.tracks.clock import restore_clock

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from geoengine.arrays import Flags, Floats, Integers, run_index, run_offsets
 from geoengine.errors import InputError
-from geoengine.reading.arrow import floats
+from geoengine.reading import floats
 from geoengine.records import Clock, Identities, Status
 from geoengine.tracks.herding import is_one_herd
 from geoengine.tracks.projection import Projection
