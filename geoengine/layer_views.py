@@ -11,10 +11,10 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from geoengine.arrays import Integers
 from geoengine.errors import InputError
-from geoengine.maps.geopackage import Layer, read_settings
-from geoengine.maps.geoparquet import write_geoparquet
+from geoengine.own_files import read_settings
 from geoengine.progress import silent
 from geoengine.reading import declared_crs
+from geoengine.store.vectors import Layer, write_geoparquet
 
 Changes = tuple[list[int], list[Any]]
 """Feature ids, and the new value for each."""

@@ -25,7 +25,7 @@ from geoengine.process import own_process
 from geoengine.progress import Progress
 
 # What most operations need, and can be loaded while the other program is still exporting a layer.
-_SLOW_TO_LOAD = ("operations.analyse", "layer_views", "hmm", "maps.geotiff")
+_SLOW_TO_LOAD = ("operations.analyse", "layer_views", "hmm", "store.rasters")
 
 
 def main() -> None:

@@ -13,8 +13,8 @@ from geoengine.association.budgets import Budget, distinct_counts, points_in_pol
 from geoengine.association.corridors import Corridors
 from geoengine.association.fixes import StateFixes
 from geoengine.landscape import VectorLayer
-from geoengine.maps.geopackage import RESERVED_COLUMNS, Layer
 from geoengine.reading import plain_columns
+from geoengine.store.vectors import RESERVED_COLUMNS, Layer
 
 _TYPE_NAMES = {
     0: "Point",

@@ -15,8 +15,8 @@ from geoengine.arrays import Floats, Integers
 from geoengine.association.fixes import StateFixes
 from geoengine.association.studies import Study
 from geoengine.errors import InputError
-from geoengine.maps.geopackage import read_settings
 from geoengine.options.writing import MappingOptions
+from geoengine.own_files import read_settings
 from geoengine.reading import Origin, X, Y, declared_crs, distinct, floats, geometry_sheet, release_memory
 from geoengine.records import Clock, Identities, Records, Status
 from geoengine.result import Result

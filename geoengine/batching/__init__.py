@@ -1,1 +1,1 @@
-"""Many jobs, and studies larger than memory: study files, workers, receipts and partitions."""
+"""Many jobs, and studies larger than memory: study files, workers, the job cache and partitions."""

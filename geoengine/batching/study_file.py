@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from geoengine.batching.naming import folder_names
 from geoengine.errors import GeoengineError, InputError, OptionError
 from geoengine.options import OPERATIONS, Kind
 from geoengine.options.catalogue import AnalyseOptions
 from geoengine.options.parsing import parse_options
 from geoengine.reading import names_a_file
+from geoengine.store.staging import folder_names
 
 if sys.version_info >= (3, 11):
     import tomllib

@@ -1,8 +1,7 @@
-"""The grid and smoothing of a run, and the rasters that are drawn on them."""
+"""The grid and smoothing of a run, which all its rasters share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,9 @@ from pyproj import CRS
 from geoengine.arrays import Floats
 from geoengine.errors import OptionError
 from geoengine.maps.cells import Band, CellSums, sum_cells
-from geoengine.maps.colours import state_colour
-from geoengine.maps.geotiff import write_geotiff
 from geoengine.maps.grid import Grid, OnDemand, bounds_of, choose_cell_size, cover
 from geoengine.maps.paths import Paths
 from geoengine.maps.smoothing import smooth, smoothing_weights
-from geoengine.maps.styles import save_difference_style, save_raster_style
 from geoengine.options.writing import MappingOptions
 from geoengine.result import Result
 from geoengine.tracks.grids import longitude_range
@@ -73,21 +69,6 @@ class Canvas:
         margin = (len(band) - self.grid.rows) // 2
         return band[margin : margin + self.grid.rows, margin : margin + self.grid.columns]
 
-    def write(
-        self, path: Path, bands: Sequence[tuple[str, Any]], states: Sequence[str] = (), **details: Any
-    ) -> None:
-        """Write named bands as a GeoTIFF on this grid, with its style. Name the `states` if it maps them."""
-        samples = write_geotiff(path, self.grid, self.crs, bands, **details)
-        save_raster_style(path, samples, details.get("unit", ""), states)
-
-    def write_difference(
-        self, path: Path, one: CellSums, other: CellSums, names: Sequence[str], unit: str = ""
-    ) -> None:
-        """Write one smoothed mean less another, where both have a value."""
-        first, second = self.smoothed_means(one), self.smoothed_means(other)
-        bands = OnDemand(len(names), lambda k: (names[k], first[k] - second[k]))
-        save_difference_style(path, write_geotiff(path, self.grid, self.crs, bands, unit))
-
     def account(self) -> Result:
         grid = self.grid
         summary = {"cell_size": grid.cell_size, "grid": vars(grid)}
@@ -96,30 +77,6 @@ class Canvas:
             (f"Mapped on {grid.columns:,} x {grid.rows:,} cells of {grid.cell_size:g} m.",),
             self.warnings,
         )
-
-
-def write_state_maps(canvas: Canvas, sums: CellSums, names: Sequence[str], folder: Path) -> None:
-    """Write the probability of each state, the likeliest one, the time in each, and the number of tracks."""
-    means, count = canvas.smoothed_means(sums), len(names)
-
-    def likeliest(_: int) -> tuple[str, Any]:
-        highest = means[0]
-        state = np.isfinite(highest).astype(np.uint8)
-        for k in range(1, count):
-            state[(band := means[k]) > highest] = k + 1
-            np.maximum(highest, band, out=highest)
-            del band
-        return "likeliest state", state
-
-    def support(_: int) -> tuple[str, Any]:
-        return "tracks", np.fmax(canvas.cropped(sums.band(sums.tracks)), 0).astype(np.uint32)
-
-    colours = {state: state_colour(state) for state in range(1, count + 1)}
-    seconds = OnDemand(count, lambda k: (names[k], canvas.cropped(sums.band(sums.integrals[:, k]))))
-    canvas.write(folder / "states.tif", OnDemand(count, lambda k: (names[k], means[k])), names)
-    canvas.write(folder / "dominant_state.tif", OnDemand(1, likeliest), names, colours=colours)
-    canvas.write(folder / "time_in_state.tif", seconds, names, unit="s")
-    canvas.write(folder / "support.tif", OnDemand(1, support))
 
 
 def frame_sample(xy: Floats) -> Floats:

@@ -8,11 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from geoengine.arrays import Floats, Integers
-from geoengine.maps.geopackage import RESERVED_COLUMNS, Layer
-from geoengine.maps.settings import described_covariates
-from geoengine.maps.wkb import points
+from geoengine.own_files import described_covariates
 from geoengine.reading import named_after
 from geoengine.records import Clock, Identities, Records, Status
+from geoengine.store.vectors import RESERVED_COLUMNS, Layer, points
 from geoengine.tracks.cleaning import Cleaned
 from geoengine.tracks.resuming import was_cleaned
 from geoengine.tracks.tracks import Tracks

@@ -9,9 +9,8 @@ import pyarrow as pa
 from geoengine.arrays import Floats, Integers, run_offsets
 from geoengine.maps.budgets import TimeBudget, rest_before
 from geoengine.maps.fix_layer import identity_columns, time_column
-from geoengine.maps.geopackage import Layer
 from geoengine.maps.paths import Paths
-from geoengine.maps.wkb import lines, points
+from geoengine.store.vectors import Layer, lines, points
 from geoengine.tracks.tracks import Tracks
 
 

@@ -12,7 +12,7 @@ from geoengine.progress import Progress
 from geoengine.reading import estimated_rows, read_records
 from geoengine.result import Result
 from geoengine.steps.provenance import provenance
-from geoengine.steps.staging import Stage, staged_folder
+from geoengine.store.staging import Stage, staged_folder
 from geoengine.tracks.projection import Placed, choose_projection
 
 MOST_ROWS_IN_MEMORY = 12_000_000

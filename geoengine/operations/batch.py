@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from typing import Any
 
-from geoengine.batching.receipts import fingerprint, input_files, is_finished, read_receipt, write_receipt
+from geoengine.batching.job_cache import cache_job, cache_key, cached_job, input_files, is_finished
 from geoengine.batching.study_file import Job, read_study_file
 from geoengine.batching.workers import Workers, dask_workers, local_workers
 from geoengine.errors import GeoengineError, OutputError
@@ -16,7 +16,7 @@ from geoengine.progress import Progress
 from geoengine.reading import estimated_rows
 from geoengine.report.tables import write_table
 from geoengine.result import Result
-from geoengine.steps.staging import check_folder, staged_folder
+from geoengine.store.staging import check_folder, staged_folder
 from geoengine.wording import counted
 
 INDEX_FORMAT_VERSION = 1
@@ -103,8 +103,8 @@ def _needs_partitions(job: Job) -> bool:
 
 def _run_job(job: Job, progress: Progress, workers: Workers | None = None) -> float:
     """Run one job, in any process and as often as need be. Return the seconds that it took."""
-    start, digest = time.perf_counter(), fingerprint(job)
-    write_receipt(job.options.out, digest, analyse.run(job.options, progress, workers))
+    start, digest = time.perf_counter(), cache_key(job)
+    cache_job(job.options.out, digest, analyse.run(job.options, progress, workers))
     return time.perf_counter() - start
 
 
@@ -137,7 +137,7 @@ def _entry(job: Job, outcome: float | Exception | None) -> dict[str, Any]:
             key: summary.get(key, ())
             for key in ("tracks", "analysed_fixes", "n_states", "groups", "warnings")
         },
-        "files": read_receipt(job.options.out)["files"],
+        "files": cached_job(job.options.out)["files"],
     }
 
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 from geoengine.maps.fix_layer import fix_layer
-from geoengine.maps.geopackage import is_own_geopackage, write_geopackage
 from geoengine.maps.grid import bounds_of
 from geoengine.options.catalogue import CovariatesOptions
 from geoengine.progress import Progress
@@ -11,14 +10,15 @@ from geoengine.result import Result
 from geoengine.steps.driver_study import earlier_covariates
 from geoengine.steps.measuring import adopt_earlier_settings, carried_settings
 from geoengine.steps.preparing import cleaning_account, prepare_tracks
-from geoengine.steps.staging import staged_file
 from geoengine.steps.surroundings import Surroundings, as_column, open_landscape
+from geoengine.store.staging import staged_file
+from geoengine.store.vectors import write_geopackage
 from geoengine.wording import counted, listed
 
 
 def run(options: CovariatesOptions, progress: Progress) -> Result:
     options = adopt_earlier_settings(options)
-    with staged_file(options.out, options.overwrite, is_own_geopackage) as stage:
+    with staged_file(options.out, options.overwrite) as stage:
         cleaned = prepare_tracks(options, progress, for_entropy=False)
         tracks = cleaned.tracks
         layers = open_landscape(options, tracks.projection, bounds_of(tracks.xy), progress)

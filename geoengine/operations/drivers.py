@@ -24,7 +24,6 @@ from geoengine.steps.preparing import cleaning_account, prepare_tracks
 from geoengine.steps.provenance import provenance
 from geoengine.steps.reporting import write_report
 from geoengine.steps.saved_models import contradictions, refuse_contradictions
-from geoengine.steps.staging import Stage, staged_folder
 from geoengine.steps.surroundings import Surroundings
 from geoengine.steps.targets import (
     TOWARDS_NEIGHBOUR,
@@ -33,6 +32,7 @@ from geoengine.steps.targets import (
     measure_target,
     of_focal_species,
 )
+from geoengine.store.staging import Stage, staged_folder
 from geoengine.tracks.cleaning import COARSEST_INTERVAL, Cleaned
 from geoengine.wording import duration, listed
 

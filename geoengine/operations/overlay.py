@@ -10,9 +10,9 @@ from geoengine.result import Result
 from geoengine.steps.overlaying import overlay_states
 from geoengine.steps.provenance import provenance
 from geoengine.steps.reporting import write_report
-from geoengine.steps.staging import staged_folder
 from geoengine.steps.surroundings import open_landscape
 from geoengine.steps.zonal import zonal_statistics
+from geoengine.store.staging import staged_folder
 from geoengine.wording import listed
 
 

@@ -4,21 +4,20 @@ import numpy as np
 
 from geoengine.errors import InputError
 from geoengine.maps.canvas import Canvas
-from geoengine.maps.geotiff import is_own_geotiff
 from geoengine.maps.paths import Paths
-from geoengine.maps.styles import is_foreign_style
 from geoengine.options.catalogue import RasteriseOptions
 from geoengine.progress import Progress
 from geoengine.result import Result
 from geoengine.steps.measuring import adopt_earlier_settings
 from geoengine.steps.preparing import cleaning_account, prepare_tracks
-from geoengine.steps.staging import staged_file
+from geoengine.store.rasters import write_map
+from geoengine.store.staging import staged_file
 
 
 def run(options: RasteriseOptions, progress: Progress) -> Result:
     options = adopt_earlier_settings(options)
-    style = {options.out.with_suffix(".qml").name: lambda path: not is_foreign_style(path)}
-    with staged_file(options.out, options.overwrite, is_own_geotiff, style) as stage:
+    style = [options.out.with_suffix(".qml").name]
+    with staged_file(options.out, options.overwrite, style) as stage:
         cleaned = prepare_tracks(options, progress, for_entropy=False)
         stage.protect(cleaned.records.files)
         values = cleaned.tracks.numbers(options.column)
@@ -27,6 +26,6 @@ def run(options: RasteriseOptions, progress: Progress) -> Result:
             raise InputError(f"Column {options.column!r} has no value at any usable fix.")
         canvas = Canvas.around(paths.xy, cleaned.tracks.projection, options)
         (band,) = canvas.smoothed_means(canvas.sum_cells(paths, values[paths.fix, None]))
-        canvas.write(stage.path(options.out.name), [(options.column, band)])
+        write_map(canvas, stage.path(options.out.name), [(options.column, band)])
         progress("Drawing maps", 1.0)
     return cleaning_account(cleaned) + canvas.account() + Result(files=stage.files)

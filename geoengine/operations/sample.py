@@ -6,7 +6,7 @@ from geoengine.options.catalogue import SampleOptions
 from geoengine.progress import Progress
 from geoengine.result import Result
 from geoengine.simulation.sample import write_sample_study
-from geoengine.steps.staging import staged_folder
+from geoengine.store.staging import staged_folder
 
 
 def run(options: SampleOptions, progress: Progress) -> Result:

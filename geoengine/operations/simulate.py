@@ -13,9 +13,9 @@ from geoengine.options.catalogue import SimulateOptions
 from geoengine.progress import Progress
 from geoengine.records import Clock
 from geoengine.result import Result
-from geoengine.simulation.files import is_simulated, write_tracks
+from geoengine.simulation.files import write_tracks
 from geoengine.simulation.flight import Behaviours, Draw, fly
-from geoengine.steps.staging import staged_file
+from geoengine.store.staging import staged_file
 from geoengine.transforms import WGS84, choose_transform
 from geoengine.wording import counted, duration
 
@@ -33,7 +33,7 @@ def run(options: SimulateOptions, progress: Progress) -> Result:
         raise OptionError(
             f"--count times --length is {count * length:,} fixes, and the limit is {MOST_FIXES:,}."
         )
-    with staged_file(options.out, options.overwrite, is_simulated) as stage:
+    with staged_file(options.out, options.overwrite) as stage:
         draw, states, interval, variables, remarks = _source(options)
         values = np.empty((count, length, len(variables)))
         xy, state = np.empty((count, length, 2)), np.empty((count, length), dtype=np.int16)

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from geoengine.association.studies import Study
 from geoengine.maps.canvas import Canvas
-from geoengine.maps.geopackage import is_own_geopackage, write_geopackage
 from geoengine.options.catalogue import StatesOptions
 from geoengine.options.writing import MappingOptions
 from geoengine.progress import Progress
@@ -15,10 +14,11 @@ from geoengine.steps.modelling import find_states
 from geoengine.steps.observing import choose_observed, entropy_if_observed, observes_entropy
 from geoengine.steps.preparing import cleaning_account, prepare_tracks
 from geoengine.steps.provenance import provenance
-from geoengine.steps.reporting import is_own_report, write_report
+from geoengine.steps.reporting import write_report
 from geoengine.steps.saved_models import settle_options
-from geoengine.steps.staging import staged_file
 from geoengine.steps.state_files import MODEL_FILES, write_long_run_states, write_model_files
+from geoengine.store.staging import staged_file
+from geoengine.store.vectors import write_geopackage
 
 
 def run(options: StatesOptions, progress: Progress) -> Result:
@@ -27,8 +27,8 @@ def run(options: StatesOptions, progress: Progress) -> Result:
     options = settle_options(options)
     prefix = f"{options.out.stem}."
     page = f"{prefix}report.html"
-    companions = {page: is_own_report} | {prefix + name: is_own for name, is_own in MODEL_FILES.items()}
-    with staged_file(options.out, options.overwrite, is_own_geopackage, companions) as stage:
+    companions = [page, *(prefix + name for name in MODEL_FILES)]
+    with staged_file(options.out, options.overwrite, companions) as stage:
         cleaned = prepare_tracks(options, progress, for_entropy=observes_entropy(options))
         stage.protect([*cleaned.records.files, options.model, options.weather, options.deployments])
         options, chosen = choose_observed(cleaned.tracks, options)

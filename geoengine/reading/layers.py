@@ -17,6 +17,7 @@ from pyproj.exceptions import CRSError
 
 from geoengine.arrays import Floats
 from geoengine.errors import InputError, OptionError
+from geoengine.own_files import are_result_columns
 from geoengine.progress import Progress
 from geoengine.reading.sources import PART_ROWS, STAGE, Source, check_bytes, check_rows, reading
 from geoengine.reading.tables import (
@@ -36,7 +37,6 @@ from geoengine.reading.tables import (
 from geoengine.transforms import WGS84
 
 WKB_POINT = np.dtype([("order", "u1"), ("kind", "<u4"), ("xy", "<f8", 2)])
-_RESULT_COLUMNS = ({"track", "animal", "time", "fix_status"}, {"track", "animal", "time", "segment"})
 _Features = tuple[pa.Table, pa.ChunkedArray | None, CRS | None]  # attributes, WKB and its CRS
 _KML_STYLING = ("tessellate", "extrude", "visibility", "drawOrder", "icon", "altitudeMode", "id")
 
@@ -170,7 +170,7 @@ def is_result(source: Source) -> bool:
         if "fixes" not in pyogrio.list_layers(gdal_name(source.path))[:, 0]:
             return False
         fields = set(pyogrio.read_info(gdal_name(source.path), "fixes")["fields"])
-    return any(columns <= fields for columns in _RESULT_COLUMNS)
+    return are_result_columns(fields)
 
 
 def read_layer(source: Source, progress: Progress) -> Iterator[Sheet]:

@@ -21,8 +21,8 @@ import pyarrow as pa
 from isal import igzip, isal_zlib
 
 from geoengine.errors import GeoengineError, InputError
+from geoengine.own_files import MANIFEST, written_in
 from geoengine.progress import Progress
-from geoengine.reading.manifest import MANIFEST, written_in
 
 # The largest input that is read. See docs/limits.md.
 MAX_ROWS = 50_000_000

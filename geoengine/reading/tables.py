@@ -18,6 +18,7 @@ from pyproj import CRS
 
 from geoengine.arrays import Flags, Floats, Integers
 from geoengine.errors import InputError, OptionError
+from geoengine.own_files import are_result_columns
 
 REPEATED_TEXT = pa.dictionary(pa.int32(), pa.string())
 BLANKS = ("", " ", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "-", "--", ".", "?")
@@ -293,7 +294,7 @@ class Sheet:
     @property
     def is_result(self) -> bool:
         """Whether geoengine did write it, as far as the columns can show."""
-        return self.is_ours and (self.has("fix_status") or self.has("segment"))
+        return self.is_ours and are_result_columns(self.names)
 
     def __len__(self) -> int:
         return len(self.table)

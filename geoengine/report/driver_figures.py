@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from geoengine.maps.colours import state_colour
 from geoengine.report.drawing import DPI, GREY, plain, with_unit
+from geoengine.store.styles import state_colour
 
 MOST_PANELS, MOST_BARS = 12, 30
 _BLUE = "#0072b2"

@@ -22,10 +22,10 @@ from geoengine.landscape import MapLayer, RasterLayer, VectorLayer
 from geoengine.landscape.placing import Bounds, span
 from geoengine.landscape.shapes import single_parts
 from geoengine.maps.cells import Band
-from geoengine.maps.colours import ENTROPY_RAMP, state_colour
 from geoengine.maps.grid import Grid, cover
 from geoengine.report.drawing import INK, chart, plain
 from geoengine.report.findings import metres
+from geoengine.store.styles import ENTROPY_RAMP, state_colour
 
 # Muted, so that the states stand out. Words in a layer's name only choose its colour.
 _CUSTOMARY = {

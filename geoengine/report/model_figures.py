@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from geoengine.maps.colours import state_colour
 from geoengine.report.drawing import DPI, GREY, INK, plain, with_unit
+from geoengine.store.styles import state_colour
 
 Entries = Sequence[Mapping[str, Any]]
 

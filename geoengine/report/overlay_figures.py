@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
-from geoengine.maps.colours import state_colour
 from geoengine.report.drawing import DPI, GREY, INK, chart, plain
 from geoengine.report.findings import kind_name
 from geoengine.report.state_figures import state_key
+from geoengine.store.styles import state_colour
 
 Row = Mapping[str, Any]
 

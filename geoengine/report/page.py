@@ -8,10 +8,10 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
-from geoengine.maps.colours import state_colour
 from geoengine.progress import Progress
 from geoengine.report.drawing import DPI, as_image, as_svg, data_address, encoded
 from geoengine.report.tables import write_table
+from geoengine.store.styles import state_colour
 
 Row = Mapping[str, Any]
 

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from geoengine.arrays import Floats, run_offsets
 from geoengine.association.fixes import StateFixes
-from geoengine.maps.colours import state_colour
 from geoengine.report.drawing import GREY, INK, chart, plain
 from geoengine.report.findings import time_unit
+from geoengine.store.styles import state_colour
 
 _MOST_NAMED, _MOST_ROWS = 50, 1000
 _COLUMNS = 800

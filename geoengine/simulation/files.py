@@ -9,10 +9,9 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from geoengine.arrays import Floats
-from geoengine.maps.geopackage import Layer, is_own_geopackage, write_geopackage
-from geoengine.maps.wkb import points
 from geoengine.parallel import blocks
 from geoengine.progress import Progress, silent
+from geoengine.store.vectors import Layer, points, write_geopackage
 from geoengine.transforms import WGS84
 
 
@@ -37,13 +36,3 @@ def _with_spelled_times(table: pa.Table) -> pa.Table:
     """Arrow takes thirty times as long to spell a time that has a zone, even UTC."""
     spelled = pc.binary_join_element_wise(table["time"].cast(pa.timestamp("ms")).cast(pa.string()), "Z", "")
     return table.set_column(table.column_names.index("time"), "time", spelled)
-
-
-def is_simulated(path: Path) -> bool:
-    """Whether a file holds simulated tracks, and so may be replaced by others."""
-    if path.suffix.lower() == ".gpkg":
-        return is_own_geopackage(path)
-    try:
-        return csv.open_csv(path).schema.names[-3:] == ["true_state", "lon", "lat"]
-    except (pa.ArrowException, OSError):
-        return False

@@ -3,14 +3,13 @@
 from collections.abc import Iterable
 
 from geoengine.arrays import Floats
-from geoengine.maps.geopackage import Layer, write_geopackage
-from geoengine.maps.geoparquet import write_geoparquet
 from geoengine.maps.layers import bout_layer, stop_layer, track_layer, transition_layer
 from geoengine.options.catalogue import AnalyseOptions
 from geoengine.progress import Progress
 from geoengine.steps.measuring import carried_settings
 from geoengine.steps.modelling import States
-from geoengine.steps.staging import Stage
+from geoengine.store.staging import Stage
+from geoengine.store.vectors import Layer, write_geopackage, write_geoparquet
 from geoengine.tracks.cleaning import Cleaned
 from geoengine.tracks.projection import Projection
 from geoengine.tracks.tracks import Tracks

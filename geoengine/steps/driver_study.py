@@ -11,8 +11,8 @@ from geoengine.covariate import Covariate
 from geoengine.errors import AnalysisError, OptionError
 from geoengine.landscape.edge_tree import hilbert_positions
 from geoengine.landscape.journeys import HOME, stride
-from geoengine.maps.settings import described_covariates
 from geoengine.options.catalogue import ExplainingOptions
+from geoengine.own_files import described_covariates
 from geoengine.progress import Progress
 from geoengine.rbf.curves import Curve, response_curves
 from geoengine.rbf.fitting import Observations, Tie, fit_observations, one_blas_thread, spread_rows

@@ -12,7 +12,7 @@ from geoengine.maps.grid import bounds_of
 from geoengine.options.catalogue import ExplainingOptions
 from geoengine.progress import Progress
 from geoengine.result import Result
-from geoengine.steps.staging import Stage
+from geoengine.store.staging import Stage
 from geoengine.tracks.cleaning import Cleaned
 
 if TYPE_CHECKING:

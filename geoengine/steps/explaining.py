@@ -7,7 +7,6 @@ import numpy as np
 from geoengine.covariate import Covariate
 from geoengine.maps.canvas import Canvas
 from geoengine.maps.fix_layer import fix_layer
-from geoengine.maps.geopackage import write_geopackage
 from geoengine.maps.smoothing import smooth
 from geoengine.options.catalogue import ExplainingOptions
 from geoengine.parallel import blocks
@@ -26,9 +25,11 @@ from geoengine.steps.driver_models import SavedDrivers
 from geoengine.steps.driver_study import offer_covariates, study_drivers
 from geoengine.steps.incomplete import PART_ONLY
 from geoengine.steps.measuring import carried_settings
-from geoengine.steps.staging import Stage
 from geoengine.steps.surroundings import Surroundings, as_column
 from geoengine.steps.targets import is_windowed, of_focal_species
+from geoengine.store.rasters import write_map
+from geoengine.store.staging import Stage
+from geoengine.store.vectors import write_geopackage
 from geoengine.tracks.cleaning import Cleaned
 from geoengine.wording import listed
 
@@ -121,7 +122,7 @@ def _write_map(
     if saved.target.startswith("p_state"):
         band = np.clip(band, 0, 1)
     band = canvas.cropped(np.where(np.isnan(band), band, smooth(band, canvas.weights)))
-    canvas.write(stage.path("prediction.tif"), [(f"predicted {saved.target}", band)], unit=saved.unit)
+    write_map(canvas, stage.path("prediction.tif"), [(f"predicted {saved.target}", band)], unit=saved.unit)
     if not names:
         line = "The prediction map is flat, because the model uses no landscape layer."
         return Result(lines=(line,) if surroundings.layers else ())

@@ -9,10 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from geoengine.arrays import Floats, Integers, run_offsets
-from geoengine.batching.naming import folder_names
 from geoengine.errors import AnalysisError, OptionError
 from geoengine.maps.budgets import TimeBudget
-from geoengine.maps.canvas import Canvas, write_state_maps
+from geoengine.maps.canvas import Canvas
 from geoengine.maps.cells import CellSums
 from geoengine.maps.grid import OnDemand
 from geoengine.options.catalogue import AnalyseOptions
@@ -22,7 +21,8 @@ from geoengine.reading import distinct, named_after
 from geoengine.records import Clock
 from geoengine.result import Result
 from geoengine.steps.modelling import States, find_states
-from geoengine.steps.staging import Stage
+from geoengine.store.rasters import write_difference, write_map, write_state_maps
+from geoengine.store.staging import Stage, folder_names
 from geoengine.tracks.tracks import Tracks
 from geoengine.wording import counted, listed
 
@@ -58,8 +58,11 @@ class MapSums:
         write_state_maps(canvas, self.states, self.names, stage.path(f"{folder}states.tif").parent)
         if self.entropy:
             means = canvas.smoothed_means(self.entropy)
-            canvas.write(
-                stage.path(f"{folder}entropy.tif"), OnDemand(1, lambda k: ("entropy", means[k])), unit="bits"
+            write_map(
+                canvas,
+                stage.path(f"{folder}entropy.tif"),
+                OnDemand(1, lambda k: ("entropy", means[k])),
+                unit="bits",
             )
 
 
@@ -178,19 +181,19 @@ def write_groups(
     def write_group(label: str) -> None:
         mapped[label].write(canvas, stage, f"groups/{folder[label]}/")
 
-    def write_difference(pair: tuple[str, str]) -> str:
+    def write_pair(pair: tuple[str, str]) -> str:
         name = "differences/" + "_minus_".join(folder[label] for label in pair)
         one, other = (mapped[label] for label in pair)
         if one.entropy and other.entropy:
-            canvas.write_difference(
-                stage.path(f"{name}/entropy.tif"), one.entropy, other.entropy, ["entropy"], "bits"
+            write_difference(
+                canvas, stage.path(f"{name}/entropy.tif"), one.entropy, other.entropy, ["entropy"], "bits"
             )
         if not options.separate_models:
-            canvas.write_difference(stage.path(f"{name}/states.tif"), one.states, other.states, one.names)
+            write_difference(canvas, stage.path(f"{name}/states.tif"), one.states, other.states, one.names)
         return name
 
     thread_map(write_group, list(mapped), progress, "Mapping each group")
-    differences = thread_map(write_difference, pairs, progress, "Mapping differences")
+    differences = thread_map(write_pair, pairs, progress, "Mapping differences")
     rows = [
         {
             "group": label,

@@ -7,7 +7,6 @@ from itertools import chain
 
 from geoengine.association.studies import Study
 from geoengine.maps.canvas import Canvas
-from geoengine.maps.geopackage import Layer
 from geoengine.options.catalogue import AnalyseOptions
 from geoengine.parallel import meanwhile
 from geoengine.progress import Progress
@@ -22,8 +21,9 @@ from geoengine.steps.observing import choose_observed, entropy_if_observed, mapp
 from geoengine.steps.preparing import cleaning_account
 from geoengine.steps.provenance import provenance
 from geoengine.steps.reporting import write_report
-from geoengine.steps.staging import Stage
 from geoengine.steps.state_files import write_long_run_states, write_model_files
+from geoengine.store.staging import Stage
+from geoengine.store.vectors import Layer
 from geoengine.tracks.cleaning import Cleaned
 
 

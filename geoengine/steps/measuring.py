@@ -11,10 +11,10 @@ import pyarrow as pa
 
 from geoengine.arrays import Floats, Integers
 from geoengine.errors import AnalysisError, InputError, OptionError
-from geoengine.maps.settings import earlier_settings, is_output
 from geoengine.measures.entropy import check_embedding, window_entropy
 from geoengine.measures.windows import window_starts, window_sums
 from geoengine.options.measuring import CleaningOptions, MeasuringOptions
+from geoengine.own_files import earlier_settings, is_output
 from geoengine.progress import Progress
 from geoengine.reading import floats, matching_files
 from geoengine.records import Status

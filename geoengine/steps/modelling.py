@@ -12,7 +12,6 @@ from geoengine.arrays import Floats, Integers
 from geoengine.hmm import StateModel, check_varies, fit_each, fit_states
 from geoengine.maps.budgets import TimeBudget
 from geoengine.maps.fix_layer import fix_layer
-from geoengine.maps.geopackage import Layer
 from geoengine.maps.paths import Paths
 from geoengine.options.modelling import ModellingOptions
 from geoengine.progress import Progress
@@ -22,6 +21,7 @@ from geoengine.steps.observing import MEASURES, Observations, observe, parse_obs
 from geoengine.steps.saved_models import SavedModel, adopt_saved_model, load_model
 from geoengine.steps.state_checks import check_fit, distributions
 from geoengine.steps.state_effects import Effects
+from geoengine.store.vectors import Layer
 from geoengine.tracks.cleaning import Cleaned
 from geoengine.tracks.tracks import Tracks
 

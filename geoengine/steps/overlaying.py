@@ -18,13 +18,13 @@ from geoengine.association.strata import stratify
 from geoengine.association.studies import Study
 from geoengine.errors import InputError, OptionError
 from geoengine.landscape import MapLayer, VectorLayer
-from geoengine.maps.geopackage import write_geopackage
 from geoengine.options.overlay import AssociationOptions
 from geoengine.progress import Progress
 from geoengine.report.findings import association_sentences, kind_name
 from geoengine.report.tables import write_table
 from geoengine.result import Result
-from geoengine.steps.staging import Stage
+from geoengine.store.staging import Stage
+from geoengine.store.vectors import write_geopackage
 from geoengine.wording import counted, listed
 
 Row = dict[str, Any]

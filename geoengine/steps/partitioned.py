@@ -21,7 +21,6 @@ from geoengine.errors import AnalysisError
 from geoengine.hmm import Series, StateModel, refine
 from geoengine.maps.budgets import STATELESS, TimeBudget
 from geoengine.maps.canvas import Canvas, frame_sample
-from geoengine.maps.geopackage import Layer
 from geoengine.options.catalogue import AnalyseOptions
 from geoengine.progress import Progress
 from geoengine.reading import read_in_chunks, release_memory
@@ -43,8 +42,9 @@ from geoengine.steps.observing import choose_observed, entropy_if_observed, mapp
 from geoengine.steps.preparing import clean_placed, cleaning_account, describe_cleaning, resume_with_places
 from geoengine.steps.saved_models import SavedModel
 from geoengine.steps.screening_summary import add_screenings
-from geoengine.steps.staging import Stage
 from geoengine.steps.state_files import write_model_files
+from geoengine.store.staging import Stage
+from geoengine.store.vectors import Layer
 from geoengine.tracks.cleaning import Cleaned, Findings, clean
 from geoengine.tracks.projection import Placed, Projection, choose_projection
 from geoengine.wording import counted, listed

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from geoengine.maps.settings import earlier_settings
 from geoengine.options import OPERATIONS
 from geoengine.options.measuring import CleaningOptions
 from geoengine.options.parsing import parse_options
+from geoengine.own_files import earlier_settings
 from geoengine.progress import Progress, silent
 from geoengine.reading import read_records, release_memory
 from geoengine.records import Status

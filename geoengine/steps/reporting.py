@@ -1,18 +1,15 @@
 """The step that writes the report. Nothing that draws is imported unless a report is written."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from geoengine.progress import Progress
 from geoengine.result import Result
-from geoengine.steps.staging import Stage
+from geoengine.store.staging import Stage
 
 if TYPE_CHECKING:
     from geoengine.association.studies import Study
     from geoengine.landscape import MapLayer
-
-_MARK = b'<meta name="generator" content="geoengine">'
 
 
 def write_report(
@@ -30,9 +27,3 @@ def write_report(
 
     page = compose(Page(None if alone_as else stage.path, progress), result, study, layers, stage.folder)
     stage.path(alone_as or "report.html").write_text(page, encoding="utf-8", errors="replace")
-
-
-def is_own_report(path: Path) -> bool:
-    """Whether geoengine wrote this page."""
-    with path.open("rb") as file:
-        return _MARK in file.read(1000)

@@ -1,40 +1,29 @@
 """The tables and the map that describe a state model."""
 
-from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from geoengine.hmm import COLUMNS
 from geoengine.maps.canvas import Canvas
-from geoengine.maps.geotiff import is_own_geotiff
 from geoengine.maps.grid import OnDemand
-from geoengine.maps.styles import is_foreign_style
 from geoengine.progress import Progress
 from geoengine.report.tables import write_table
 from geoengine.steps.modelling import States
-from geoengine.steps.staging import Stage
 from geoengine.steps.state_effects import Effects
+from geoengine.store.rasters import write_map
+from geoengine.store.staging import Stage
 
 _BUDGET_COLUMNS = ("animal", "state", "state_name", "seconds", "share")
 
 
-def _begins_with(start: str) -> Callable[[Path], bool]:
-    def is_own(path: Path) -> bool:
-        with path.open("rb") as file:
-            return b"".join(file.read(200).split()).startswith(start.encode())
-
-    return is_own
-
-
-MODEL_FILES = {
-    "model.json": _begins_with('{"format_version":'),
-    "parameters.csv": _begins_with(",".join(COLUMNS)),
-    "time_budgets.csv": _begins_with(",".join(_BUDGET_COLUMNS)),
-    "long_run_states.csv": _begins_with("covariate,value,state,"),
-    "long_run_states.tif": is_own_geotiff,
-    "long_run_states.qml": lambda path: not is_foreign_style(path),
-}
-"""The files of a model, each with a test of whether geoengine wrote it."""
+MODEL_FILES = (
+    "model.json",
+    "parameters.csv",
+    "time_budgets.csv",
+    "long_run_states.csv",
+    "long_run_states.tif",
+    "long_run_states.qml",
+)
 
 
 def write_model_files(states: States, stage: Stage, prefix: str = "") -> None:
@@ -56,7 +45,7 @@ def write_long_run_states(
     bands = Effects(states.saved.model, states.covariates).on_map(canvas.grid, progress)
     if bands is not None:
         named = OnDemand(len(bands), lambda k: (states.names[k], bands[k]))
-        canvas.write(stage.path(f"{prefix}long_run_states.tif"), named, states.names)
+        write_map(canvas, stage.path(f"{prefix}long_run_states.tif"), named, states.names)
 
 
 def _curve_rows(curve: Mapping[str, Any], names: tuple[str, ...]) -> Iterator[dict[str, Any]]:

@@ -11,15 +11,15 @@ from geoengine.association.reading_back import projection_of
 from geoengine.errors import InputError, OptionError
 from geoengine.landscape import VectorLayer
 from geoengine.landscape.rasters import open_raster
-from geoengine.maps.geopackage import Layer, write_geopackage
 from geoengine.maps.grid import MOST_CELLS, bounds_of
 from geoengine.options.overlay import OverlayOptions
 from geoengine.progress import Progress
 from geoengine.reading import declared_crs
 from geoengine.report.tables import write_table
 from geoengine.result import Result
-from geoengine.steps.staging import Stage
 from geoengine.steps.surroundings import open_landscape
+from geoengine.store.staging import Stage
+from geoengine.store.vectors import Layer, write_geopackage
 from geoengine.wording import counted
 
 _COLUMNS = ("layer", "feature", "band", "cells", "mean", "min", "max", "sum")

@@ -13,12 +13,12 @@ from click.testing import CliRunner
 
 import geoengine
 from geoengine import GeoengineError
-from geoengine.batching.receipts import fingerprint
+from geoengine.batching.job_cache import cache_key
 from geoengine.batching.study_file import read_study_file
 from geoengine.batching.workers import local_workers
 from geoengine.cli import command
 from geoengine.progress import silent
-from geoengine.steps.staging import staged_folder
+from geoengine.store.staging import staged_folder
 from tests.batching.results import assert_same_rasters, rasters
 
 STUDIES = """
@@ -186,12 +186,12 @@ def test_a_rerun_heeds_the_files_that_a_job_reads_and_not_the_results_beside_the
     first, second = read_study_file(tmp_path / "study.toml")[1]
     second.options.out.mkdir(parents=True)
     (tmp_path / "tracks/a.csv").write_text("fixes")
-    before = fingerprint(first)
+    before = cache_key(first)
     with staged_folder(second.options.out, False, "analyse") as stage:
         shutil.copy(sample / "landscape.gpkg", stage.path("analysis.gpkg"))
-    assert fingerprint(first) == before is not None
+    assert cache_key(first) == before is not None
     (tmp_path / "height.tif.aux.xml").write_text("another CRS")
-    assert fingerprint(first) != before
+    assert cache_key(first) != before
 
 
 def test_a_landscape_may_be_a_folder_as_a_geodatabase_is(tmp_path):
@@ -200,10 +200,10 @@ def test_a_landscape_may_be_a_folder_as_a_geodatabase_is(tmp_path):
     (tmp_path / "roads.gdb").mkdir()
     (tmp_path / "roads.gdb/a00000001.gdbtable").write_text("roads")
     (job,) = read_study_file(tmp_path / "study.toml")[1]
-    before = fingerprint(job)
-    assert fingerprint(job) == before is not None
+    before = cache_key(job)
+    assert cache_key(job) == before is not None
     (tmp_path / "roads.gdb/a00000001.gdbtable").write_text("more roads")
-    assert fingerprint(job) != before
+    assert cache_key(job) != before
 
 
 def test_a_rerun_heeds_tracks_that_lie_in_the_folder_of_results(sample, tmp_path):

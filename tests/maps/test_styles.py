@@ -7,10 +7,9 @@ import pyogrio
 import pytest
 
 import geoengine
-from geoengine.maps.colours import state_colour
-from geoengine.maps.geopackage import Layer, write_geopackage
-from geoengine.maps.styles import is_foreign_style, save_raster_style
-from geoengine.maps.wkb import points
+from geoengine.own_files import is_own
+from geoengine.store.styles import save_raster_style, state_colour
+from geoengine.store.vectors import Layer, points, write_geopackage
 
 NAMES = ['<b>"flight" & [% 1+1 %]', "пошук\x07"]
 AS_TEXT = ['<b>"flight" & [ % 1+1 %]', "пошук "]
@@ -60,7 +59,7 @@ def test_a_style_of_the_users_is_kept(tmp_path):
     tracks = geoengine.simulate(tmp_path / "tracks.gpkg", count=2, length=200).files[0]
     style = tmp_path / "map.qml"
     geoengine.rasterise(tracks, column="true_state", out=tmp_path / "map.tif")
-    assert style.exists() and not is_foreign_style(style)
+    assert style.exists() and is_own(style)
     style.write_text("<qgis/>")
     with pytest.raises(geoengine.OutputError, match=r"map\.qml has been changed"):
         geoengine.rasterise(tracks, column="true_state", out=tmp_path / "map.tif")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import shapely
 
-from geoengine.maps.wkb import lines, points
+from geoengine.store.vectors import lines, points
 
 
 @pytest.mark.parametrize("seed", range(5))

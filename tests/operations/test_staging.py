@@ -7,7 +7,7 @@ import pytest
 
 import geoengine
 from geoengine import Cancelled, OutputError
-from geoengine.steps.staging import staged_folder
+from geoengine.store.staging import staged_folder
 from tests.made_up import flight, table
 
 LOCAL = {"input_crs": "local"}

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from geoengine import OutputError
-from geoengine.steps.staging import staged_file, staged_folder
+from geoengine.store.staging import staged_file, staged_folder
 
 
 def publish(out, *names, text="new", overwrite=False):
@@ -81,8 +81,7 @@ def test_a_failed_move_restores_subfolders(tmp_path, monkeypatch, failing):
 
 def test_an_optional_companion_is_replaced_or_removed_only_if_ours(tmp_path):
     def run(*names):
-        ours = {"a.html": lambda path: path.read_text() == "ours"}
-        with staged_file(tmp_path / "a.txt", False, lambda path: True, ours) as stage:
+        with staged_file(tmp_path / "a.txt", False, ["a.html"]) as stage:
             for name in names:
                 stage.path(name).write_text("ours")
 

@@ -16,7 +16,7 @@ import rasterio
 
 import geoengine
 from geoengine import OutputError
-from geoengine.steps.staging import staged_folder
+from geoengine.store.staging import staged_folder
 from tests.made_up import flight, table
 
 QUICK = {"input_crs": "local", "states": 2, "report": False}
@@ -212,7 +212,7 @@ def test_a_change_that_shows_without_fingerprints_stops_the_run(stored, change):
 @contextmanager
 def another_run(out):
     program = (
-        "import pathlib, sys; from geoengine.steps.staging import staged_folder\n"
+        "import pathlib, sys; from geoengine.store.staging import staged_folder\n"
         "with staged_folder(pathlib.Path(sys.argv[1]), False, 'overlay'): print(flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

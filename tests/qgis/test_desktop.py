@@ -10,10 +10,10 @@ import rasterio
 from pyproj import Transformer
 
 import geoengine
-from geoengine.maps.colours import ENTROPY_RAMP, state_colour
 from geoengine.options import OPERATIONS, Kind
 from geoengine.options.parsing import parse_options
 from geoengine.steps.measuring import carried_settings
+from geoengine.store.styles import ENTROPY_RAMP, state_colour
 
 
 @pytest.fixture(scope="session")

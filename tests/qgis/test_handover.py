@@ -8,8 +8,8 @@ import pytest
 import rasterio
 
 from geoengine.layer_views import View
-from geoengine.maps.geopackage import read_settings
 from geoengine.options.reading import ReadingOptions
+from geoengine.own_files import read_settings
 from geoengine.reading import read_records
 from geoengine.records import Clock
 

@@ -5,14 +5,14 @@ import shutil
 import pytest
 
 import geoengine
-from geoengine.maps import geopackage
-from geoengine.steps.staging import check_folder
+from geoengine.store import vectors
+from geoengine.store.staging import check_folder
 
 
 @pytest.fixture(scope="module")
 def first(study, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(geopackage, "MOST_INDEXED", 1000)  # so that QGIS has an index to make
+        patch.setattr(vectors, "MOST_INDEXED", 1000)  # so that QGIS has an index to make
         geoengine.analyse(study, out := tmp_path_factory.mktemp("first"), states=2, report=False)
     return out
 

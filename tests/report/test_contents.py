@@ -16,10 +16,10 @@ from PIL import Image
 
 import geoengine
 from geoengine import Cancelled
-from geoengine.maps.colours import state_colour
 from geoengine.maps.grid import Grid
 from geoengine.report.drawing import as_image, house_style
 from geoengine.report.map_figures import Backdrop, likeliest_map, within_view
+from geoengine.store.styles import state_colour
 from tests.made_up import flight, table
 
 SCRIPT, FORMULA, ESCAPE = "<script>alert(1)</script>", "=1+1", "../x"

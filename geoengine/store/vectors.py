@@ -1,4 +1,7 @@
-"""Writes layers to GeoPackages, from Arrow columns."""
+"""Writes layers of Arrow columns as GeoPackage and GeoParquet.
+
+Coordinates go straight to well-known binary: geometry objects on the way would cost more than all the rest.
+"""
 
 import json
 import threading
@@ -11,22 +14,30 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyogrio
+from numpy.typing import NDArray
 from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj import CRS
 
+from geoengine.arrays import Flags, Floats, Integers, run_offsets
 from geoengine.errors import OutputError
-from geoengine.maps.styles import style_table
+from geoengine.own_files import MARK
 from geoengine.parallel import blocks
 from geoengine.progress import Progress, silent
-from geoengine.reading import gdal_name
-from geoengine.reading.manifest import read_seal, unedited_tables
+from geoengine.reading import WKB_POINT, gdal_name
+from geoengine.store.styles import style_table
 
 FORMAT_VERSION = 1
 MOST_INDEXED = 200_000  # features; the spatial index of a larger layer would add a third to its writing
 RESERVED_COLUMNS = ("fid", "geom")
+_LOCAL_METRES = (
+    'LOCAL_CS["Undefined Cartesian SRS",UNIT["metre",1],AXIS["Easting",EAST],AXIS["Northing",NORTH]]'
+)
 _GDAL_SETTINGS = threading.Lock()  # they belong to the whole process
-_METADATA_KEY = "GEOENGINE"
+
+_POINT, _LINE, _MULTI_LINE = 1, 2, 5
+_WKB_HEAD = np.dtype([("order", "u1"), ("kind", "<u4"), ("count", "<u4")])
 
 
 @dataclass(frozen=True)
@@ -123,7 +134,7 @@ def _write_layer(path: Path, crs: CRS | None, layer: Layer, progress: Progress) 
         geometry_name="geom",
         geometry_type=layer.geometry_type,
         crs=crs.to_string() if crs else _LOCAL_METRES,
-        layer_metadata={_METADATA_KEY: json.dumps(metadata)},
+        layer_metadata={MARK.upper(): json.dumps(metadata)},
         dataset_options={"VERSION": "1.2"},  # older GDAL, as in QGIS 3.22, warns of later versions
         layer_options={"SPATIAL_INDEX": layer.rows <= MOST_INDEXED},
     )
@@ -131,33 +142,54 @@ def _write_layer(path: Path, crs: CRS | None, layer: Layer, progress: Progress) 
         raise stopped[0]
 
 
-_LOCAL_METRES = (
-    'LOCAL_CS["Undefined Cartesian SRS",UNIT["metre",1],AXIS["Easting",EAST],AXIS["Northing",NORTH]]'
-)
+def write_geoparquet(path: Path, crs: CRS | None, layer: Layer, progress: Progress) -> None:
+    """Write the layer a batch at a time, which GeoPandas cannot."""
+    from pyarrow import parquet
+
+    column = {
+        "encoding": "WKB",
+        "geometry_types": [layer.geometry_type],
+        "crs": crs.to_json_dict() if crs else None,
+    }
+    metadata = {
+        "geo": json.dumps({"version": "1.0.0", "primary_column": "geom", "columns": {"geom": column}}),
+        MARK: json.dumps({"format_version": FORMAT_VERSION, **layer.settings}),
+    }
+    schema = layer.table.schema.with_metadata(metadata)
+    texts = [field.name for field in schema if field.type == "string"]
+    with parquet.ParquetWriter(path, schema, use_dictionary=texts) as writer:
+        for batch in layer.batches(progress, rows=500_000):
+            writer.write_batch(batch)
 
 
-def read_settings(path: Path, layer: str) -> dict[str, Any] | None:
-    """Return the settings that geoengine kept with a layer, or None if it did not write that layer."""
-    return _settings_and_width(path, layer)[0]
+def points(xy: Floats) -> pa.Array:
+    """Return points as well-known binary, null where the position is NaN."""
+    wkb = np.empty(len(xy), dtype=WKB_POINT)
+    wkb["order"], wkb["kind"], wkb["xy"] = 1, _POINT, xy
+    return _cut(wkb, np.arange(len(xy) + 1) * wkb.itemsize, np.isfinite(xy[:, 0]))
 
 
-def is_own_geopackage(path: Path) -> bool:
-    """Whether geoengine wrote every layer and column of this file, so that replacing it loses nobody's work."""
-    if (sealed := read_seal(path)) is not None:
-        return bool(sealed)
-    try:
-        names = [name for name, _ in pyogrio.list_layers(path) if name != "layer_styles"]
-    except DataSourceError:
-        return False
-    return unedited_tables(path) == {*names, "layer_styles"} and all(
-        settings is not None and width <= settings.get("columns", 0)
-        for settings, width in (_settings_and_width(path, name) for name in names)
+def lines(xy: Floats, offsets: Integers, owner: Integers | None = None) -> pa.Array:
+    """Return a line for each run of vertices or, given the owner of each run, a multi-line for each owner."""
+    each = _prefixed(_LINE, np.diff(offsets), _cut(xy, offsets * 2 * xy.itemsize))
+    if owner is None:
+        return each
+    parts = run_offsets(owner)
+    bytes_before = np.append(0, np.cumsum(pc.binary_length(each).to_numpy()))
+    return _prefixed(
+        _MULTI_LINE, np.diff(parts), _cut(np.frombuffer(each.buffers()[2], np.uint8), bytes_before[parts])
     )
 
 
-def _settings_and_width(path: Path, layer: str) -> tuple[dict[str, Any] | None, int]:
-    try:
-        info = pyogrio.read_info(path, layer=layer)
-        return dict(json.loads(info["layer_metadata"][_METADATA_KEY])), len(info["fields"])
-    except (DataSourceError, DataLayerError, KeyError, TypeError, ValueError):
-        return None, 0
+def _prefixed(kind: int, counts: Integers, bodies: pa.Array) -> pa.Array:
+    heads = np.empty(len(counts), dtype=_WKB_HEAD)
+    heads["order"], heads["kind"], heads["count"] = 1, kind, counts
+    cuts = np.arange(len(heads) + 1) * heads.itemsize
+    return pc.binary_join_element_wise(_cut(heads, cuts), bodies, pa.scalar(b"", pa.large_binary()))
+
+
+def _cut(values: NDArray[Any], offsets: Integers, valid: Flags | None = None) -> pa.Array:
+    """Return the bytes of an array as binary values, without a copy."""
+    validity = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
+    buffers = [pa.py_buffer(np.ascontiguousarray(part)) for part in (offsets.astype(np.int64), values)]
+    return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, [validity, *buffers])

@@ -1,4 +1,4 @@
-"""How results look in QGIS. Styles are saved with the files, so they open styled with or without the plugin."""
+"""The colours of all maps and figures, and the styles that are saved with results, so they open styled in QGIS."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -12,16 +12,35 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from geoengine.maps import qml
-from geoengine.maps.colours import DIFFERENCE_RAMP, ENTROPY_RAMP, state_colour
 from geoengine.records import Status
+from geoengine.store import qml
 
 _STATE_COLUMNS = ("state", "to_state", "true_state")
 _VALUE_COLUMNS = ("fitted", "entropy")
-_SAMPLE = 20_000  # values that are enough to set the ends of a ramp
+RAMP_SAMPLE = 20_000  # values that are enough to set the ends of a ramp
 _NEUTRAL = "#4d4d4d"
 _STATUS_COLOURS = {Status.USED: _NEUTRAL, Status.RESTING: "#44aa99", Status.AFTER_ARRIVAL: "#bbbbbb"}
 _REJECTED = "#cc6677"
+
+# Okabe and Ito's colour-blind-safe set, cool to warm for the first three, then colours from Tol's muted set.
+_STATE_COLOURS = (
+    "#0072b2",
+    "#e69f00",
+    "#d55e00",
+    "#cc79a7",
+    "#009e73",
+    "#56b4e9",
+    "#f0e442",
+    "#332288",
+    "#882255",
+    "#000000",
+)
+
+ENTROPY_RAMP = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
+"""Viridis, low to high."""
+
+DIFFERENCE_RAMP = ("#2166ac", "#f7f7f7", "#b2182b")
+"""Less, the same, more."""
 
 
 class Drawable(Protocol):
@@ -67,11 +86,6 @@ def _save_pipes(raster: Path, pipes: Mapping[str, Element], first: str) -> None:
     raster.with_suffix(".qml").write_text(qml.document(*parts, categories="Symbology"), encoding="utf-8")
 
 
-def is_foreign_style(path: Path) -> bool:
-    """Whether a style that geoengine did not write is at this path."""
-    return path.is_file() and f' {qml.MARK}="1"'.encode() not in path.read_bytes()
-
-
 def style_table(layers: Sequence[Drawable]) -> pa.Table:
     """Return the table `layer_styles`, from which QGIS takes the default style of each layer."""
     names = _state_names(layers)
@@ -109,7 +123,7 @@ def _band_style(number: int, name: str, band: NDArray[Any], unit: str, is_state:
 
 def _usual_range(values: NDArray[Any]) -> tuple[float, float]:
     """Return round bounds that leave out the extremes, which would take up most of a ramp."""
-    values = values[:: len(values) // _SAMPLE + 1].astype(float)
+    values = values[:: len(values) // RAMP_SAMPLE + 1].astype(float)
     values = values[np.isfinite(values)]
     if len(values) == 0:
         return 0.0, 1.0
@@ -175,3 +189,12 @@ def _timing(columns: Mapping[str, Any]) -> list[Element]:
 
 def _arrow(values: Any) -> Any:
     return pa.array(values) if isinstance(values, np.ndarray) else values
+
+
+def state_colour(state: int) -> str:
+    """Return the colour of a state, numbered from 1.
+
+    >>> state_colour(1)
+    '#0072b2'
+    """
+    return _STATE_COLOURS[(state - 1) % len(_STATE_COLOURS)]

@@ -1,24 +1,117 @@
-"""What geoengine wrote, and whether anyone has changed it since.
+"""Recognises the files that geoengine wrote, reads the settings kept in them, and tells whether they were changed.
 
 A hidden manifest lists the files that each operation last wrote, with their fingerprints. For most files that is
 a checksum. QGIS rewrites bytes of a GeoPackage that it merely opens, and a checksum of millions of rows would be
 slow, so a GeoPackage carries a seal instead: a digest of its structure, which triggers void at any edit of a row.
 """
 
+import gzip
 import json
 import os
+import re
 import sqlite3
 import zlib
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path, PurePath
+from typing import Any
 from urllib.parse import quote
 
+MARK = "geoengine"
+"""The key of a Parquet file's settings and, in capitals, a GeoPackage layer's; the software of a GeoTIFF; and an
+attribute of a style, which QGIS drops when a user saves their own."""
 MANIFEST = ".geoengine.json"
 Fingerprints = dict[str, str | None]
 """By file name. Version 0.2.0 recorded none."""
 
+_TEXT_MARKS = {
+    ".qml": f' {MARK}="1"',
+    ".html": f'<meta name="generator" content="{MARK}">',
+    ".json": r'^\{\s*"format_version":',
+    ".csv": r'^(parameter,variable,state,|animal,state,|covariate,value,state,|.*"true_state","lon","lat"\r?\n)',
+}
 _SEAL, _VOID = "urn:geoengine:seal", "edited"
 _BOOKKEEPING = ("sqlite_", "rtree_", "gpkg_ogr_contents", "gpkg_extensions")  # indexes and statistics
+
+
+def is_own(path: Path) -> bool:
+    """Whether a file bears our mark, and shows no sign of anyone else's work."""
+    name = path.name.lower()
+    if (suffix := PurePath(name.removesuffix(".gz")).suffix) in _TEXT_MARKS:
+        with (
+            suppress(OSError, EOFError, zlib.error),
+            (gzip.open if name.endswith(".gz") else open)(path, "rb") as file,
+        ):
+            return bool(re.search(_TEXT_MARKS[suffix].encode(), file.read(10_000)))
+    if suffix in (".tif", ".tiff"):
+        import rasterio  # like the other libraries here, slow to load and seldom needed
+
+        with suppress(rasterio.errors.RasterioError), rasterio.open(path) as raster:
+            return bool(raster.tags().get("TIFFTAG_SOFTWARE", "").startswith(MARK))
+    if (sealed := read_seal(path)) is not None:
+        return bool(sealed)
+    tables = _unedited_tables(path)
+    return bool(tables) and all(
+        settings is not None and width <= settings.get("columns", 0)
+        for settings, width in (_settings_and_width(path, name) for name in tables - {"layer_styles"})
+    )
+
+
+def is_output(file: Path) -> bool:
+    """Whether geoengine wrote a file's fixes, or the whole of a GeoPackage that has none."""
+    return bool(read_settings(file)) or (is_geopackage(file) and is_own(file))
+
+
+def are_result_columns(names: Iterable[str]) -> bool:
+    """Whether columns are those of our fixes. They still tell after an export, which loses every other mark."""
+    names = set(names)
+    return names >= {"track", "animal", "time"} and bool(names & {"fix_status", "segment"})
+
+
+def is_part_of_results(path: Path) -> bool:
+    """Whether a file belongs to a results folder, or is an analysis that was copied out of one."""
+    path = path.resolve()
+    listed = any(path in written_in(folder) for folder in path.parents[:3])
+    return listed or {"bouts", "tracks"} <= _unedited_tables(path)
+
+
+def is_geopackage(path: str | Path) -> bool:
+    return PurePath(path).suffix.lower() == ".gpkg"
+
+
+def read_settings(file: Path, layer: str = "fixes") -> dict[str, Any] | None:
+    """Return the settings kept with a layer of a GeoPackage or a Parquet file, or None if we did not write it."""
+    if file.suffix.lower() == ".parquet":
+        from pyarrow import parquet
+
+        with suppress(OSError, KeyError, TypeError, ValueError), file.open("rb") as opened:
+            return dict(json.loads(parquet.read_schema(opened).metadata[MARK.encode()]))
+    return _settings_and_width(file, layer)[0] if is_geopackage(file) else None
+
+
+def earlier_settings(files: Iterable[Path]) -> list[dict[str, Any]]:
+    """Return what geoengine kept with the fixes of each of these files that it wrote."""
+    return [settings for file in files if (settings := read_settings(file))]
+
+
+def described_covariates(files: Iterable[Path]) -> dict[str, Any]:
+    """Return the description of the columns that `covariates` wrote, without which `drivers` passes them by."""
+    return {
+        name: facts
+        for settings in earlier_settings(files)
+        for name, facts in settings.get("covariates", {}).items()
+    }
+
+
+def _settings_and_width(path: Path, layer: str) -> tuple[dict[str, Any] | None, int]:
+    import pyogrio
+    from pyogrio.errors import DataLayerError, DataSourceError
+
+    try:
+        info = pyogrio.read_info(path, layer=layer)
+        return dict(json.loads(info["layer_metadata"][MARK.upper()])), len(info["fields"])
+    except (DataSourceError, DataLayerError, KeyError, TypeError, ValueError):
+        return None, 0
 
 
 def read_manifest(path: Path) -> dict[str, Fingerprints]:
@@ -77,7 +170,7 @@ def seal(path: Path) -> None:
 
 def read_seal(path: Path) -> str | None:
     """Return the seal of an unchanged GeoPackage, an empty text for a changed one, and None if there is no seal."""
-    if path.suffix.lower() == ".gpkg":
+    if is_geopackage(path):
         with suppress(sqlite3.DatabaseError), _reading(path) as package:
             query = "SELECT metadata FROM gpkg_metadata WHERE md_standard_uri = ?"
             if found := package.execute(query, [_SEAL]).fetchone():
@@ -85,13 +178,13 @@ def read_seal(path: Path) -> str | None:
     return None
 
 
-def unedited_tables(path: Path) -> set[str] | None:
-    """Return the tables of a GeoPackage without a seal, or None if GDAL changed any after we wrote the styles."""
+def _unedited_tables(path: Path) -> set[str]:
+    """Return the tables of a GeoPackage, but none if GDAL has changed any since we wrote the last, the styles."""
     with suppress(sqlite3.DatabaseError), _reading(path) as package:
         changed = dict(package.execute("SELECT table_name, last_change FROM gpkg_contents").fetchall())
         if max(changed.values(), default="") == changed.get("layer_styles"):
             return {name for name in _definitions(package) if not name.startswith(("gpkg_", "geoengine_"))}
-    return None
+    return set()
 
 
 def _reading(path: Path) -> closing[sqlite3.Connection]:

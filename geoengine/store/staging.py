@@ -14,7 +14,8 @@ import socket
 import sqlite3
 import time
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
@@ -23,16 +24,17 @@ from typing import Any
 
 from geoengine.errors import OutputError
 from geoengine.options import OPERATIONS
-from geoengine.reading.manifest import (
+from geoengine.own_files import (
     MANIFEST,
     Fingerprints,
     fingerprint,
+    is_geopackage,
+    is_own,
+    is_part_of_results,
     read_manifest,
     read_seal,
     seal,
     stays_inside,
-    unedited_tables,
-    written_in,
 )
 from geoengine.wording import listed
 
@@ -43,7 +45,8 @@ _REPORT_FOLDERS = ("figures/", "tables/")
 _KEPT = "earlier_results"
 _LAST = "summary.json"
 
-IsOwn = Callable[[Path], bool]
+_LONGEST = 60  # characters; a difference joins two, and a letter can take four bytes
+_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)  # reserved on Windows
 
 
 @dataclass
@@ -88,7 +91,7 @@ class _Destination:
     folder: Path
     overwrite: bool
     recorded: Fingerprints
-    is_own: IsOwn  # for a file without a fingerprint
+    is_own: Callable[[Path], bool] = is_own  # for a file without a fingerprint
 
     def check(self, names: Iterable[str]) -> list[str]:
         """Raise unless these files can be replaced. Return those of ours that may have been changed unseen."""
@@ -133,36 +136,29 @@ class _Destination:
 
 
 @contextmanager
-def staged_file(
-    out: Path, overwrite: bool, is_own: IsOwn, optional: Mapping[str, IsOwn] | None = None
-) -> Iterator[Stage]:
-    """Stage one file, and any companions named after it. `is_own` tells whether geoengine wrote a file.
-
-    `optional` names companions that not every run writes, so that an earlier run's is not left beside a newer file.
-    """
+def staged_file(out: Path, overwrite: bool, companions: Sequence[str] = ()) -> Iterator[Stage]:
+    """Stage one file, and any `companions` beside it. An earlier run's are removed if this one writes none."""
     if out.is_dir():
         raise OutputError(f"{out} is a folder. Give --out the name of a file.")
-    manifest, tests = f".{out.name}{MANIFEST}", {out.name: is_own, **(optional or {})}
+    manifest = f".{out.name}{MANIFEST}"
     with _staging(out.parent) as stage:
-        if not overwrite and out.exists() and _is_part_of_results(out):
+        if not overwrite and out.exists() and is_part_of_results(out):
             raise OutputError(
                 f"{out} is in the way: it holds other results, which this run would not write again. "
                 "Choose another --out, or pass --overwrite to replace it."
             )
         recorded = read_manifest(out.with_name(manifest)).get("files", {})
-        there = _Destination(out.parent, overwrite, recorded, lambda path: tests[path.name](path))
-        there.check(tests)
+        there = _Destination(out.parent, overwrite, recorded)
+        there.check([out.name, *companions])
         yield stage
         written = _fingerprinted(stage)
-        paths = {name: out.with_name(name) for name in tests.keys() - written.keys()}
+        unwritten = (out.with_name(name) for name in companions if name not in written)
         stale = [
-            name
-            for name, path in paths.items()
-            if path.is_file() and (name in recorded or there.is_own(path))
+            path.name for path in unwritten if path.is_file() and (path.name in recorded or is_own(path))
         ]
-        if optional or not _is_package(out.name):  # a GeoPackage's seal speaks for it
+        if companions or not is_geopackage(out):  # a GeoPackage's seal speaks for it
             stage.write_json(
-                manifest, {"files": {name: written[name] for name in written if not _is_package(name)}}
+                manifest, {"files": {name: written[name] for name in written if not is_geopackage(name)}}
             )
         _publish(stage, there, stale)
 
@@ -209,35 +205,17 @@ def _last_written(out: Path, manifest: Mapping[str, Fingerprints], operation: st
 def _results_folder(out: Path, overwrite: bool, manifest: Mapping[str, Fingerprints]) -> _Destination:
     recorded = {name: files[name] for files in manifest.values() for name in files}
 
-    def is_own(path: Path) -> bool:
-        from geoengine.maps.geopackage import is_own_geopackage
-        from geoengine.maps.styles import is_foreign_style
+    def is_listed(path: Path) -> bool:
+        shows_changes = path.suffix in (".gpkg", ".qml")
+        return path.relative_to(out).as_posix() in recorded and (not shows_changes or is_own(path))
 
-        return path.relative_to(out).as_posix() in recorded and (
-            is_own_geopackage(path)
-            if path.suffix == ".gpkg"
-            else path.suffix != ".qml" or not is_foreign_style(path)
-        )
-
-    return _Destination(out, overwrite, recorded, is_own)
-
-
-def _is_part_of_results(path: Path) -> bool:
-    """Whether a file belongs to a results folder, or is a GeoPackage that was copied out of one."""
-    path = path.resolve()
-    if any(path in written_in(folder) for folder in path.parents[:3]):
-        return True
-    return _is_package(path.name) and {"bouts", "tracks"} <= (unedited_tables(path) or set())
-
-
-def _is_package(name: str) -> bool:
-    return name.lower().endswith(".gpkg")
+    return _Destination(out, overwrite, recorded, is_listed)
 
 
 def _fingerprinted(stage: Stage) -> Fingerprints:
     paths = {name: stage.folder / name for name in stage.written()}
     for path in paths.values():
-        if _is_package(path.name):
+        if is_geopackage(path):
             seal(path)
     return {name: fingerprint(path) for name, path in paths.items()}
 
@@ -330,7 +308,8 @@ def _publish(stage: Stage, there: _Destination, stale: list[str]) -> None:
                     f"{target} is an input of this run, and cannot also be its output. Change --out."
                 )
             names.remove(name)
-    replaced = [*(name for name in stale if not stage.is_input(there.folder / name)), *reversed(names)]
+    replaced = [*reversed(names), *(name for name in stale if not stage.is_input(there.folder / name))]
+    replaced.sort(key=lambda name: name.endswith(MANIFEST))
     # Checked again, since a user may have saved something while the run was at work.
     uncertain = there.check(name for name in replaced if not name.endswith(MANIFEST))
     kept = next(
@@ -375,3 +354,21 @@ def _remove_emptied(destination: Path, files: Iterable[Path]) -> None:
     for folder in sorted(folders, reverse=True):
         with suppress(OSError):
             (destination / folder).rmdir()
+
+
+def folder_names(labels: Sequence[str]) -> list[str]:
+    """Return a distinct name for each label that is safe on every system, and stays within its parent.
+
+    >>> folder_names(["site=R1", "../x", "a", "A"])
+    ['site=R1', '___x~1fb8ad98', 'a~e8b7be43', 'A~d3d99e8b']
+    """
+    plain = [
+        re.sub(r"[^\w=,+.-]|^\.\.?|\.$", lambda m: "_" * len(m[0]), label)[:_LONGEST] for label in labels
+    ]
+    uses = Counter(name.casefold() for name in plain)
+    return [
+        name
+        if name and name == label and uses[name.casefold()] == 1 and not _DEVICES.fullmatch(name)
+        else f"{name.replace('.', '_')}~{zlib.crc32(label.encode(errors='replace')):08x}"
+        for name, label in zip(plain, labels, strict=True)
+    ]

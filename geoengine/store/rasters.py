@@ -1,4 +1,4 @@
-"""Writes bands as compressed, tiled GeoTIFFs."""
+"""Writes maps as compressed, tiled GeoTIFFs, a band at a time."""
 
 import threading
 from collections.abc import Mapping, Sequence
@@ -10,19 +10,62 @@ import numpy as np
 import rasterio
 from numpy.typing import NDArray
 from pyproj import CRS
-from rasterio.errors import RasterioError
 
 from geoengine import __version__
-from geoengine.maps.grid import Grid
+from geoengine.maps.canvas import Canvas
+from geoengine.maps.cells import CellSums
+from geoengine.maps.grid import Grid, OnDemand
+from geoengine.own_files import MARK
 from geoengine.parallel import blocks
+from geoengine.store.styles import RAMP_SAMPLE, save_difference_style, save_raster_style, state_colour
 
-_SOFTWARE = "geoengine"
-_SAMPLE = 20_000  # values that are enough to set the ends of a ramp
 _TILE = 256
 _MOST_SIDE_BY_SIDE = 5_000_000  # cells; threads take turns at larger rasters
 _ONE_AT_A_TIME = threading.Lock()
 
 Bands = Sequence[tuple[str, NDArray[Any]]]
+
+
+def write_map(
+    canvas: Canvas, path: Path, bands: Bands, states: Sequence[str] = (), unit: str = "", **details: Any
+) -> None:
+    """Write named bands on a canvas, with their style. Name the `states` if it maps them."""
+    save_raster_style(
+        path, write_geotiff(path, canvas.grid, canvas.crs, bands, unit, **details), unit, states
+    )
+
+
+def write_difference(
+    canvas: Canvas, path: Path, one: CellSums, other: CellSums, names: Sequence[str], unit: str = ""
+) -> None:
+    """Write one smoothed mean less another, where both have a value."""
+    first, second = canvas.smoothed_means(one), canvas.smoothed_means(other)
+    bands = OnDemand(len(names), lambda k: (names[k], first[k] - second[k]))
+    save_difference_style(path, write_geotiff(path, canvas.grid, canvas.crs, bands, unit))
+
+
+def write_state_maps(canvas: Canvas, sums: CellSums, names: Sequence[str], folder: Path) -> None:
+    """Write the probability of each state, the likeliest one, the time in each, and the number of tracks."""
+    means, count = canvas.smoothed_means(sums), len(names)
+
+    def likeliest(_: int) -> tuple[str, Any]:
+        highest = means[0]
+        state = np.isfinite(highest).astype(np.uint8)
+        for k in range(1, count):
+            state[(band := means[k]) > highest] = k + 1
+            np.maximum(highest, band, out=highest)
+            del band
+        return "likeliest state", state
+
+    def support(_: int) -> tuple[str, Any]:
+        return "tracks", np.fmax(canvas.cropped(sums.band(sums.tracks)), 0).astype(np.uint32)
+
+    colours = {state: state_colour(state) for state in range(1, count + 1)}
+    seconds = OnDemand(count, lambda k: (names[k], canvas.cropped(sums.band(sums.integrals[:, k]))))
+    write_map(canvas, folder / "states.tif", OnDemand(count, lambda k: (names[k], means[k])), names)
+    write_map(canvas, folder / "dominant_state.tif", OnDemand(1, likeliest), names, colours=colours)
+    write_map(canvas, folder / "time_in_state.tif", seconds, names, unit="s")
+    write_map(canvas, folder / "support.tif", OnDemand(1, support))
 
 
 def write_geotiff(
@@ -45,7 +88,7 @@ def write_geotiff(
                     raster = stack.enter_context(
                         memory.open(**_profile(grid, crs, band.dtype), count=len(bands))
                     )
-                    raster.update_tags(TIFFTAG_SOFTWARE=f"{_SOFTWARE} {__version__}")
+                    raster.update_tags(TIFFTAG_SOFTWARE=f"{MARK} {__version__}")
                 if colours:
                     raster.write_colormap(
                         1, {value: tuple(bytes.fromhex(c[1:])) for value, c in colours.items()}
@@ -55,7 +98,7 @@ def write_geotiff(
                 raster.set_band_description(index, name)
                 raster.set_band_unit(index, unit)
                 band = band[np.isfinite(band) if band.dtype.kind == "f" else band > 0]
-                samples.append((name, band[:: len(band) // _SAMPLE + 1].copy()))
+                samples.append((name, band[:: len(band) // RAMP_SAMPLE + 1].copy()))
         path.write_bytes(memory.getbuffer())
     return samples
 
@@ -76,12 +119,3 @@ def _profile(grid: Grid, crs: CRS | None, dtype: np.dtype[Any]) -> dict[str, Any
         "interleave": "band",
         "bigtiff": "if_safer",
     }
-
-
-def is_own_geotiff(path: Path) -> bool:
-    """Whether geoengine wrote this file."""
-    try:
-        with rasterio.open(path) as raster:
-            return bool(raster.tags().get("TIFFTAG_SOFTWARE", "").startswith(_SOFTWARE))
-    except RasterioError:
-        return False

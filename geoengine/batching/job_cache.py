@@ -1,4 +1,4 @@
-"""Remembers which jobs are finished, and for which inputs and options."""
+"""The job cache: which jobs are finished, and for which inputs and options."""
 
 import hashlib
 import json
@@ -11,11 +11,11 @@ from geoengine import __version__
 from geoengine.batching.study_file import Job
 from geoengine.errors import InputError
 from geoengine.options import OPERATIONS, Kind
+from geoengine.own_files import written_in
 from geoengine.reading import matching_files, names_a_file, split_layer
-from geoengine.reading.manifest import written_in
 from geoengine.result import Result
 
-_RECEIPT = ".geoengine-job.json"
+_ENTRY = ".geoengine-job.json"
 _OTHER_SUFFIXES = (".dbf", ".shx", ".prj", ".cpg", ".tfw")  # of the parts of one data set
 _ADDED_SUFFIXES = (".aux.xml", "-wal")
 
@@ -41,7 +41,7 @@ def input_files(job: Job) -> list[Path]:
     return files
 
 
-def fingerprint(job: Job) -> str | None:
+def cache_key(job: Job) -> str | None:
     """Return a digest of all that a job's result depends on, or None if an input is missing."""
     try:
         facts = [
@@ -53,30 +53,30 @@ def fingerprint(job: Job) -> str | None:
     return hashlib.sha256(repr(described).encode(errors="replace")).hexdigest()
 
 
-def write_receipt(folder: Path, digest: str | None, result: Result) -> None:
-    """Record a finished job. A receipt that is cut short cannot be read, and so counts as none."""
-    receipt = {
+def cache_job(folder: Path, digest: str | None, result: Result) -> None:
+    """Record a finished job. An entry that is cut short cannot be read, and so counts as none."""
+    entry = {
         "fingerprint": digest,
         "summary": _digest_of_summary(folder),
         "files": [file.relative_to(folder).as_posix() for file in result.files],
     }
-    (folder / _RECEIPT).write_text(json.dumps(receipt), encoding="utf-8")
+    (folder / _ENTRY).write_text(json.dumps(entry), encoding="utf-8")
 
 
-def read_receipt(folder: Path) -> dict[str, Any]:
+def cached_job(folder: Path) -> dict[str, Any]:
     """Return what was recorded of the job in a folder."""
-    return dict(json.loads((folder / _RECEIPT).read_bytes()))
+    return dict(json.loads((folder / _ENTRY).read_bytes()))
 
 
 def is_finished(job: Job) -> bool:
     """Whether a job was finished with these inputs and options, and its files are all still there."""
     folder = job.options.out
     try:
-        receipt = read_receipt(folder)
+        entry = cached_job(folder)
         return (
-            receipt["fingerprint"] is not None
-            and (receipt["fingerprint"], receipt["summary"]) == (fingerprint(job), _digest_of_summary(folder))
-            and all((folder / name).exists() for name in receipt["files"])
+            entry["fingerprint"] is not None
+            and (entry["fingerprint"], entry["summary"]) == (cache_key(job), _digest_of_summary(folder))
+            and all((folder / name).exists() for name in entry["files"])
         )
     except (OSError, ValueError, KeyError, TypeError):
         return False

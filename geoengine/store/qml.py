@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 from xml.etree.ElementTree import Element, tostring
 
-MARK = "geoengine"  # an attribute of the root, which QGIS drops when a user saves a style of their own
+from geoengine.own_files import MARK
+
 _RASTER_OPACITY = 0.7  # lets the landscape show through
 _NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
