@@ -16,12 +16,12 @@ import shapely
 
 import geoengine
 from benchmarks.harness import real_data
+from geoengine.association.features import FeatureKind, feature_kinds
 from geoengine.association.fixes import StateFixes
-from geoengine.association.kinds import FeatureKind, feature_kinds
+from geoengine.association.patches import choose_scales
 from geoengine.association.reading_back import read_study
-from geoengine.association.scales import choose_scales
 from geoengine.landscape import VectorLayer, open_layers
-from geoengine.landscape.placing import Placement
+from geoengine.landscape.placement import Placement
 from geoengine.maps.grid import bounds_of
 from geoengine.options.overlay import AssociationOptions
 from geoengine.progress import silent

@@ -1,16 +1,118 @@
-"""Sums fixes into small patches of ground, so that the test's cost follows the area and not the fixes."""
+"""What the permutation test compares: fixes summed into small patches, so that its cost follows the area.
 
+Animals behave differently just after release and just before arrival, whatever stands there. So like is compared
+with like, within strata that are rings around release sites and destinations.
+"""
+
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
 
-from geoengine.arrays import Floats, Integers, run_offsets
+from geoengine.arrays import Floats, Integers, run_index, run_offsets
 from geoengine.association.fixes import StateFixes
-from geoengine.association.strata import Strata
+from geoengine.errors import OptionError
+from geoengine.maps.grid import Grid, cover
 
+_ROUND = np.array([1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10])
+_ARENA = 1.75  # the side of the ground that the tracks are displaced over, in spans of the study
+_MOST_CELLS_ACROSS = 1500
+_FEWEST_SHARING = 3  # tracks that make a place a site
+_MOST_SITES = 100
+_RINGS_PER_DOUBLING = 2
 Axes = NDArray[np.complex128]
+
+
+@dataclass(frozen=True)
+class Scales:
+    """Lengths in metres, and the ground that the test uses."""
+
+    near: float
+    place: float  # the side of a square that counts as one piece of evidence, and the radius left out at the ends
+    arena: Grid
+
+    @property
+    def patch(self) -> float:
+        return 2 * self.arena.cell_size
+
+
+def choose_scales(fixes: StateFixes, near: float | None = None) -> Scales:
+    """By default near is half the resolution, kept between a hundredth and a twentieth of the study's span."""
+    span = max(float(np.ptp(fixes.core, axis=0).max()), 1.0)
+    finest = _ARENA * span / _MOST_CELLS_ACROSS
+    if near is None:
+        near = round_length(float(np.clip(fixes.resolution / 2, span / 100, span / 20)))
+    elif not finest <= near <= span:
+        raise OptionError(
+            f"--near {near:g} does not suit a study {span:,.0f} m across. Give between {finest:.3g} and {span:.0f} m."
+        )
+    middle = fixes.core.mean(axis=0)
+    (west, south), (east, north) = middle - _ARENA * span / 2, middle + _ARENA * span / 2
+    arena = cover((west, south, east, north), max(near / 5, finest))
+    return Scales(near, max(2 * near, round_length(min(max(fixes.resolution, near), span / 10))), arena)
+
+
+def round_length(metres: float) -> float:
+    """Return the nearest length that reads well.
+
+    >>> round_length(262), round_length(0.93)
+    (250.0, 1.0)
+    """
+    steps = _ROUND * 10.0 ** math.floor(math.log10(metres))
+    return float(f"{steps[np.abs(np.log(steps / metres)).argmin()]:.3g}")
+
+
+@dataclass(frozen=True)
+class Strata:
+    """Where each fix stands in relation to its track's start and destination."""
+
+    stratum: Integers  # -1 for a fix too near either to be used
+    beeline: Floats  # (fixes, 2): towards a shared destination, else away from the start
+    sites: Floats  # (sites, 2): where several tracks start or end
+
+
+def stratify(xy: Floats, track: Integers, radius: float) -> Strata:
+    """Put each fix in a ring around the nearer of its start and its destination. Rings begin at `radius`.
+
+    Each shared site has rings of its own; tracks that start alone share one set. An end that is not shared is
+    no destination.
+    """
+    offsets = run_offsets(track)
+    run = run_index(offsets)
+    starts, ends = xy[offsets[:-1]], xy[offsets[1:] - 1]
+    start_site, start_places = _shared_sites(starts, radius)
+    end_site, end_places = _shared_sites(ends, radius)
+    sites = np.concatenate([start_places, end_places])
+    starts[start_site >= 0] = start_places[start_site[start_site >= 0]]
+    ends[end_site >= 0] = end_places[end_site[end_site >= 0]]
+    ends[end_site < 0] = np.inf
+
+    outward, homeward = xy - starts.take(run, axis=0), ends.take(run, axis=0) - xy
+    from_start, to_end = np.hypot(*outward.T), np.hypot(*homeward.T)
+    site = np.where(to_end < from_start, len(start_places) + end_site[run], start_site[run]) + 1
+    distance = np.minimum(from_start, to_end)
+    ring = (_RINGS_PER_DOUBLING * np.log2(np.maximum(distance / radius, 1))).astype(int)
+    stratum = np.where(distance < radius, -1, site * (ring.max() + 1) + ring)
+    return Strata(stratum, np.where(np.isfinite(to_end)[:, None], homeward, outward), sites)
+
+
+def _shared_sites(places: Floats, radius: float) -> tuple[Integers, Floats]:
+    """Return the site of each place, or -1, and where the sites are. The busiest are found first."""
+    site = np.full(len(places), -1)
+    centres: list[Floats] = []
+    candidates = places[:: len(places) // 500 + 1]
+    within = cdist(candidates, places) < 2 * radius
+    while len(centres) < _MOST_SITES:
+        members = within[within.sum(axis=1).argmax()].copy()
+        if members.sum() < _FEWEST_SHARING:
+            break
+        site[members] = len(centres)
+        centres.append(np.median(places[members], axis=0))
+        within[:, members] = False
+    return site, np.reshape(centres, (-1, 2))
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,125 @@
-"""From LAYER arguments to layers on a study's grid."""
+"""Map layers on a study's grid: points, lines and polygons, and the opening of every kind of layer."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+import pyogrio
+import shapely
+from numpy.typing import NDArray
+
+from geoengine.arrays import Flags, Floats
 from geoengine.errors import InputError, OptionError
-from geoengine.landscape.placing import Bounds
+from geoengine.landscape.placement import Bounds, Placement, span, widened
 from geoengine.landscape.rasters import RasterLayer, is_raster, read_bands
-from geoengine.landscape.vectors import VectorLayer, read_vector
+from geoengine.landscape.shapes import Nearest, Shapes, single_parts
 from geoengine.progress import Progress, silent
-from geoengine.reading import Format, Source, gdal, gdal_name, split_layer
+from geoengine.reading import Format, Source, gdal, gdal_name, split_layer, with_valid_text
 from geoengine.tracks.projection import Projection
+
+MOST_FEATURES = 5_000_000
+_FEW_FEATURES = 10  # so few are a list of places, not a survey of an area
+_MANY_FEATURES = 200_000
+_USUAL_REACH, _SHORT_REACH = 50_000.0, 5_000.0  # metres
+_STRAIGHT_TYPES = {(kind + z).to_bytes(4, "little") for kind in range(1, 7) for z in (0, 1000)}  # in WKB
+MOST_LAYERS = 100
+
+
+@dataclass(frozen=True)
+class VectorLayer:
+    """The features of one layer that lie within `reach` metres of the study."""
+
+    name: str
+    path: Path
+    geometries: NDArray[np.object_]  # on the study's grid
+    attributes: pa.Table  # a row for each geometry
+    extent: Bounds  # of the whole layer, in its own coordinates
+    coverage: Bounds | None  # likewise, where it is taken to be complete; None for everywhere
+    placement: Placement
+    reach: float
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        return Shapes(self.geometries)
+
+    @property
+    def dimension(self) -> int:
+        """0 for points, 1 if there is any line, 2 if there is any polygon."""
+        return self.shapes.dimension
+
+    def covers(self, xy: Floats) -> Flags:
+        """Return which of (n, 2) points on the grid lie where the layer knows the landscape."""
+        if self.coverage is None:
+            return np.isfinite(xy[:, 0] + xy[:, 1])
+        west, south, east, north = self.coverage
+        x, y = self.placement.to_layer(xy).T
+        return (x >= west) & (x <= east) & (y >= south) & (y <= north)
+
+    def nearest(self, xy: Floats, progress: Progress = silent) -> Nearest:
+        """Return what lies nearest to each point; unknown outside the coverage, or if nothing is in reach."""
+        nearest = self.shapes.nearest(np.where(self.covers(xy)[:, None], xy, np.nan), progress)
+        beyond = nearest.distance > self.reach  # a feature that was not read may be nearer
+        nearest.feature[beyond], nearest.offset[beyond], nearest.direction[beyond] = -1, np.nan, np.nan
+        return nearest
+
 
 MapLayer = VectorLayer | RasterLayer
 
-MOST_LAYERS = 100
+
+def read_vector(path: Path, layer: str, projection: Projection, study: Bounds, complete: bool) -> VectorLayer:
+    """Read one layer. If `complete`, it is trusted beyond its own extent."""
+    label, file = f"{path}:{layer}", gdal_name(path)
+    info = pyogrio.read_info(file, layer=layer, force_feature_count=True, force_total_bounds=True)
+    count, extent = info["features"], info["total_bounds"] or (0.0, 0.0, 0.0, 0.0)
+    placement = Placement.of(label, info["crs"], extent, projection, study)
+    reach = max(span(study), _USUAL_REACH) if count <= _MANY_FEATURES else max(span(study) / 4, _SHORT_REACH)
+    window = placement.window(widened(study, 1.05 * reach))
+    if window is None:
+        raise InputError(f"The CRS of {label} does not reach the tracks. Check that it is the right one.")
+    if (
+        count > MOST_FEATURES
+        and pyogrio.read_bounds(file, layer, bbox=window, max_features=MOST_FEATURES + 1)[0].size
+        > MOST_FEATURES
+    ):
+        raise InputError(
+            f"{label} has over {MOST_FEATURES:,} features near the tracks. Keep those that matter."
+        )
+    geometries, attributes = _features(file, layer, window)
+    pieces = max(count, len(single_parts(geometries)[0]))
+    if placement.moves:
+        geometries = _on_grid(geometries, window, placement)
+    coordinates, owner = shapely.get_coordinates(geometries, return_index=True)
+    kept = np.setdiff1d(owner, owner[~np.isfinite(coordinates).all(axis=1)])
+    # Scattered features stop short of the edge of the surveyed area by about the span over their number.
+    coverage = None if complete or pieces <= _FEW_FEATURES else widened(extent, 2 * span(extent) / pieces)
+    return VectorLayer(
+        layer, path, geometries[kept], attributes.take(kept), extent, coverage, placement, reach
+    )
+
+
+def _features(file: str, layer: str, window: Bounds) -> tuple[NDArray[np.object_], pa.Table]:
+    meta, table = pyogrio.read_arrow(file, layer=layer, bbox=window, return_fids=True)
+    column = meta["geometry_name"] or "wkb_geometry"
+    wkb = table[column].to_numpy(zero_copy_only=False)
+    if not {shape[1:5] for shape in wkb if shape} <= _STRAIGHT_TYPES:
+        # Shapely reads no arcs, and GDAL turns them into short edges only on its slower way.
+        wkb = pyogrio.raw.read(file, layer, columns=[], fids=table.column(0).to_numpy())[2]
+    attributes = with_valid_text(table.remove_column(0).drop_columns([column]))
+    return shapely.from_wkb(wkb, on_invalid="ignore"), attributes
+
+
+def _on_grid(geometries: NDArray[np.object_], window: Bounds, placement: Placement) -> NDArray[np.object_]:
+    """Cut off what lies far away, where the grid may be meaningless, and let long edges bend."""
+    box = shapely.box(*window)
+    overhanging = ~shapely.covers(box, shapely.envelope(geometries))
+    geometries[overhanging] = shapely.intersection(shapely.make_valid(geometries[overhanging]), box)
+    long = shapely.length(geometries) > (longest := span(window) / 200)
+    geometries[long] = shapely.segmentize(geometries[long], longest)
+    return shapely.transform(geometries, placement.to_grid)
 
 
 def open_layers(

@@ -17,7 +17,7 @@ from rasterio.windows import Window
 
 from geoengine.arrays import Flags, Floats, run_offsets
 from geoengine.errors import InputError
-from geoengine.landscape.placing import Bounds, Placement
+from geoengine.landscape.placement import Bounds, Placement
 from geoengine.progress import Progress, silent
 from geoengine.tracks.projection import Projection
 

@@ -1,4 +1,4 @@
-"""Fits a driver model to a table, whatever its units and gaps."""
+"""Fits a driver model to a table, whatever its units and gaps, or to the past of a series (eq. 2 of the paper)."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -8,14 +8,12 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from geoengine.arrays import Flags, Floats, Integers, run_offsets
-from geoengine.covariate import Covariate
+from geoengine.covariate import Covariate, Encoding
 from geoengine.errors import AnalysisError, InputError, OptionError
 from geoengine.progress import Progress, silent
-from geoengine.rbf.dependence import Dependence, Runs
-from geoengine.rbf.encoding import Encoding, as_covariates
-from geoengine.rbf.model import DriverModel
+from geoengine.rbf.description_length import Dependence, Runs
+from geoengine.rbf.model import DriverModel, Inputs, as_covariates
 from geoengine.rbf.search import Search
-from geoengine.rbf.terms import Inputs
 
 LEAST_ROWS = 20
 MOST_INPUTS = 500
@@ -153,14 +151,14 @@ def _fit_complete(
         )
     rows = rows[np.argsort(observations.animal[rows], kind="stable")]
     encodings = tuple(
-        Encoding(each.name) if each.name in ignored else Encoding.of(each.take(rows))
+        Encoding(each.name, low=0.0, high=0.0) if each.name in ignored else Encoding.of(each.take(rows))
         for each in observations.covariates
     )
     scale = Encoding.of(Covariate("target", observations.target[rows]))
     inputs = _standardise(observations.covariates, encodings, rows)
     if scale.width == 0 or len(inputs) == 0:
         return DriverModel(encodings, (), (), scale.mean, len(rows))
-    target = _rounded(scale.encode(observations.target[rows])[0])
+    target = _rounded(scale.standardise(observations.target[rows])[0])
 
     owners = [encoding.name for encoding in encodings for _ in range(encoding.width)]
 
@@ -197,10 +195,60 @@ def _standardise(covariates: Sequence[Covariate], encodings: Sequence[Encoding],
     for covariate, encoding, end in zip(covariates, encodings, ends, strict=True):
         if encoding.width:
             values = encoding.values_of(covariate.take(rows))
-            inputs[end - encoding.width : end] = _rounded(encoding.encode(values))
+            inputs[end - encoding.width : end] = _rounded(encoding.standardise(values))
     return inputs
 
 
 def _rounded(standardised: Floats) -> Floats:
     """Remove the last bits, in which a change of units shows, so that the search takes the very same path."""
     return np.round(standardised * 2.0**18) / 2.0**18 + 0.0
+
+
+@dataclass(frozen=True)
+class SeriesModel:
+    """A model of the next value, given those that lie `delays` steps before it."""
+
+    model: DriverModel
+    delays: tuple[int, ...]
+
+    def predict(self, series: Any) -> Floats:
+        """Return each value as predicted from the true ones before it; NaN where there are too few."""
+        return self.model.predict(_delayed(_as_series(series), self.delays))
+
+    def run(self, start: Any, steps: int) -> Floats:
+        """Return the `steps` values that follow `start`, each predicted from earlier predictions."""
+        memory, start = max(self.delays), _as_series(start)
+        if len(start) < memory or not np.isfinite(start[-memory:]).all():
+            raise InputError(f"start must end in {memory} known values.")
+        series = np.concatenate([start[-memory:], np.empty(steps)])
+        for now in range(memory, len(series)):
+            past = {_name(delay): series[now - delay, None] for delay in self.delays}
+            series[now] = self.model.evaluate(past, 1)[0]
+        return series[memory:]
+
+
+def fit_series(series: Any, dimension: int = 2, lag: int = 1, max_terms: int = 60) -> SeriesModel:
+    """Model a series from `dimension` past values, `lag` steps apart. NaN marks a gap or a new segment."""
+    values = _as_series(series)
+    if not (1 <= dimension <= 100 and lag >= 1):
+        raise OptionError("dimension must be from 1 to 100, and lag at least 1.")
+    delays = tuple(range(1, dimension * lag + 1, lag))
+    if len(values) < max(LEAST_ROWS + delays[-1], 2 * delays[-1]):
+        raise InputError(f"A series of {len(values)} values is too short to look {delays[-1]} steps back.")
+    model = fit_drivers(_delayed(values, delays), values, max_terms=max_terms, max_width=min(dimension, 10))
+    return SeriesModel(model, delays)
+
+
+def _as_series(series: Any) -> Floats:
+    values = np.asarray(series, dtype=float)
+    if values.ndim != 1:
+        raise InputError(f"A series must have one dimension, not the shape {values.shape}.")
+    return values
+
+
+def _name(delay: int) -> str:
+    return f"lag{delay}"
+
+
+def _delayed(series: Floats, delays: tuple[int, ...]) -> dict[str, Floats]:
+    return {_name(delay): np.append(np.full(delay, np.nan), series)[: len(series)] for delay in delays}

@@ -8,10 +8,9 @@ import numpy as np
 from scipy.special import stdtrit
 
 from geoengine.arrays import Floats, Integers
-from geoengine.covariate import Covariate
+from geoengine.covariate import Covariate, Encoding
 from geoengine.parallel import thread_map
 from geoengine.progress import Progress, silent
-from geoengine.rbf.encoding import Encoding
 from geoengine.rbf.fitting import Observations, fit_observations, spread_rows
 from geoengine.rbf.model import DriverModel
 
@@ -143,4 +142,4 @@ def _ranks(values: Floats) -> Floats:
 
 def _inputs(covariate: Covariate) -> Floats:
     encoding = Encoding.of(covariate)
-    return encoding.encode(encoding.values_of(covariate))
+    return encoding.standardise(encoding.values_of(covariate))

@@ -17,10 +17,8 @@ from matplotlib.patches import Patch
 from matplotlib.path import Path
 
 from geoengine.arrays import Floats
-from geoengine.association.scales import round_length
-from geoengine.landscape import MapLayer, RasterLayer, VectorLayer
-from geoengine.landscape.placing import Bounds, span
-from geoengine.landscape.shapes import single_parts
+from geoengine.association.patches import round_length
+from geoengine.landscape import Bounds, MapLayer, RasterLayer, VectorLayer, single_parts, span
 from geoengine.maps.cells import Band
 from geoengine.maps.grid import Grid, cover
 from geoengine.report.drawing import INK, chart, plain

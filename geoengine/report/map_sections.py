@@ -9,10 +9,9 @@ import rasterio
 import shapely
 
 from geoengine.arrays import Floats
-from geoengine.association.corridors import find_corridors
+from geoengine.association.budgets import find_corridors
 from geoengine.association.studies import Study
-from geoengine.landscape import MapLayer, VectorLayer
-from geoengine.landscape.placing import Bounds, span
+from geoengine.landscape import Bounds, MapLayer, VectorLayer, span
 from geoengine.maps.budgets import TimeBudget
 from geoengine.maps.cells import Band
 from geoengine.maps.grid import Grid, OnDemand, bounds_of

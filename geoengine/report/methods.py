@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from geoengine import __version__
-from geoengine.association.significance import FEWEST_UNITS
+from geoengine.association.permutation import FEWEST_UNITS
 from geoengine.report.findings import metres, target_of
 from geoengine.wording import counted, duration
 

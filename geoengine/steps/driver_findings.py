@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from geoengine.covariate import Covariate
-from geoengine.rbf.curves import Curve
-from geoengine.rbf.validation import FOLDS, alike_covariates
+from geoengine.rbf import FOLDS, Curve, alike_covariates
 from geoengine.result import Result
 from geoengine.steps.driver_study import DriverStudy
 from geoengine.wording import counted, listed

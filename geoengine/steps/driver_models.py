@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from geoengine.errors import InputError
-from geoengine.rbf.model import DriverModel
-from geoengine.rbf.surface import Surface
+from geoengine.rbf import DriverModel, Surface
 
 FORMAT = "geoengine drivers"
 FORMAT_VERSION = 1

@@ -9,15 +9,25 @@ import numpy as np
 from geoengine.arrays import Floats, Integers
 from geoengine.covariate import Covariate
 from geoengine.errors import AnalysisError, OptionError
-from geoengine.landscape.edge_tree import hilbert_positions
+from geoengine.landscape import hilbert_positions
 from geoengine.landscape.journeys import HOME, stride
 from geoengine.options.catalogue import ExplainingOptions
 from geoengine.own_files import described_covariates
 from geoengine.progress import Progress
-from geoengine.rbf.curves import Curve, response_curves
-from geoengine.rbf.fitting import Observations, Tie, fit_observations, one_blas_thread, spread_rows
-from geoengine.rbf.model import DriverModel
-from geoengine.rbf.validation import FOLDS, Validation, balanced_folds, cross_validate
+from geoengine.rbf import (
+    FOLDS,
+    Curve,
+    DriverModel,
+    Observations,
+    Tie,
+    Validation,
+    balanced_folds,
+    cross_validate,
+    fit_observations,
+    one_blas_thread,
+    response_curves,
+    spread_rows,
+)
 from geoengine.steps.surroundings import Surroundings, column_covariate
 from geoengine.steps.targets import is_windowed
 from geoengine.tracks.cleaning import Cleaned

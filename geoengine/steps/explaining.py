@@ -11,7 +11,7 @@ from geoengine.maps.smoothing import smooth
 from geoengine.options.catalogue import ExplainingOptions
 from geoengine.parallel import blocks
 from geoengine.progress import Progress
-from geoengine.rbf.surface import Surface
+from geoengine.rbf import Surface
 from geoengine.report.tables import write_table
 from geoengine.result import Result
 from geoengine.steps.driver_findings import (

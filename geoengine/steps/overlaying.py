@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from geoengine.association.budgets import BAND_EDGES, ZONES, Budget, by_distance
-from geoengine.association.corridors import find_corridors, usual_support
-from geoengine.association.feature_layers import corridor_layer, feature_layer
+from geoengine.association.budgets import (
+    BAND_EDGES,
+    ZONES,
+    Budget,
+    by_distance,
+    find_corridors,
+    usual_support,
+)
+from geoengine.association.features import FeatureKind, corridor_layer, feature_kinds, feature_layer
 from geoengine.association.fixes import StateFixes
-from geoengine.association.kinds import FeatureKind, feature_kinds
-from geoengine.association.patches import gather_patches
-from geoengine.association.scales import Scales, choose_scales
-from geoengine.association.significance import FEWEST_UNITS, LEVEL, associate
-from geoengine.association.strata import stratify
+from geoengine.association.patches import Scales, choose_scales, gather_patches, stratify
+from geoengine.association.permutation import FEWEST_UNITS, LEVEL, associate
 from geoengine.association.studies import Study
 from geoengine.errors import InputError, OptionError
 from geoengine.landscape import MapLayer, VectorLayer

@@ -10,11 +10,18 @@ import pyarrow as pa
 from geoengine.arrays import Floats, Integers
 from geoengine.covariate import Covariate
 from geoengine.errors import InputError, OptionError
-from geoengine.landscape import MapLayer, RasterLayer, VectorLayer, layer_covariates, open_layers
+from geoengine.landscape import (
+    Bounds,
+    MapLayer,
+    RasterLayer,
+    VectorLayer,
+    layer_covariates,
+    measure_neighbours,
+    open_layers,
+    span,
+    weather_covariates,
+)
 from geoengine.landscape.journeys import headings, journey_covariates
-from geoengine.landscape.neighbours import measure_neighbours
-from geoengine.landscape.placing import Bounds, span
-from geoengine.landscape.weather import weather_covariates
 from geoengine.maps.grid import bounds_of, choose_cell_size
 from geoengine.options.drivers import CovariateOptions, LandscapeOptions
 from geoengine.options.reading import ReadingOptions

@@ -6,11 +6,10 @@ import numpy as np
 
 from geoengine.arrays import Floats
 from geoengine.association.budgets import points_in_polygons
-from geoengine.association.feature_layers import with_statistics
+from geoengine.association.features import with_statistics
 from geoengine.association.reading_back import projection_of
 from geoengine.errors import InputError, OptionError
-from geoengine.landscape import VectorLayer
-from geoengine.landscape.rasters import open_raster
+from geoengine.landscape import VectorLayer, open_raster
 from geoengine.maps.grid import MOST_CELLS, bounds_of
 from geoengine.options.overlay import OverlayOptions
 from geoengine.progress import Progress

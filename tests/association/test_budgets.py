@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import shapely
 
-from geoengine.association.budgets import by_distance, points_in_polygons
+from geoengine.association.budgets import by_distance, find_corridors, points_in_polygons, usual_support
 from geoengine.landscape import Shapes
+from geoengine.maps.cells import sum_cells
+from geoengine.maps.grid import Grid
 
 
 def test_time_on_near_and_away_can_be_checked_on_paper(make_fixes):
@@ -26,3 +30,29 @@ def test_a_point_counts_in_every_polygon_that_holds_it():
     expected = shapely.STRtree(polygons).query(shapely.points(xy), predicate="within")
     assert expected.shape[1] > 1.3 * nearest.inside.sum()
     assert sorted(zip(*found, strict=True)) == sorted(zip(*expected, strict=True))
+
+
+def test_a_corridor_needs_many_tracks_and_the_direct_state(make_fixes):
+    def route(north):
+        return np.column_stack([np.arange(5, 2000, 10), np.full(200, north)])
+
+    paths = [route(250)] * 5 + [route(750)] * 2
+    # State 2 has the lower entropy, and holds in the west.
+    entropy = np.where(np.concatenate(paths)[:, 0] < 1200, 0.2, 1.5)
+    fixes = make_fixes(paths, lambda xy: 1 + (xy[:, 0] < 1200), entropy=entropy)
+    sums = sum_cells(Grid(0, 1000, 100, 10, 20), fixes.paths, fixes.probabilities)
+    found = find_corridors(fixes, sums, np.array([1.0, 2, 1]), 3)
+    assert len(found.polygons) == 1
+    assert found.polygons[0].equals(shapely.box(0, 200, 1200, 300))
+    assert np.count_nonzero(found.of_fix == 0) == 5 * 120
+    assert len(find_corridors(fixes, sums, np.ones(1), 2).polygons) == 2
+    assert len(find_corridors(fixes, sums, np.ones(1), 6).polygons) == 0
+
+
+def test_one_passage_of_the_largest_group_is_too_few_tracks(make_fixes):
+    fixes = make_fixes([np.zeros((2, 2))] * 12, lambda xy: np.ones(len(xy)))
+    assert (usual_support(fixes), usual_support(replace(fixes, one_herd=True))) == (3, 13)
+    two_trips_each = replace(
+        fixes.identities, animal_of_track=np.arange(12) // 2, group_of_track=np.repeat([0, 1], [8, 4])
+    )
+    assert usual_support(replace(fixes, identities=two_trips_each)) == 5

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from geoengine.landscape.company import Herd
-from geoengine.landscape.neighbours import measure_neighbours
+from geoengine.landscape.neighbours import Herd, measure_neighbours
 from tests.made_up import cleaned, flight, table
 
 
@@ -14,7 +13,7 @@ def test_company_agrees_with_brute_force(seed):
     time = 1.7e9 + np.concatenate([rng.uniform(0, 80) + np.arange(length) for length in lengths])
     xy = rng.uniform(0, 50, (len(time), 2))
     animal, group, kind = rng.integers(0, 12, 25), rng.integers(0, 2, 25), np.arange(25) % 3 - 1
-    found = Herd(xy, time, offsets, animal, group, kind, 0.0).company(2, 20)
+    found = Herd(xy, time, offsets, animal, group, kind, 0.0).neighbourhoods(2, 20)
 
     segment = np.repeat(np.arange(25), lengths)
     ways = np.full((len(time), 25, 2), np.nan)

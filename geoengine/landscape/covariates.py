@@ -6,9 +6,8 @@ import numpy as np
 
 from geoengine.arrays import Floats
 from geoengine.covariate import Covariate
-from geoengine.landscape.layers import MapLayer
+from geoengine.landscape.layers import MapLayer, VectorLayer
 from geoengine.landscape.rasters import RasterLayer
-from geoengine.landscape.vectors import VectorLayer
 from geoengine.progress import Progress, silent
 from geoengine.tracks.projection import Projection
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from geoengine.rbf.dependence import Runs, _split_by_scale
+from geoengine.rbf.description_length import Runs, _split_by_scale, precisions
 from tests.made_up_drivers import drifting
 
 
@@ -21,3 +21,13 @@ def test_inflation_agrees_with_bartletts_formula(of_effect, of_errors):
         drifting(rng, 50_000, of_effect), drifting(rng, 50_000, of_errors)
     )
     assert found == pytest.approx((1 + both) / (1 - both), rel=0.3)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_precisions_solve_their_equation(seed):
+    rng = np.random.default_rng(seed)
+    terms = rng.normal(size=(12, 40)) + 5 * rng.normal(size=40) * rng.choice([-1, 1], (12, 1))
+    terms *= np.logspace(-3, 3, 12)[:, None]
+    delta = precisions(terms @ terms.T)
+    assert (delta > 0).all()
+    np.testing.assert_allclose(terms @ terms.T @ delta * delta, 1, rtol=1e-3)
