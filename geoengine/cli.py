@@ -11,6 +11,7 @@ import click
 
 import geoengine
 from geoengine.errors import Cancelled, GeoengineError
+from geoengine.operations.functions import carry_out
 from geoengine.options import OPERATIONS, Kind, Operation, Option
 from geoengine.process import own_process
 
@@ -56,7 +57,7 @@ class _Terminal(logging.Handler):
 def _run(operation: Operation, given: dict[str, Any]) -> None:
     terminal = _Terminal()
     try:
-        result = getattr(geoengine, operation.name)(**given, progress=terminal)
+        result = carry_out(operation, given, terminal)
     except (Cancelled, KeyboardInterrupt):
         message, status = "Cancelled. Nothing was written, and earlier results are intact.", _EXIT_INTERRUPTED
     except GeoengineError as problem:
@@ -81,8 +82,7 @@ def _parameter(option: Option) -> click.Parameter:
             names, is_flag=True, flag_value=not option.default, default=None, help=option.flag_help
         )
     notes = ["required"] * option.required + ["may repeat"] * option.many
-    if option.default not in (None, ()):
-        notes.append(f"default: {option.default}")
+    notes += [f"default: {option.default_text}"] * bool(option.default_text)
     help_ = option.help + (f"  [{'; '.join(notes)}]" if notes else "")
     return click.Option(names, multiple=option.many, metavar=option.placeholder, help=help_)
 

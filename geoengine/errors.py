@@ -2,7 +2,9 @@
 
 
 class GeoengineError(Exception):
-    """A problem that the user can act on, as opposed to a bug."""
+    """A problem that the user can act on, as opposed to a bug. `options` names those that it mentions."""
+
+    options: tuple[str, ...] = ()
 
 
 class OptionError(GeoengineError, ValueError):

@@ -21,6 +21,8 @@ from typing import Any
 
 import geoengine
 from geoengine.errors import Cancelled, GeoengineError
+from geoengine.operations.functions import carry_out
+from geoengine.options import OPERATIONS
 from geoengine.process import own_process
 from geoengine.progress import Progress
 
@@ -107,7 +109,7 @@ def _serve(request: dict[str, Any], progress: Progress) -> dict[str, Any]:
         _warm_up(progress)
         return {}
     options = {name: _with_views_copied(value, progress) for name, value in request["options"].items()}
-    result = getattr(geoengine, request["operation"])(**options, progress=progress)
+    result = carry_out(OPERATIONS[request["operation"]], options, progress)
     files = list(map(str, result.files))
     parts = (*result.summary.get("groups", ()), *result.summary.get("jobs", ()))
     return {

@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from geoengine.options import OPERATIONS, Kind, Operation, Option, Output
+    from geoengine.options import OPERATIONS, Kind, Operation, Option, Output, as_label, respell
 else:
-    from .bundled.geoengine.options import OPERATIONS, Kind, Operation, Option, Output
+    from .bundled.geoengine.options import OPERATIONS, Kind, Operation, Option, Output, as_label, respell
 
-__all__ = ["OPERATIONS", "Kind", "Operation", "Option", "Output"]
+__all__ = ["OPERATIONS", "Kind", "Operation", "Option", "Output", "as_label", "respell"]

@@ -1,46 +1,101 @@
-"""Makes the public Python function of an operation from its declaration."""
+"""Carries out what is declared in `geoengine.options`, and makes its public Python function."""
 
+import dataclasses
 import inspect
-from collections.abc import Callable
+import textwrap
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
-from geoengine.errors import OptionError
-from geoengine.options import Operation
-from geoengine.options.parsing import parse_options
+from geoengine.errors import GeoengineError, OptionError
+from geoengine.options import Operation, Option, as_keyword, parse_options, respell
 from geoengine.progress import Progress, silent
-from geoengine.result import Result
 
-_COMMON = """progress: Called with the name of a stage and the share of it that is done. It may raise Cancelled.
-
-Returns a Result, whose `summary` holds the facts, and whose `warnings` are not printed unless it is."""
+_PROGRESS = "Called with the name of a stage and the share of it that is done. It may raise Cancelled."
 
 
-def as_function(operation: Operation) -> Callable[..., Result]:
-    """Return `f(required options..., **other options, progress=...)`, with a signature and a docstring."""
-    required = [option.name for option in operation.options if option.required]
+def carry_out(operation: Operation, given: Mapping[str, Any], progress: Progress) -> Any:
+    """Check the options and do the work. Messages name options by their flags."""
+    options = parse_options(operation, given)
+    module, _, name = (operation.runs or f"{operation.name}.run").partition(".")
+    return getattr(import_module(f"geoengine.operations.{module}"), name)(options, progress)
 
-    def function(*positional: Any, progress: Progress = silent, **given: Any) -> Result:
-        if len(positional) > len(required) or given.keys() & required[: len(positional)]:
+
+def as_function(operation: Operation) -> Callable[..., Any]:
+    """Return `f(leading options..., **other options, progress=...)`, with a signature and a docstring."""
+    leading = operation.leading
+
+    def function(*positional: Any, progress: Progress = silent, **named: Any) -> Any:
+        if len(positional) > len(leading) or named.keys() & leading[: len(positional)]:
             raise OptionError(
-                f"{operation.name} takes {', '.join(required)} once each, and other options by name. "
+                f"{operation.name} takes {', '.join(leading)} once each, and other options by name. "
                 "Pass several files as a list."
             )
-        options = parse_options(operation, dict(zip(required, positional, strict=False)) | given)
-        return import_module(f"geoengine.operations.{operation.name}").run(options, progress)
+        given = dict(zip(leading, positional, strict=False)) | named
+        with _errors_in_keywords(operation, given):
+            result = carry_out(operation, given, progress)
+        if not dataclasses.is_dataclass(result) or isinstance(result, type):
+            return result
+        sentences = {
+            name: tuple(
+                respell(text, as_keyword, operation, given.values()) for text in getattr(result, name)
+            )
+            for name in {"lines", "warnings"} & {field.name for field in dataclasses.fields(result)}
+        }
+        return dataclasses.replace(result, **sentences) if sentences else result
 
-    defaults = {option.name: option.default for option in operation.options if not option.required}
-    signature = inspect.Signature(
-        [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in required]
-        + [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
-            for name, default in (defaults | {"progress": silent}).items()
-        ],
-        return_annotation=Result,
-    )
-    described = "\n".join(f"{option.name}: {option.help}" for option in operation.options)
-    function.__doc__ = f"{operation.summary}\n\n{operation.description}\n\n{described}\n{_COMMON}"
+    kinds = inspect.Parameter.KEYWORD_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD
+    parameters = [
+        inspect.Parameter(
+            o.name, kinds[o.name in leading], default=inspect.Parameter.empty if o.required else o.default
+        )
+        for o in _in_order(operation)
+    ]
+    parameters.append(inspect.Parameter("progress", kinds[0], default=silent))
+    function.__signature__ = inspect.Signature(parameters, return_annotation=operation.returns)  # type: ignore[attr-defined]
+    function.__doc__ = _docstring(operation)
     function.__name__ = function.__qualname__ = operation.name
     function.__module__ = "geoengine"
-    function.__signature__ = signature  # type: ignore[attr-defined]
     return function
+
+
+@contextmanager
+def _errors_in_keywords(operation: Operation, given: Mapping[str, Any]) -> Iterator[None]:
+    names: list[str] = []
+
+    def noting(verb: str, option: Option, value: str) -> str:
+        names.append(option.name)
+        return as_keyword(verb, option, value)
+
+    try:
+        yield
+    except GeoengineError as error:
+        error.args = (respell(str(error), noting, operation, given.values()),)
+        error.options = tuple(dict.fromkeys(names)) or error.options
+        raise
+
+
+def _in_order(operation: Operation) -> list[Option]:
+    options = {option.name: option for option in operation.options}
+    return [options.pop(name) for name in operation.leading] + list(options.values())
+
+
+def _docstring(operation: Operation) -> str:
+    def wrapped(text: str, indent: str = "") -> str:
+        return textwrap.indent(textwrap.fill(respell(text, as_keyword, operation), 100), indent)
+
+    meanings = {option.name: option.help for option in _in_order(operation)} | {"progress": _PROGRESS}
+    example = (
+        'import geoengine\ngeoengine.sample("sample")\n' * ("sample/" in operation.example)
+        or "import geoengine\n"
+    )
+    parts = [
+        operation.summary,
+        wrapped(operation.description),
+        "Parameters\n----------\n"
+        + "\n".join(f"{name}\n{wrapped(text, '    ')}" for name, text in meanings.items()),
+        f"Returns\n-------\n{operation.returns}",
+        "Examples\n--------\n" + textwrap.indent(example + operation.example, ">>> "),
+    ]
+    return "\n\n".join(filter(None, parts))

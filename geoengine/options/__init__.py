@@ -4,7 +4,15 @@ This package imports only the standard library, runs on Python 3.9 and uses rela
 QGIS plugin loads it from its own folder.
 """
 
-from .catalogue import OPERATIONS
-from .schema import Kind, Operation, Option, Output
-
-__all__ = ["OPERATIONS", "Kind", "Operation", "Option", "Output"]
+# ruff: noqa: F403
+from .batching import *
+from .catalogue import *
+from .drivers import *
+from .measuring import *
+from .modelling import *
+from .overlay import *
+from .parsing import *
+from .reading import *
+from .schema import *
+from .spelling import *
+from .writing import *

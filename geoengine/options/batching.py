@@ -101,4 +101,7 @@ BATCH = Operation(
     "One that fails does not stop the others, and running the file again skips those that are finished.",
     BatchOptions,
     (Output("index", "Index of jobs", "index.csv"),),
+    example="from pathlib import Path\n"
+    """Path("study.toml").write_text('tracks = "sample/flights.csv.gz"\\nsweep.window = [20, 40]')\n"""
+    'geoengine.batch("study.toml", dry_run=True)',
 )

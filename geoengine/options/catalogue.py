@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from .batching import BATCH, GroupingOptions, ScaleOptions
 from .drivers import CovariateOptions, DriverOptions
@@ -79,11 +80,12 @@ class SimulateOptions(WritingOptions):
         required=True,
         suffixes=(".gpkg", ".csv", ".csv.gz"),
     )
-    model: Path | None = option(
+    model: Any = option(
         Kind.FILE,
         "Saved model",
         "Draw tracks from the model.json of an earlier run, instead of the built-in flight behaviours.",
         suffixes=(".json",),
+        accepts=("BehaviourFit",),
     )
     count: int = option(
         Kind.INTEGER, "Number of tracks", "How many tracks to draw.", default=48, minimum=1, maximum=1_000_000
@@ -123,11 +125,10 @@ _ANALYSE = Operation(
     "analyse",
     "Analyse tracks",
     _WHOLE,
-    "Turn GPS tracks into maps of entropy and behavioural states.",
-    "Cleans the tracks, measures how winding each stretch is (its entropy), finds the behavioural states "
-    "that the data support, and maps them. State 1 is the most direct movement; higher states are more "
-    "winding. Entropy needs a fix every few seconds. For coarser tracks observe step,turn: state 1 then has "
-    "the shortest steps.",
+    "Turn GPS tracks into maps of behavioural states.",
+    "Cleans the tracks, finds the behavioural states that the data support with a hidden Markov model, and maps "
+    "them. Where fixes are seconds apart, states differ in how winding the path is (its entropy), and state 1 is "
+    "the most direct. Otherwise they differ in step length and turning angle, and state 1 has the shortest steps.",
     AnalyseOptions,
     (
         Output("fixes", "Fixes", "analysis.gpkg", "fixes", show=True),
@@ -151,6 +152,7 @@ _ANALYSE = Operation(
         REPORT,
     ),
     advanced=("home", "trim", "state_names", "transition_covariate", "class_field", "target", "by", "report"),
+    example='geoengine.analyse("sample/flights.csv.gz", "results", state_names=["direct", "winding"])',
 )
 _INSPECT = Operation(
     "inspect",
@@ -160,6 +162,7 @@ _INSPECT = Operation(
     "Lists the columns that were taken and why, the tracks with their intervals and extent, and what would be "
     "set aside. Run it first on files that are new to you.",
     InspectOptions,
+    example='geoengine.inspect("sample/flights.csv.gz")',
 )
 _PREPARE = Operation(
     "prepare",
@@ -170,6 +173,7 @@ _PREPARE = Operation(
     "arrival at a shared destination. Nothing is deleted: the column fix_status says what became of each row.",
     PrepareOptions,
     (Output("fixes", "Prepared fixes", layer="fixes", show=True),),
+    example='geoengine.prepare("sample/flights.csv.gz", "prepared.gpkg", max_speed=40)',
 )
 _ENTROPY = Operation(
     "entropy",
@@ -180,6 +184,7 @@ _ENTROPY = Operation(
     "the animal rests, and within half a window of the end of a track or a gap.",
     EntropyOptions,
     (Output("fixes", "Fixes with entropy", layer="fixes", show=True),),
+    example='geoengine.entropy("sample/flights.csv.gz", "entropy.gpkg", window=40)',
 )
 _STATES = Operation(
     "states",
@@ -188,8 +193,8 @@ _STATES = Operation(
     "Find behavioural states with a hidden Markov model, or apply a saved model.",
     "Gives each fix its likeliest state and the probability of every state. The model is saved beside the "
     "output, as NAME.model.json, and can be applied to other tracks. NAME.parameters.csv has its parameters with "
-    "intervals. States are told by entropy, or by step,turn or your own columns. Landscape layers act on the "
-    "chance of switching state.",
+    "intervals. The observed variables are entropy, or step length and turning angle, as suits the interval between "
+    "fixes, unless you choose others. Landscape layers act on the transition probabilities.",
     StatesOptions,
     (
         Output("fixes", "Fixes with states", layer="fixes", show=True),
@@ -198,6 +203,7 @@ _STATES = Operation(
         Output("report_page", "Report", ".report.html"),
     ),
     advanced=("home", "trim", "report"),
+    example='geoengine.states("sample/flights.csv.gz", "steps.gpkg", observe=["step", "turn"], states=2)',
 )
 _RASTERISE = Operation(
     "rasterise",
@@ -208,6 +214,8 @@ _RASTERISE = Operation(
     "outweigh ten that pass. Cells that no track came near stay empty.",
     RasteriseOptions,
     (Output("raster", "Mapped column", show=True),),
+    example='geoengine.entropy("sample/flights.csv.gz", "measured.gpkg")\n'
+    'geoengine.rasterise("measured.gpkg", out="entropy.tif", column="entropy")',
 )
 _COVARIATES = Operation(
     "covariates",
@@ -219,6 +227,7 @@ _COVARIATES = Operation(
     "layer does not cover gets no value.",
     CovariatesOptions,
     (Output("fixes", "Fixes with covariates", layer="fixes", show=True),),
+    example='geoengine.covariates("sample/flights.csv.gz", "covariates.gpkg", landscape="sample/elevation.tif")',
 )
 _DRIVERS = Operation(
     "drivers",
@@ -231,6 +240,7 @@ _DRIVERS = Operation(
     DriversOptions,
     (*_DRIVER_OUTPUTS, REPORT),
     advanced=("home", "trim", "state_names", "transition_covariate", "report"),
+    example='geoengine.drivers("sample/flights.csv.gz", "drivers", landscape="sample/landscape.gpkg", report=False)',
 )
 _SIMULATE = Operation(
     "simulate",
@@ -241,6 +251,7 @@ _SIMULATE = Operation(
     "The column true_state holds the answer.",
     SimulateOptions,
     (Output("fixes", "Simulated tracks", layer="fixes", show=True),),
+    example='geoengine.simulate("simulated.csv", count=6, length=500)',
 )
 _SAMPLE = Operation(
     "sample",
@@ -258,6 +269,7 @@ _SAMPLE = Operation(
         Output("elevation", "Simulated elevation", "elevation.tif"),
         Output("project", "QGIS project", "sample.qgz"),
     ),
+    example='geoengine.sample("sample")',
 )
 
 OPERATIONS = {
@@ -277,3 +289,6 @@ OPERATIONS = {
         BATCH,
     )
 }
+
+# The functions of the library: each is a `function(...)` of the schema, and returns an object.
+FUNCTIONS: dict[str, Operation] = {}

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from .schema import Kind, option
 
 
 @dataclass(frozen=True)
 class LandscapeOptions:
-    landscape: tuple[str, ...] = option(
+    landscape: tuple[Any, ...] = option(
         Kind.LAYER,
         "Landscape layers",
         "A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 from .drivers import CovariateOptions
 from .measuring import MeasuringOptions
@@ -62,10 +62,11 @@ class ModellingOptions(SeedOptions, CovariateOptions, MeasuringOptions):
         default=False,
         advanced=True,
     )
-    model: Path | None = option(
+    model: Any = option(
         Kind.FILE,
         "Saved model",
         "Apply the model.json of an earlier run instead of fitting a new one.",
         suffixes=(".json",),
+        accepts=("BehaviourFit",),
         advanced=True,
     )

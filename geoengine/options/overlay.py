@@ -84,4 +84,6 @@ OVERLAY = Operation(
     "it writes plain statistics for each polygon.",
     OverlayOptions,
     (*OVERLAY_OUTPUTS, Output("zonal", "Statistics in each polygon", "zonal.csv"), REPORT),
+    example='geoengine.states("sample/flights.csv.gz", "states.gpkg", states=2, report=False)\n'
+    'geoengine.overlay("states.gpkg", "overlay", landscape="sample/landscape.gpkg:roads", permutations=99)',
 )

@@ -6,7 +6,8 @@ import difflib
 import math
 import os
 import re
-from collections.abc import Callable, Mapping
+import reprlib
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -27,14 +28,17 @@ def parse_options(operation: Operation, given: Mapping[str, Any]) -> Any:
     values = {}
     for name, option in declared.items():
         value = given.get(name)
-        if value is None or (isinstance(value, (str, list, tuple)) and len(value) == 0):
+        if isinstance(value, (Iterator, set)):  # such as Path.glob gives
+            value = sorted(value, key=str)
+        if value is None or (isinstance(value, (str, list, tuple, dict)) and len(value) == 0):
             if option.required:
                 problems.append(f"{option.flag} is required. {option.help}")
             continue
         try:
             values[name] = _parse(option, value)
         except ValueError as problem:
-            problems.append(f"{option.flag} {problem}, not {value!r}.")
+            shown = repr(value) if isinstance(value, (str, os.PathLike)) else reprlib.repr(value)
+            problems.append(f"{option.flag} {problem}, not {shown}.")
     if problems:
         raise OptionError("\n".join(problems))
     if hasattr(operation.options_type, "given"):
@@ -59,6 +63,8 @@ def _parse(option: Option, value: Any) -> Any:
 def _parse_one(option: Option, value: Any) -> Any:
     if isinstance(value, str) and value.lower() in option.choices:
         return value.lower()
+    if any(kind.__name__ in option.accepts for kind in type(value).__mro__):
+        return value
     return _PARSERS[option.kind](option, value)
 
 
@@ -115,7 +121,7 @@ def _coordinates(option: Option, value: Any) -> tuple[float, ...]:
 
 def _path(option: Option, value: Any) -> Path:
     if not isinstance(value, (str, os.PathLike)):
-        raise ValueError("must be a path")
+        raise ValueError("must be a path" + "".join(f" or a {kind}" for kind in option.accepts))
     path = Path(value).expanduser()
     if option.suffixes and not path.name.lower().endswith(option.suffixes):
         raise ValueError(f"must end in {' or '.join(option.suffixes)}")
@@ -133,7 +139,7 @@ def _switch(option: Option, value: Any) -> bool:
 
 
 def _source(option: Option, value: Any) -> Any:
-    """Paths become text, since they may be globs or name a layer; tables in memory pass through."""
+    """Paths become text, since they may be globs or name a layer; objects pass through."""
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 

@@ -11,7 +11,12 @@ from .schema import Kind, option
 @dataclass(frozen=True)
 class ReadingOptions:
     tracks: tuple[Any, ...] = option(
-        Kind.TRACKS, "Tracks", "GPS fixes: files, folders or patterns.", required=True, many=True
+        Kind.TRACKS,
+        "Tracks",
+        "GPS fixes: files, folders or patterns.",
+        required=True,
+        many=True,
+        accepts=("Tracks", "States"),
     )
     track: tuple[str, ...] = option(
         Kind.COLUMN,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 from typing import Any
 
 
@@ -47,6 +48,7 @@ class Option:
     maximum: float | None = None
     choices: tuple[str, ...] = ()  # the only values for CHOICE; keywords that other kinds also accept
     suffixes: tuple[str, ...] = ()  # of a file, the usual one first
+    accepts: tuple[str, ...] = ()  # public classes, whose objects Python may pass in place of a path
     name: str = ""
 
     @property
@@ -65,6 +67,11 @@ class Option:
     def placeholder(self) -> str:
         """What stands for the value after the flag."""
         return "|".join(self.choices) if self.kind is Kind.CHOICE else self.kind.value
+
+    @property
+    def default_text(self) -> str:
+        """The default as it would be typed, or nothing."""
+        return ",".join(self.default) if self.many else "" if self.default is None else str(self.default)
 
     @property
     def flag_help(self) -> str:
@@ -93,7 +100,7 @@ class Output:
 
 @dataclass(frozen=True)
 class Operation:
-    """Something a user runs. `geoengine.operations.<name>.run(options, progress)` carries it out."""
+    """Something a user runs, or a function of the library, which has no title, group or outputs."""
 
     name: str
     title: str
@@ -103,8 +110,19 @@ class Operation:
     options_type: type[Any]
     outputs: tuple[Output, ...] = ()
     advanced: tuple[str, ...] = ()  # options that are everyday in other operations, but not in this one
+    example: str = ""  # Python statements, one on each line, that run beside the folder of the sample study
+    runs: str = (
+        ""  # "module.function" in `geoengine.operations`, given (options, progress); else "<name>.run"
+    )
+    returns: str = "Result"  # a public class
+    positional: tuple[str, ...] = ()  # in Python; by default the required options
 
     @property
+    def leading(self) -> tuple[str, ...]:
+        """The options that Python may pass by position."""
+        return self.positional or tuple(option.name for option in self.options if option.required)
+
+    @cached_property
     def options(self) -> tuple[Option, ...]:
         """The options in the order to show them: the input, what is required, the everyday, the advanced."""
         declared = [
@@ -114,3 +132,8 @@ class Operation:
         ]
         declared.sort(key=lambda o: (not o.positional, not o.required, o.advanced, o.name in self.advanced))
         return tuple(dataclasses.replace(o, advanced=o.advanced or o.name in self.advanced) for o in declared)
+
+
+def function(name: str, summary: str, description: str, options_type: type[Any], **details: Any) -> Operation:
+    """Declare a function of the library, which only Python offers."""
+    return Operation(name, "", "", summary, description, options_type, **details)

@@ -105,7 +105,7 @@ def test_a_rerun_without_groups_removes_them(tmp_path):
     ("options", "message"),
     [
         ({"by": "colour"}, "no column 'colour'"),
-        ({"compare": "pairs"}, "give --by"),
+        ({"compare": "pairs"}, "give `by`"),
         ({"by": "track", "compare": "b"}, r"one of the groups \(track=a\)"),
         ({"period": "day"}, "needs dates"),
         ({"by": "x"}, "limit is 5,000"),

@@ -43,7 +43,7 @@ def test_inputs_that_were_measured_differently_are_not_mixed(tmp_path):
     for path, length in zip(inputs, (2000, 600), strict=True):
         rows = table(flight(length=length), track=f"t{path.stem}")
         geoengine.states(rows, path, window=int(path.stem), states=1, report=False, **LOCAL)
-    with pytest.raises(OptionError, match="different values of --window"):
+    with pytest.raises(OptionError, match="different values of `window`"):
         geoengine.entropy(inputs, tmp_path / "both.gpkg")
     geoengine.entropy(inputs, tmp_path / "both.gpkg", window=30)
     measured = fixes(tmp_path / "both.gpkg").query("track == 't90'")
@@ -68,7 +68,7 @@ def test_a_column_that_the_user_added_is_not_lost(tmp_path):
     geoengine.prepare(table(flight()), tmp_path / "a.gpkg", **LOCAL)
     with closing(sqlite3.connect(tmp_path / "a.gpkg")) as package:
         package.execute("ALTER TABLE fixes ADD COLUMN notes TEXT")
-    with pytest.raises(OutputError, match="--overwrite"):
+    with pytest.raises(OutputError, match="overwrite=True"):
         geoengine.prepare(table(flight()), tmp_path / "a.gpkg", **LOCAL)
 
 

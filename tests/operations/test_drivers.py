@@ -80,7 +80,7 @@ def test_a_saved_model_applies_to_another_landscape(analysed, sample, layers, tm
     assert np.nanmean(np.abs(moved - first)) > 0.03
     with pytest.raises(geoengine.InputError, match="needs elevation"):
         drivers(few, tmp_path / "short", model=model, landscape=layers[0])
-    with pytest.raises(geoengine.OptionError, match=r"(?s)--radius is 900.*--target is entropy"):
+    with pytest.raises(geoengine.OptionError, match=r"(?s)`radius` is 900.*`target` is entropy"):
         drivers(few, tmp_path / "other", model=model, landscape=layers, radius=900, target="entropy")
 
 
@@ -152,11 +152,11 @@ def test_own_columns_twins_odd_names_and_a_single_animal(tmp_path):
     [
         ({"target": "sped"}, "no column 'sped'"),
         ({"target": "still"}, "never changes"),
-        ({"target": "speed", "covariate": "wnd"}, "--covariate wnd is unknown"),
+        ({"target": "speed", "covariate": "wnd"}, "`covariate` wnd is unknown"),
         ({"target": "speed", "exclude": "roads"}, "matches no covariate"),
         ({"target": "speed", "exclude": "*"}, "No covariate is left"),
-        ({"target": "speed", "focal": "deer"}, "needs --species"),
-        ({"target": "approach_dog"}, "--species column that holds 'dog'"),
+        ({"target": "speed", "focal": "deer"}, "needs `species`"),
+        ({"target": "approach_dog"}, "`species` column that holds 'dog'"),
     ],
 )
 def test_mistakes_are_named_and_nothing_is_written(tmp_path, options, message):

@@ -109,7 +109,7 @@ def stored(tmp_path):
 def test_a_change_stops_the_run_before_any_work(results, name, change):
     change(results / name)
     before = contents(results)
-    with pytest.raises(OutputError, match=f"{name} has been changed.*--overwrite"):
+    with pytest.raises(OutputError, match=f"{name} has been changed.*overwrite=True"):
         analyse(results, progress=no_work)
     assert contents(results) == before
     analyse(results, overwrite=True)

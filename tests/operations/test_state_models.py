@@ -106,11 +106,11 @@ def test_a_saved_model_brings_all_its_settings(fitted, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"interval": "2h"}, "--interval is 7200"),
-        ({"states": 3}, "--states is 3"),
+        ({"interval": "2h"}, "`interval` is 7200"),
+        ({"states": 3}, "`states` is 3"),
         ({"observe": "entropy"}, "the model observes step:gamma,turn:von-mises"),
         ({"observe": "step:log-normal,turn"}, "the model observes"),
-        ({"per_track": True}, "--per-track cannot go with"),
+        ({"per_track": True}, "`per_track` cannot go with"),
         ({"state_names": "a,b,c"}, "3 name"),
     ],
 )
@@ -219,7 +219,7 @@ def test_the_time_of_day_gives_the_share_of_each_hour(tmp_path):
         ({"transition_covariate": "rain"}, InputError, "'rain' is not a column.*wet"),
         ({"transition_covariate": "flat"}, AnalysisError, "'flat' holds one constant"),
         ({"transition_covariate": "wet,twin"}, AnalysisError, "twin.*follows from"),
-        ({"transition_covariate": "wet", "per_track": True}, OptionError, "--per-track"),
+        ({"transition_covariate": "wet", "per_track": True}, OptionError, "per_track"),
         ({"state_names": "a,a"}, OptionError, "different names"),
     ],
 )
@@ -290,7 +290,7 @@ def test_the_deer_runs_from_file_to_maps_with_its_forest(real_data, tmp_path):
 def test_an_option_given_at_its_default_is_not_taken_as_left_out(tmp_path):
     geoengine.states(flights(2), tmp_path / "a.gpkg", window=90, states=2, **FLYING)
     saved = {"model": tmp_path / "a.model.json", **FLYING}
-    with pytest.raises(OptionError, match="--window is 30, but the model was fitted with 90"):
+    with pytest.raises(OptionError, match="`window` is 30, but the model was fitted with 90"):
         geoengine.states(flights(1), tmp_path / "b.gpkg", window=30, **saved)
     result = geoengine.states(flights(1), tmp_path / "b.gpkg", window=90, states="auto", **saved)
     assert result.summary["n_states"] == 2
@@ -299,8 +299,8 @@ def test_an_option_given_at_its_default_is_not_taken_as_left_out(tmp_path):
 def test_options_that_nothing_uses_are_named(tmp_path):
     options = {"observe": "step,turn", "states": 1, "use_altitude": True, "weather": "w.csv"}
     first, second = geoengine.states(walkers(1), tmp_path / "a.gpkg", **options, **FLYING).warnings[:2]
-    assert first.startswith("--use-altitude had no effect")
-    assert second.startswith("--weather had no effect")
+    assert first.startswith("`use_altitude` had no effect")
+    assert second.startswith("`weather` had no effect")
 
 
 def test_the_drivers_of_a_state_of_coarse_tracks_are_found_in_one_run(tmp_path):

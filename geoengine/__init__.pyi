@@ -1,0 +1,1509 @@
+# Written by scripts/write_reference.py from geoengine/options.
+# ruff: noqa
+# fmt: off
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
+from os import PathLike
+from typing import Any, Literal, TypeAlias
+
+from geopandas import GeoDataFrame
+from pandas import DataFrame
+from pyproj import CRS
+from rasterio.io import DatasetReader
+
+from geoengine.progress import Progress
+from geoengine.errors import AnalysisError as AnalysisError
+from geoengine.errors import Cancelled as Cancelled
+from geoengine.errors import GeoengineError as GeoengineError
+from geoengine.errors import InputError as InputError
+from geoengine.errors import OptionError as OptionError
+from geoengine.errors import OutputError as OutputError
+from geoengine.result import Result as Result
+from geoengine.tracks.tracks import Tracks as Tracks
+from geoengine.measures.entropy import track_entropy as track_entropy
+from geoengine.hmm.fitting import fit_states as fit_states
+from geoengine.rbf.fitting import fit_drivers as fit_drivers
+from geoengine.rbf.series import fit_series as fit_series
+from geoengine.steps.driver_models import load_drivers as load_drivers
+
+_Path: TypeAlias = str | PathLike[str]
+_Layer: TypeAlias = _Path | GeoDataFrame | DatasetReader
+
+__version__: str
+__all__ = ['AnalysisError', 'Cancelled', 'GeoengineError', 'InputError', 'OptionError', 'OutputError',
+    'Result', 'Tracks', 'analyse', 'batch', 'covariates', 'drivers', 'entropy', 'fit_drivers', 'fit_series',
+    'fit_states', 'inspect', 'load_drivers', 'overlay', 'prepare', 'rasterise', 'sample', 'simulate',
+    'states', 'track_entropy']
+
+def analyse(
+    tracks: _Path | DataFrame | Any | Tracks | Iterable[_Path | DataFrame | Any | Tracks],
+    out: _Path,
+    *,
+    track: str | int | Iterable[str | int] | None = (),
+    animal: str | int | None = None,
+    time: str | int | Iterable[str | int] | None = (),
+    landscape: _Layer | Mapping[str, _Layer] | Iterable[_Layer | Mapping[str, _Layer]] | None = (),
+    observe: str | Iterable[str] | None = ('auto',),
+    states: int | Literal['auto'] | None = 'auto',
+    cell_size: float | None = None,
+    home: Sequence[float] | str | None = None,
+    trim: bool | None = True,
+    class_field: str | Iterable[str] | None = (),
+    state_names: str | Iterable[str] | None = (),
+    transition_covariate: str | Iterable[str] | None = (),
+    target: str | None = 'entropy',
+    report: bool | None = True,
+    by: str | int | Iterable[str | int] | None = (),
+    group: str | int | None = None,
+    x: str | int | None = None,
+    y: str | int | None = None,
+    altitude: str | int | None = None,
+    date_order: Literal['auto', 'dmy', 'mdy', 'ymd'] | None = 'auto',
+    time_unit: Literal['auto', 's', 'ms', 'min', 'h', 'd', 'hhmm', 'excel'] | None = 'auto',
+    timezone: str | None = None,
+    input_crs: str | int | CRS | None = None,
+    crs: str | int | CRS | None = None,
+    interval: float | str | timedelta | None = None,
+    max_dop: float | None = None,
+    deployments: _Path | None = None,
+    find_undeployed: bool | None = True,
+    max_speed: float | None = None,
+    max_gap: float | str | timedelta | None = None,
+    rest_radius: float | None = None,
+    window: int | None = 30,
+    dimension: int | None = 5,
+    lag: int | None = 1,
+    scaling: Literal['isotropic', 'per-column'] | None = 'isotropic',
+    use_altitude: bool | None = False,
+    categorical: str | Iterable[str] | None = (),
+    continuous: str | Iterable[str] | None = (),
+    elevation: str | Iterable[str] | None = (),
+    complete_layers: bool | None = False,
+    radius: float | None = None,
+    weather: _Path | None = None,
+    neighbours: int | None = None,
+    species: str | int | None = None,
+    neighbour_radius: float | None = None,
+    seed: int | None = 0,
+    near: float | None = None,
+    permutations: int | None = 999,
+    corridor_tracks: int | None = None,
+    per_track: bool | None = False,
+    model: _Path | None = None,
+    focal: str | None = None,
+    covariate: str | Iterable[str] | None = (),
+    exclude: str | Iterable[str] | None = (),
+    max_terms: int | None = 40,
+    smoothing: float | None = None,
+    extent: Sequence[float] | str | None = None,
+    overwrite: bool | None = False,
+    period: Literal['none', 'year', 'season', 'month', 'week', 'day'] | None = 'none',
+    compare: str | None = None,
+    separate_models: bool | None = False,
+    fixes_format: Literal['gpkg', 'parquet', 'none'] | None = 'gpkg',
+    partition_size: int | None = None,
+    progress: Progress = ...,
+) -> Result:
+    r"""Turn GPS tracks into maps of behavioural states.
+
+    Cleans the tracks, finds the behavioural states that the data support with a hidden Markov model,
+    and maps them. Where fixes are seconds apart, states differ in how winding the path is (its
+    entropy), and state 1 is the most direct. Otherwise they differ in step length and turning angle,
+    and state 1 has the shortest steps.
+
+    Parameters
+    ----------
+    tracks
+        GPS fixes: files, folders or patterns.
+    out
+        The folder for the results.
+    track
+        The column, or columns, that tell one track from another. Found by name if not given.
+    animal
+        The column that names the animal, or 'file' or 'folder' for their names. Found by name if not given;
+        failing that, each track is an animal.
+    time
+        The column with the time of each fix, or a date column and a time column, or the parts from year to
+        second. Found if not given. 'none' ignores the times, and takes the rows to be one interval apart.
+    landscape
+        A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
+    observe
+        What tells the states apart: any of entropy, step, speed, turn and your own columns. With 'auto' it
+        is entropy where most fixes are seconds apart, and otherwise steps and turns. To choose a family,
+        write step:log-normal or turn:wrapped-cauchy; the others are gaussian, gamma and von-mises.
+    states
+        How many behavioural states to fit. With 'auto' the evidence decides.
+    cell_size
+        The side of a raster cell. By default 150 m, or a round size that suits a smaller or larger study.
+    home
+        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
+        not given.
+    trim
+        Whether to set aside the fixes that follow arrival at a shared destination.
+    class_field
+        Also test each class of this field, such as each type of road. Write LAYER:FIELD for one layer only.
+    state_names
+        Names for layers, bands and legends, such as resting,travelling: from the lowest entropy or shortest
+        step up. They also set the number of states.
+    transition_covariate
+        What the chance of changing state depends on: columns, landscape layers by name or path,
+        time_of_day, or any other covariate that the covariates tool measures.
+    target
+        entropy, speed, turning, a state's probability such as p_state2, or any numeric column; approach,
+        how fast the gap to the nearest neighbour closes, or speed_toward, the animal's own part in that.
+        With `species`, also approach_NAME and speed_toward_NAME.
+    report
+        Write a page with the findings, maps and methods, which opens in any browser.
+    by
+        Also write maps for each value of these columns, such as site, animal, 'file' or 'folder'. All share
+        one grid and one set of states, so that they can be compared.
+    group
+        The column that names animals tracked together.
+    x
+        The column of longitudes or eastings, by name or by number from 1. Found by name if not given.
+    y
+        The column of latitudes or northings, by name or by number from 1. Found by name if not given.
+    altitude
+        The column of altitudes. Found by name if not given.
+    date_order
+        How to read a date such as 03/04/2021. 'auto' settles it from the whole column, or says that it
+        cannot.
+    time_unit
+        What a time that is a plain number counts. 'excel' is a spreadsheet's day number.
+    timezone
+        The zone of times that do not state their own, such as Europe/London or +02:00. They are converted
+        to UTC. Without it they stay as written.
+    input_crs
+        The coordinate system of the input, such as EPSG:32630, or 'local' for plain metres.
+    crs
+        The projected coordinate system of the results, in metres. By default the national grid.
+    interval
+        Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
+        moved. Chosen from the data if not given. For a file without times, the time between its rows.
+    max_dop
+        Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
+    deployments
+        A CSV file or workbook with the columns animal, start and end. An animal's fixes outside its periods
+        are set aside, and those within them are taken as deployed. Judged from the tracks if not given.
+    find_undeployed
+        Whether to find and set aside fixes before deployment, in transport, and after death or loss of the
+        tag.
+    max_speed
+        Faster steps, in metres a second, are position errors. Judged from the data if not given.
+    max_gap
+        A longer silence of the tag is not taken as a step. By default that is about six of the usual
+        intervals, or of those of a slower schedule.
+    rest_radius
+        An animal is at rest while the fixes of a window spread less than this (root mean square). Judged
+        from the position noise if not given.
+    window
+        The number of fixes over which entropy and rest are judged.
+    dimension
+        The number of delayed copies of the path that each window compares.
+    lag
+        The delay between those copies.
+    scaling
+        'isotropic' gives the same entropy on every heading. 'per-column' reproduces Roberts et al. (2004),
+        and is inflated where tracks run along a grid axis.
+    use_altitude
+        Measure entropy in three dimensions. GPS altitude is much noisier than position.
+    categorical
+        Rasters or columns whose numbers are classes, such as land cover. Judged from the values if not
+        given.
+    continuous
+        Rasters that hold a quantity, although they have only a few whole numbers.
+    elevation
+        Rasters that hold heights, and so have a slope. Found by name (elevation, DEM, SRTM...) if not
+        given.
+    complete_layers
+        Trust vector layers beyond their own extent, as for the turbines of one wind farm. Otherwise fixes
+        out there get missing values.
+    radius
+        The distance around each fix within which lines, polygons and points are added up. By default 300 m,
+        or a size that suits a much smaller or larger study.
+    weather
+        A CSV file with a column of times, whose other columns are matched to the fixes.
+    neighbours
+        How many of the nearest other animals to measure; 0 for none. By default 1, if the animals were
+        tracked together.
+    species
+        The column with each animal's species, sex or role. The nearest neighbour of each is then measured.
+    neighbour_radius
+        The distance within which neighbours are counted. By default about three times that to the nearest.
+    seed
+        The same input, options and seed always give the same result.
+    near
+        How close to a feature a fix must be to count as near it. By default about half the length of path
+        that one fix's state rests on.
+    permutations
+        How many times the landscape is shifted and turned at random, to see what chance can do.
+    corridor_tracks
+        How many tracks must cross a cell in the direct state. By default 2% of the tracks, at least 3, and
+        more than the animals in the largest group or herd.
+    per_track
+        Fit each track on its own, with states matched across tracks, instead of one model for all.
+    model
+        Apply the model.json of an earlier run instead of fitting a new one.
+    focal
+        Explain the behaviour of this value of the species column only. The others still count as
+        neighbours.
+    covariate
+        Columns of the tracks to offer as drivers too, or optional covariates such as home_bearing.
+    exclude
+        Covariates or layers not to offer as drivers. A * stands for any text, as in *_cover.
+    max_terms
+        The most terms that the driver model may have. The evidence decides how many it keeps.
+    smoothing
+        The standard deviation of a Gaussian smoother; 0 for none. By default 3 x 3 cells.
+    extent
+        The area to map, in longitude and latitude. By default all of the tracks.
+    overwrite
+        Also replace results that were edited, and files in the way from elsewhere. Inputs are never
+        replaced.
+    period
+        Also write maps for each calendar period. Seasons are three months long, starting with December.
+    compare
+        Subtract this group, written as site=north, from each of the others; or 'pairs' for every pair.
+    separate_models
+        Fit each group's states on their own. State maps then cannot be compared between groups.
+    fixes_format
+        Write the analysed fixes to the GeoPackage, to fixes.parquet (far quicker for many millions), or not
+        at all.
+    partition_size
+        Work through the study in partitions of about this many fixes. By default only a very large study
+        is.
+    progress
+        Called with the name of a stage and the share of it that is done. It may raise Cancelled.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> import geoengine
+    >>> geoengine.sample("sample")
+    >>> geoengine.analyse("sample/flights.csv.gz", "results", state_names=["direct", "winding"])
+    """
+
+def inspect(
+    tracks: _Path | DataFrame | Any | Tracks | Iterable[_Path | DataFrame | Any | Tracks],
+    *,
+    track: str | int | Iterable[str | int] | None = (),
+    animal: str | int | None = None,
+    time: str | int | Iterable[str | int] | None = (),
+    home: Sequence[float] | str | None = None,
+    trim: bool | None = True,
+    group: str | int | None = None,
+    x: str | int | None = None,
+    y: str | int | None = None,
+    altitude: str | int | None = None,
+    date_order: Literal['auto', 'dmy', 'mdy', 'ymd'] | None = 'auto',
+    time_unit: Literal['auto', 's', 'ms', 'min', 'h', 'd', 'hhmm', 'excel'] | None = 'auto',
+    timezone: str | None = None,
+    input_crs: str | int | CRS | None = None,
+    crs: str | int | CRS | None = None,
+    interval: float | str | timedelta | None = None,
+    max_dop: float | None = None,
+    deployments: _Path | None = None,
+    find_undeployed: bool | None = True,
+    max_speed: float | None = None,
+    max_gap: float | str | timedelta | None = None,
+    rest_radius: float | None = None,
+    window: int | None = 30,
+    json: bool | None = False,
+    progress: Progress = ...,
+) -> Result:
+    r"""Show how the files are read and what cleaning would do, without writing anything.
+
+    Lists the columns that were taken and why, the tracks with their intervals and extent, and what
+    would be set aside. Run it first on files that are new to you.
+
+    Parameters
+    ----------
+    tracks
+        GPS fixes: files, folders or patterns.
+    track
+        The column, or columns, that tell one track from another. Found by name if not given.
+    animal
+        The column that names the animal, or 'file' or 'folder' for their names. Found by name if not given;
+        failing that, each track is an animal.
+    time
+        The column with the time of each fix, or a date column and a time column, or the parts from year to
+        second. Found if not given. 'none' ignores the times, and takes the rows to be one interval apart.
+    home
+        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
+        not given.
+    trim
+        Whether to set aside the fixes that follow arrival at a shared destination.
+    group
+        The column that names animals tracked together.
+    x
+        The column of longitudes or eastings, by name or by number from 1. Found by name if not given.
+    y
+        The column of latitudes or northings, by name or by number from 1. Found by name if not given.
+    altitude
+        The column of altitudes. Found by name if not given.
+    date_order
+        How to read a date such as 03/04/2021. 'auto' settles it from the whole column, or says that it
+        cannot.
+    time_unit
+        What a time that is a plain number counts. 'excel' is a spreadsheet's day number.
+    timezone
+        The zone of times that do not state their own, such as Europe/London or +02:00. They are converted
+        to UTC. Without it they stay as written.
+    input_crs
+        The coordinate system of the input, such as EPSG:32630, or 'local' for plain metres.
+    crs
+        The projected coordinate system of the results, in metres. By default the national grid.
+    interval
+        Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
+        moved. Chosen from the data if not given. For a file without times, the time between its rows.
+    max_dop
+        Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
+    deployments
+        A CSV file or workbook with the columns animal, start and end. An animal's fixes outside its periods
+        are set aside, and those within them are taken as deployed. Judged from the tracks if not given.
+    find_undeployed
+        Whether to find and set aside fixes before deployment, in transport, and after death or loss of the
+        tag.
+    max_speed
+        Faster steps, in metres a second, are position errors. Judged from the data if not given.
+    max_gap
+        A longer silence of the tag is not taken as a step. By default that is about six of the usual
+        intervals, or of those of a slower schedule.
+    rest_radius
+        An animal is at rest while the fixes of a window spread less than this (root mean square). Judged
+        from the position noise if not given.
+    window
+        The number of fixes over which entropy and rest are judged.
+    json
+        Print the findings as JSON, for scripts.
+    progress
+        Called with the name of a stage and the share of it that is done. It may raise Cancelled.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> import geoengine
+    >>> geoengine.sample("sample")
+    >>> geoengine.inspect("sample/flights.csv.gz")
+    """
+
+def prepare(
+    tracks: _Path | DataFrame | Any | Tracks | Iterable[_Path | DataFrame | Any | Tracks],
+    out: _Path,
+    *,
+    track: str | int | Iterable[str | int] | None = (),
+    animal: str | int | None = None,
+    time: str | int | Iterable[str | int] | None = (),
+    home: Sequence[float] | str | None = None,
+    trim: bool | None = True,
+    group: str | int | None = None,
+    x: str | int | None = None,
+    y: str | int | None = None,
+    altitude: str | int | None = None,
+    date_order: Literal['auto', 'dmy', 'mdy', 'ymd'] | None = 'auto',
+    time_unit: Literal['auto', 's', 'ms', 'min', 'h', 'd', 'hhmm', 'excel'] | None = 'auto',
+    timezone: str | None = None,
+    input_crs: str | int | CRS | None = None,
+    crs: str | int | CRS | None = None,
+    interval: float | str | timedelta | None = None,
+    max_dop: float | None = None,
+    deployments: _Path | None = None,
+    find_undeployed: bool | None = True,
+    max_speed: float | None = None,
+    max_gap: float | str | timedelta | None = None,
+    rest_radius: float | None = None,
+    window: int | None = 30,
+    overwrite: bool | None = False,
+    progress: Progress = ...,
+) -> Result:
+    r"""Clean and project tracks, keeping every input row with its status.
+
+    Projects the fixes to the national grid and marks duplicates, position spikes, rest, and what
+    follows arrival at a shared destination. Nothing is deleted: the column fix_status says what became
+    of each row.
+
+    Parameters
+    ----------
+    tracks
+        GPS fixes: files, folders or patterns.
+    out
+        The GeoPackage to write.
+    track
+        The column, or columns, that tell one track from another. Found by name if not given.
+    animal
+        The column that names the animal, or 'file' or 'folder' for their names. Found by name if not given;
+        failing that, each track is an animal.
+    time
+        The column with the time of each fix, or a date column and a time column, or the parts from year to
+        second. Found if not given. 'none' ignores the times, and takes the rows to be one interval apart.
+    home
+        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
+        not given.
+    trim
+        Whether to set aside the fixes that follow arrival at a shared destination.
+    group
+        The column that names animals tracked together.
+    x
+        The column of longitudes or eastings, by name or by number from 1. Found by name if not given.
+    y
+        The column of latitudes or northings, by name or by number from 1. Found by name if not given.
+    altitude
+        The column of altitudes. Found by name if not given.
+    date_order
+        How to read a date such as 03/04/2021. 'auto' settles it from the whole column, or says that it
+        cannot.
+    time_unit
+        What a time that is a plain number counts. 'excel' is a spreadsheet's day number.
+    timezone
+        The zone of times that do not state their own, such as Europe/London or +02:00. They are converted
+        to UTC. Without it they stay as written.
+    input_crs
+        The coordinate system of the input, such as EPSG:32630, or 'local' for plain metres.
+    crs
+        The projected coordinate system of the results, in metres. By default the national grid.
+    interval
+        Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
+        moved. Chosen from the data if not given. For a file without times, the time between its rows.
+    max_dop
+        Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
+    deployments
+        A CSV file or workbook with the columns animal, start and end. An animal's fixes outside its periods
+        are set aside, and those within them are taken as deployed. Judged from the tracks if not given.
+    find_undeployed
+        Whether to find and set aside fixes before deployment, in transport, and after death or loss of the
+        tag.
+    max_speed
+        Faster steps, in metres a second, are position errors. Judged from the data if not given.
+    max_gap
+        A longer silence of the tag is not taken as a step. By default that is about six of the usual
+        intervals, or of those of a slower schedule.
+    rest_radius
+        An animal is at rest while the fixes of a window spread less than this (root mean square). Judged
+        from the position noise if not given.
+    window
+        The number of fixes over which entropy and rest are judged.
+    overwrite
+        Also replace results that were edited, and files in the way from elsewhere. Inputs are never
+        replaced.
+    progress
+        Called with the name of a stage and the share of it that is done. It may raise Cancelled.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> import geoengine
+    >>> geoengine.sample("sample")
+    >>> geoengine.prepare("sample/flights.csv.gz", "prepared.gpkg", max_speed=40)
+    """
+
+def entropy(
+    tracks: _Path | DataFrame | Any | Tracks | Iterable[_Path | DataFrame | Any | Tracks],
+    out: _Path,
+    *,
+    track: str | int | Iterable[str | int] | None = (),
+    animal: str | int | None = None,
+    time: str | int | Iterable[str | int] | None = (),
+    home: Sequence[float] | str | None = None,
+    trim: bool | None = True,
+    group: str | int | None = None,
+    x: str | int | None = None,
+    y: str | int | None = None,
+    altitude: str | int | None = None,
+    date_order: Literal['auto', 'dmy', 'mdy', 'ymd'] | None = 'auto',
+    time_unit: Literal['auto', 's', 'ms', 'min', 'h', 'd', 'hhmm', 'excel'] | None = 'auto',
+    timezone: str | None = None,
+    input_crs: str | int | CRS | None = None,
+    crs: str | int | CRS | None = None,
+    interval: float | str | timedelta | None = None,
+    max_dop: float | None = None,
+    deployments: _Path | None = None,
+    find_undeployed: bool | None = True,
+    max_speed: float | None = None,
+    max_gap: float | str | timedelta | None = None,
+    rest_radius: float | None = None,
+    window: int | None = 30,
+    dimension: int | None = 5,
+    lag: int | None = 1,
+    scaling: Literal['isotropic', 'per-column'] | None = 'isotropic',
+    use_altitude: bool | None = False,
+    overwrite: bool | None = False,
+    progress: Progress = ...,
+) -> Result:
+    r"""Measure the entropy of the path around each fix.
+
+    Entropy, in bits, is near zero on a straight path and rises as the path winds. It is left empty
+    where the animal rests, and within half a window of the end of a track or a gap.
+
+    Parameters
+    ----------
+    tracks
+        GPS fixes: files, folders or patterns.
+    out
+        The GeoPackage to write.
+    track
+        The column, or columns, that tell one track from another. Found by name if not given.
+    animal
+        The column that names the animal, or 'file' or 'folder' for their names. Found by name if not given;
+        failing that, each track is an animal.
+    time
+        The column with the time of each fix, or a date column and a time column, or the parts from year to
+        second. Found if not given. 'none' ignores the times, and takes the rows to be one interval apart.
+    home
+        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
+        not given.
+    trim
+        Whether to set aside the fixes that follow arrival at a shared destination.
+    group
+        The column that names animals tracked together.
+    x
+        The column of longitudes or eastings, by name or by number from 1. Found by name if not given.
+    y
+        The column of latitudes or northings, by name or by number from 1. Found by name if not given.
+    altitude
+        The column of altitudes. Found by name if not given.
+    date_order
+        How to read a date such as 03/04/2021. 'auto' settles it from the whole column, or says that it
+        cannot.
+    time_unit
+        What a time that is a plain number counts. 'excel' is a spreadsheet's day number.
+    timezone
+        The zone of times that do not state their own, such as Europe/London or +02:00. They are converted
+        to UTC. Without it they stay as written.
+    input_crs
+        The coordinate system of the input, such as EPSG:32630, or 'local' for plain metres.
+    crs
+        The projected coordinate system of the results, in metres. By default the national grid.
+    interval
+        Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
+        moved. Chosen from the data if not given. For a file without times, the time between its rows.
+    max_dop
+        Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
+    deployments
+        A CSV file or workbook with the columns animal, start and end. An animal's fixes outside its periods
+        are set aside, and those within them are taken as deployed. Judged from the tracks if not given.
+    find_undeployed
+        Whether to find and set aside fixes before deployment, in transport, and after death or loss of the
+        tag.
+    max_speed
+        Faster steps, in metres a second, are position errors. Judged from the data if not given.
+    max_gap
+        A longer silence of the tag is not taken as a step. By default that is about six of the usual
+        intervals, or of those of a slower schedule.
+    rest_radius
+        An animal is at rest while the fixes of a window spread less than this (root mean square). Judged
+        from the position noise if not given.
+    window
+        The number of fixes over which entropy and rest are judged.
+    dimension
+        The number of delayed copies of the path that each window compares.
+    lag
+        The delay between those copies.
+    scaling
+        'isotropic' gives the same entropy on every heading. 'per-column' reproduces Roberts et al. (2004),
+        and is inflated where tracks run along a grid axis.
+    use_altitude
+        Measure entropy in three dimensions. GPS altitude is much noisier than position.
+    overwrite
+        Also replace results that were edited, and files in the way from elsewhere. Inputs are never
+        replaced.
+    progress
+        Called with the name of a stage and the share of it that is done. It may raise Cancelled.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> import geoengine
+    >>> geoengine.sample("sample")
+    >>> geoengine.entropy("sample/flights.csv.gz", "entropy.gpkg", window=40)
+    """
+
+def states(
+    tracks: _Path | DataFrame | Any | Tracks | Iterable[_Path | DataFrame | Any | Tracks],
+    out: _Path,
+    *,
+    track: str | int | Iterable[str | int] | None = (),
+    animal: str | int | None = None,
+    time: str | int | Iterable[str | int] | None = (),
+    landscape: _Layer | Mapping[str, _Layer] | Iterable[_Layer | Mapping[str, _Layer]] | None = (),
+    observe: str | Iterable[str] | None = ('auto',),
+    states: int | Literal['auto'] | None = 'auto',
+    state_names: str | Iterable[str] | None = (),
+    transition_covariate: str | Iterable[str] | None = (),
+    home: Sequence[float] | str | None = None,
+    trim: bool | None = True,
+    report: bool | None = True,
+    group: str | int | None = None,
+    x: str | int | None = None,
+    y: str | int | None = None,
+    altitude: str | int | None = None,
+    date_order: Literal['auto', 'dmy', 'mdy', 'ymd'] | None = 'auto',
+    time_unit: Literal['auto', 's', 'ms', 'min', 'h', 'd', 'hhmm', 'excel'] | None = 'auto',
+    timezone: str | None = None,
+    input_crs: str | int | CRS | None = None,
+    crs: str | int | CRS | None = None,
+    interval: float | str | timedelta | None = None,
+    max_dop: float | None = None,
+    deployments: _Path | None = None,
+    find_undeployed: bool | None = True,
+    max_speed: float | None = None,
+    max_gap: float | str | timedelta | None = None,
+    rest_radius: float | None = None,
+    window: int | None = 30,
+    dimension: int | None = 5,
+    lag: int | None = 1,
+    scaling: Literal['isotropic', 'per-column'] | None = 'isotropic',
+    use_altitude: bool | None = False,
+    categorical: str | Iterable[str] | None = (),
+    continuous: str | Iterable[str] | None = (),
+    elevation: str | Iterable[str] | None = (),
+    complete_layers: bool | None = False,
+    radius: float | None = None,
+    weather: _Path | None = None,
+    neighbours: int | None = None,
+    species: str | int | None = None,
+    neighbour_radius: float | None = None,
+    seed: int | None = 0,
+    per_track: bool | None = False,
+    model: _Path | None = None,
+    overwrite: bool | None = False,
+    progress: Progress = ...,
+) -> Result:
+    r"""Find behavioural states with a hidden Markov model, or apply a saved model.
+
+    Gives each fix its likeliest state and the probability of every state. The model is saved beside the
+    output, as NAME.model.json, and can be applied to other tracks. NAME.parameters.csv has its
+    parameters with intervals. The observed variables are entropy, or step length and turning angle, as
+    suits the interval between fixes, unless you choose others. Landscape layers act on the transition
+    probabilities.
+
+    Parameters
+    ----------
+    tracks
+        GPS fixes: files, folders or patterns.
+    out
+        The GeoPackage to write.
+    track
+        The column, or columns, that tell one track from another. Found by name if not given.
+    animal
+        The column that names the animal, or 'file' or 'folder' for their names. Found by name if not given;
+        failing that, each track is an animal.
+    time
+        The column with the time of each fix, or a date column and a time column, or the parts from year to
+        second. Found if not given. 'none' ignores the times, and takes the rows to be one interval apart.
+    landscape
+        A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
+    observe
+        What tells the states apart: any of entropy, step, speed, turn and your own columns. With 'auto' it
+        is entropy where most fixes are seconds apart, and otherwise steps and turns. To choose a family,
+        write step:log-normal or turn:wrapped-cauchy; the others are gaussian, gamma and von-mises.
+    states
+        How many behavioural states to fit. With 'auto' the evidence decides.
+    state_names
+        Names for layers, bands and legends, such as resting,travelling: from the lowest entropy or shortest
+        step up. They also set the number of states.
+    transition_covariate
+        What the chance of changing state depends on: columns, landscape layers by name or path,
+        time_of_day, or any other covariate that the covariates tool measures.
+    home
+        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
+        not given.
+    trim
+        Whether to set aside the fixes that follow arrival at a shared destination.
+    report
+        Write a page with the findings, maps and methods, which opens in any browser.
+    group
+        The column that names animals tracked together.
+    x
+        The column of longitudes or eastings, by name or by number from 1. Found by name if not given.
+    y
+        The column of latitudes or northings, by name or by number from 1. Found by name if not given.
+    altitude
+        The column of altitudes. Found by name if not given.
+    date_order
+        How to read a date such as 03/04/2021. 'auto' settles it from the whole column, or says that it
+        cannot.
+    time_unit
+        What a time that is a plain number counts. 'excel' is a spreadsheet's day number.
+    timezone
+        The zone of times that do not state their own, such as Europe/London or +02:00. They are converted
+        to UTC. Without it they stay as written.
+    input_crs
+        The coordinate system of the input, such as EPSG:32630, or 'local' for plain metres.
+    crs
+        The projected coordinate system of the results, in metres. By default the national grid.
+    interval
+        Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
+        moved. Chosen from the data if not given. For a file without times, the time between its rows.
+    max_dop
+        Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
+    deployments
+        A CSV file or workbook with the columns animal, start and end. An animal's fixes outside its periods
+        are set aside, and those within them are taken as deployed. Judged from the tracks if not given.
+    find_undeployed
+        Whether to find and set aside fixes before deployment, in transport, and after death or loss of the
+        tag.
+    max_speed
+        Faster steps, in metres a second, are position errors. Judged from the data if not given.
+    max_gap
+        A longer silence of the tag is not taken as a step. By default that is about six of the usual
+        intervals, or of those of a slower schedule.
+    rest_radius
+        An animal is at rest while the fixes of a window spread less than this (root mean square). Judged
+        from the position noise if not given.
+    window
+        The number of fixes over which entropy and rest are judged.
+    dimension
+        The number of delayed copies of the path that each window compares.
+    lag
+        The delay between those copies.
+    scaling
+        'isotropic' gives the same entropy on every heading. 'per-column' reproduces Roberts et al. (2004),
+        and is inflated where tracks run along a grid axis.
+    use_altitude
+        Measure entropy in three dimensions. GPS altitude is much noisier than position.
+    categorical
+        Rasters or columns whose numbers are classes, such as land cover. Judged from the values if not
+        given.
+    continuous
+        Rasters that hold a quantity, although they have only a few whole numbers.
+    elevation
+        Rasters that hold heights, and so have a slope. Found by name (elevation, DEM, SRTM...) if not
+        given.
+    complete_layers
+        Trust vector layers beyond their own extent, as for the turbines of one wind farm. Otherwise fixes
+        out there get missing values.
+    radius
+        The distance around each fix within which lines, polygons and points are added up. By default 300 m,
+        or a size that suits a much smaller or larger study.
+    weather
+        A CSV file with a column of times, whose other columns are matched to the fixes.
+    neighbours
+        How many of the nearest other animals to measure; 0 for none. By default 1, if the animals were
+        tracked together.
+    species
+        The column with each animal's species, sex or role. The nearest neighbour of each is then measured.
+    neighbour_radius
+        The distance within which neighbours are counted. By default about three times that to the nearest.
+    seed
+        The same input, options and seed always give the same result.
+    per_track
+        Fit each track on its own, with states matched across tracks, instead of one model for all.
+    model
+        Apply the model.json of an earlier run instead of fitting a new one.
+    overwrite
+        Also replace results that were edited, and files in the way from elsewhere. Inputs are never
+        replaced.
+    progress
+        Called with the name of a stage and the share of it that is done. It may raise Cancelled.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> import geoengine
+    >>> geoengine.sample("sample")
+    >>> geoengine.states("sample/flights.csv.gz", "steps.gpkg", observe=["step", "turn"], states=2)
+    """
+
+def rasterise(
+    tracks: _Path | DataFrame | Any | Tracks | Iterable[_Path | DataFrame | Any | Tracks],
+    column: str | int,
+    out: _Path,
+    *,
+    track: str | int | Iterable[str | int] | None = (),
+    animal: str | int | None = None,
+    time: str | int | Iterable[str | int] | None = (),
+    home: Sequence[float] | str | None = None,
+    trim: bool | None = True,
+    cell_size: float | None = None,
+    group: str | int | None = None,
+    x: str | int | None = None,
+    y: str | int | None = None,
+    altitude: str | int | None = None,
+    date_order: Literal['auto', 'dmy', 'mdy', 'ymd'] | None = 'auto',
+    time_unit: Literal['auto', 's', 'ms', 'min', 'h', 'd', 'hhmm', 'excel'] | None = 'auto',
+    timezone: str | None = None,
+    input_crs: str | int | CRS | None = None,
+    crs: str | int | CRS | None = None,
+    interval: float | str | timedelta | None = None,
+    max_dop: float | None = None,
+    deployments: _Path | None = None,
+    find_undeployed: bool | None = True,
+    max_speed: float | None = None,
+    max_gap: float | str | timedelta | None = None,
+    rest_radius: float | None = None,
+    window: int | None = 30,
+    smoothing: float | None = None,
+    extent: Sequence[float] | str | None = None,
+    overwrite: bool | None = False,
+    progress: Progress = ...,
+) -> Result:
+    r"""Map any numeric column of the fixes as a smoothed raster.
+
+    Each cell holds the mean over tracks of each track's own mean there, so one circling animal does not
+    outweigh ten that pass. Cells that no track came near stay empty.
+
+    Parameters
+    ----------
+    tracks
+        GPS fixes: files, folders or patterns.
+    column
+        The numeric column to map.
+    out
+        The GeoTIFF to write.
+    track
+        The column, or columns, that tell one track from another. Found by name if not given.
+    animal
+        The column that names the animal, or 'file' or 'folder' for their names. Found by name if not given;
+        failing that, each track is an animal.
+    time
+        The column with the time of each fix, or a date column and a time column, or the parts from year to
+        second. Found if not given. 'none' ignores the times, and takes the rows to be one interval apart.
+    home
+        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
+        not given.
+    trim
+        Whether to set aside the fixes that follow arrival at a shared destination.
+    cell_size
+        The side of a raster cell. By default 150 m, or a round size that suits a smaller or larger study.
+    group
+        The column that names animals tracked together.
+    x
+        The column of longitudes or eastings, by name or by number from 1. Found by name if not given.
+    y
+        The column of latitudes or northings, by name or by number from 1. Found by name if not given.
+    altitude
+        The column of altitudes. Found by name if not given.
+    date_order
+        How to read a date such as 03/04/2021. 'auto' settles it from the whole column, or says that it
+        cannot.
+    time_unit
+        What a time that is a plain number counts. 'excel' is a spreadsheet's day number.
+    timezone
+        The zone of times that do not state their own, such as Europe/London or +02:00. They are converted
+        to UTC. Without it they stay as written.
+    input_crs
+        The coordinate system of the input, such as EPSG:32630, or 'local' for plain metres.
+    crs
+        The projected coordinate system of the results, in metres. By default the national grid.
+    interval
+        Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
+        moved. Chosen from the data if not given. For a file without times, the time between its rows.
+    max_dop
+        Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
+    deployments
+        A CSV file or workbook with the columns animal, start and end. An animal's fixes outside its periods
+        are set aside, and those within them are taken as deployed. Judged from the tracks if not given.
+    find_undeployed
+        Whether to find and set aside fixes before deployment, in transport, and after death or loss of the
+        tag.
+    max_speed
+        Faster steps, in metres a second, are position errors. Judged from the data if not given.
+    max_gap
+        A longer silence of the tag is not taken as a step. By default that is about six of the usual
+        intervals, or of those of a slower schedule.
+    rest_radius
+        An animal is at rest while the fixes of a window spread less than this (root mean square). Judged
+        from the position noise if not given.
+    window
+        The number of fixes over which entropy and rest are judged.
+    smoothing
+        The standard deviation of a Gaussian smoother; 0 for none. By default 3 x 3 cells.
+    extent
+        The area to map, in longitude and latitude. By default all of the tracks.
+    overwrite
+        Also replace results that were edited, and files in the way from elsewhere. Inputs are never
+        replaced.
+    progress
+        Called with the name of a stage and the share of it that is done. It may raise Cancelled.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> import geoengine
+    >>> geoengine.sample("sample")
+    >>> geoengine.entropy("sample/flights.csv.gz", "measured.gpkg")
+    >>> geoengine.rasterise("measured.gpkg", out="entropy.tif", column="entropy")
+    """
+
+def covariates(
+    tracks: _Path | DataFrame | Any | Tracks | Iterable[_Path | DataFrame | Any | Tracks],
+    out: _Path,
+    *,
+    track: str | int | Iterable[str | int] | None = (),
+    animal: str | int | None = None,
+    time: str | int | Iterable[str | int] | None = (),
+    home: Sequence[float] | str | None = None,
+    trim: bool | None = True,
+    landscape: _Layer | Mapping[str, _Layer] | Iterable[_Layer | Mapping[str, _Layer]] | None = (),
+    group: str | int | None = None,
+    x: str | int | None = None,
+    y: str | int | None = None,
+    altitude: str | int | None = None,
+    date_order: Literal['auto', 'dmy', 'mdy', 'ymd'] | None = 'auto',
+    time_unit: Literal['auto', 's', 'ms', 'min', 'h', 'd', 'hhmm', 'excel'] | None = 'auto',
+    timezone: str | None = None,
+    input_crs: str | int | CRS | None = None,
+    crs: str | int | CRS | None = None,
+    interval: float | str | timedelta | None = None,
+    max_dop: float | None = None,
+    deployments: _Path | None = None,
+    find_undeployed: bool | None = True,
+    max_speed: float | None = None,
+    max_gap: float | str | timedelta | None = None,
+    rest_radius: float | None = None,
+    window: int | None = 30,
+    categorical: str | Iterable[str] | None = (),
+    continuous: str | Iterable[str] | None = (),
+    elevation: str | Iterable[str] | None = (),
+    complete_layers: bool | None = False,
+    radius: float | None = None,
+    weather: _Path | None = None,
+    neighbours: int | None = None,
+    species: str | int | None = None,
+    neighbour_radius: float | None = None,
+    overwrite: bool | None = False,
+    progress: Progress = ...,
+) -> Result:
+    r"""Measure the landscape, the weather and the other animals at each fix.
+
+    Adds raster values and slope, the distance to each kind of feature and how much of it lies nearby,
+    the distance from release and to home, and the nearest neighbours of animals tracked together. A fix
+    that a layer does not cover gets no value.
+
+    Parameters
+    ----------
+    tracks
+        GPS fixes: files, folders or patterns.
+    out
+        The GeoPackage to write.
+    track
+        The column, or columns, that tell one track from another. Found by name if not given.
+    animal
+        The column that names the animal, or 'file' or 'folder' for their names. Found by name if not given;
+        failing that, each track is an animal.
+    time
+        The column with the time of each fix, or a date column and a time column, or the parts from year to
+        second. Found if not given. 'none' ignores the times, and takes the rows to be one interval apart.
+    home
+        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
+        not given.
+    trim
+        Whether to set aside the fixes that follow arrival at a shared destination.
+    landscape
+        A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
+    group
+        The column that names animals tracked together.
+    x
+        The column of longitudes or eastings, by name or by number from 1. Found by name if not given.
+    y
+        The column of latitudes or northings, by name or by number from 1. Found by name if not given.
+    altitude
+        The column of altitudes. Found by name if not given.
+    date_order
+        How to read a date such as 03/04/2021. 'auto' settles it from the whole column, or says that it
+        cannot.
+    time_unit
+        What a time that is a plain number counts. 'excel' is a spreadsheet's day number.
+    timezone
+        The zone of times that do not state their own, such as Europe/London or +02:00. They are converted
+        to UTC. Without it they stay as written.
+    input_crs
+        The coordinate system of the input, such as EPSG:32630, or 'local' for plain metres.
+    crs
+        The projected coordinate system of the results, in metres. By default the national grid.
+    interval
+        Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
+        moved. Chosen from the data if not given. For a file without times, the time between its rows.
+    max_dop
+        Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
+    deployments
+        A CSV file or workbook with the columns animal, start and end. An animal's fixes outside its periods
+        are set aside, and those within them are taken as deployed. Judged from the tracks if not given.
+    find_undeployed
+        Whether to find and set aside fixes before deployment, in transport, and after death or loss of the
+        tag.
+    max_speed
+        Faster steps, in metres a second, are position errors. Judged from the data if not given.
+    max_gap
+        A longer silence of the tag is not taken as a step. By default that is about six of the usual
+        intervals, or of those of a slower schedule.
+    rest_radius
+        An animal is at rest while the fixes of a window spread less than this (root mean square). Judged
+        from the position noise if not given.
+    window
+        The number of fixes over which entropy and rest are judged.
+    categorical
+        Rasters or columns whose numbers are classes, such as land cover. Judged from the values if not
+        given.
+    continuous
+        Rasters that hold a quantity, although they have only a few whole numbers.
+    elevation
+        Rasters that hold heights, and so have a slope. Found by name (elevation, DEM, SRTM...) if not
+        given.
+    complete_layers
+        Trust vector layers beyond their own extent, as for the turbines of one wind farm. Otherwise fixes
+        out there get missing values.
+    radius
+        The distance around each fix within which lines, polygons and points are added up. By default 300 m,
+        or a size that suits a much smaller or larger study.
+    weather
+        A CSV file with a column of times, whose other columns are matched to the fixes.
+    neighbours
+        How many of the nearest other animals to measure; 0 for none. By default 1, if the animals were
+        tracked together.
+    species
+        The column with each animal's species, sex or role. The nearest neighbour of each is then measured.
+    neighbour_radius
+        The distance within which neighbours are counted. By default about three times that to the nearest.
+    overwrite
+        Also replace results that were edited, and files in the way from elsewhere. Inputs are never
+        replaced.
+    progress
+        Called with the name of a stage and the share of it that is done. It may raise Cancelled.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> import geoengine
+    >>> geoengine.sample("sample")
+    >>> geoengine.covariates("sample/flights.csv.gz", "covariates.gpkg", landscape="sample/elevation.tif")
+    """
+
+def drivers(
+    tracks: _Path | DataFrame | Any | Tracks | Iterable[_Path | DataFrame | Any | Tracks],
+    out: _Path,
+    *,
+    track: str | int | Iterable[str | int] | None = (),
+    animal: str | int | None = None,
+    time: str | int | Iterable[str | int] | None = (),
+    landscape: _Layer | Mapping[str, _Layer] | Iterable[_Layer | Mapping[str, _Layer]] | None = (),
+    observe: str | Iterable[str] | None = ('auto',),
+    states: int | Literal['auto'] | None = 'auto',
+    target: str | None = 'entropy',
+    cell_size: float | None = None,
+    home: Sequence[float] | str | None = None,
+    trim: bool | None = True,
+    state_names: str | Iterable[str] | None = (),
+    transition_covariate: str | Iterable[str] | None = (),
+    report: bool | None = True,
+    group: str | int | None = None,
+    x: str | int | None = None,
+    y: str | int | None = None,
+    altitude: str | int | None = None,
+    date_order: Literal['auto', 'dmy', 'mdy', 'ymd'] | None = 'auto',
+    time_unit: Literal['auto', 's', 'ms', 'min', 'h', 'd', 'hhmm', 'excel'] | None = 'auto',
+    timezone: str | None = None,
+    input_crs: str | int | CRS | None = None,
+    crs: str | int | CRS | None = None,
+    interval: float | str | timedelta | None = None,
+    max_dop: float | None = None,
+    deployments: _Path | None = None,
+    find_undeployed: bool | None = True,
+    max_speed: float | None = None,
+    max_gap: float | str | timedelta | None = None,
+    rest_radius: float | None = None,
+    window: int | None = 30,
+    dimension: int | None = 5,
+    lag: int | None = 1,
+    scaling: Literal['isotropic', 'per-column'] | None = 'isotropic',
+    use_altitude: bool | None = False,
+    categorical: str | Iterable[str] | None = (),
+    continuous: str | Iterable[str] | None = (),
+    elevation: str | Iterable[str] | None = (),
+    complete_layers: bool | None = False,
+    radius: float | None = None,
+    weather: _Path | None = None,
+    neighbours: int | None = None,
+    species: str | int | None = None,
+    neighbour_radius: float | None = None,
+    seed: int | None = 0,
+    per_track: bool | None = False,
+    model: _Path | None = None,
+    focal: str | None = None,
+    covariate: str | Iterable[str] | None = (),
+    exclude: str | Iterable[str] | None = (),
+    max_terms: int | None = 40,
+    smoothing: float | None = None,
+    extent: Sequence[float] | str | None = None,
+    overwrite: bool | None = False,
+    progress: Progress = ...,
+) -> Result:
+    r"""Find what in the landscape, and which other animals, go with a behaviour.
+
+    Fits a small radial basis model that keeps only the effects that the evidence supports, tests it on
+    animals that it has not seen, and draws a response curve for each driver and a map of the
+    prediction. If nothing predicts the behaviour, it says so.
+
+    Parameters
+    ----------
+    tracks
+        GPS fixes: files, folders or patterns.
+    out
+        The folder for the results.
+    track
+        The column, or columns, that tell one track from another. Found by name if not given.
+    animal
+        The column that names the animal, or 'file' or 'folder' for their names. Found by name if not given;
+        failing that, each track is an animal.
+    time
+        The column with the time of each fix, or a date column and a time column, or the parts from year to
+        second. Found if not given. 'none' ignores the times, and takes the rows to be one interval apart.
+    landscape
+        A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
+    observe
+        What tells the states apart: any of entropy, step, speed, turn and your own columns. With 'auto' it
+        is entropy where most fixes are seconds apart, and otherwise steps and turns. To choose a family,
+        write step:log-normal or turn:wrapped-cauchy; the others are gaussian, gamma and von-mises.
+    states
+        How many behavioural states to fit. With 'auto' the evidence decides.
+    target
+        entropy, speed, turning, a state's probability such as p_state2, or any numeric column; approach,
+        how fast the gap to the nearest neighbour closes, or speed_toward, the animal's own part in that.
+        With `species`, also approach_NAME and speed_toward_NAME.
+    cell_size
+        The side of a raster cell. By default 150 m, or a round size that suits a smaller or larger study.
+    home
+        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
+        not given.
+    trim
+        Whether to set aside the fixes that follow arrival at a shared destination.
+    state_names
+        Names for layers, bands and legends, such as resting,travelling: from the lowest entropy or shortest
+        step up. They also set the number of states.
+    transition_covariate
+        What the chance of changing state depends on: columns, landscape layers by name or path,
+        time_of_day, or any other covariate that the covariates tool measures.
+    report
+        Write a page with the findings, maps and methods, which opens in any browser.
+    group
+        The column that names animals tracked together.
+    x
+        The column of longitudes or eastings, by name or by number from 1. Found by name if not given.
+    y
+        The column of latitudes or northings, by name or by number from 1. Found by name if not given.
+    altitude
+        The column of altitudes. Found by name if not given.
+    date_order
+        How to read a date such as 03/04/2021. 'auto' settles it from the whole column, or says that it
+        cannot.
+    time_unit
+        What a time that is a plain number counts. 'excel' is a spreadsheet's day number.
+    timezone
+        The zone of times that do not state their own, such as Europe/London or +02:00. They are converted
+        to UTC. Without it they stay as written.
+    input_crs
+        The coordinate system of the input, such as EPSG:32630, or 'local' for plain metres.
+    crs
+        The projected coordinate system of the results, in metres. By default the national grid.
+    interval
+        Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
+        moved. Chosen from the data if not given. For a file without times, the time between its rows.
+    max_dop
+        Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
+    deployments
+        A CSV file or workbook with the columns animal, start and end. An animal's fixes outside its periods
+        are set aside, and those within them are taken as deployed. Judged from the tracks if not given.
+    find_undeployed
+        Whether to find and set aside fixes before deployment, in transport, and after death or loss of the
+        tag.
+    max_speed
+        Faster steps, in metres a second, are position errors. Judged from the data if not given.
+    max_gap
+        A longer silence of the tag is not taken as a step. By default that is about six of the usual
+        intervals, or of those of a slower schedule.
+    rest_radius
+        An animal is at rest while the fixes of a window spread less than this (root mean square). Judged
+        from the position noise if not given.
+    window
+        The number of fixes over which entropy and rest are judged.
+    dimension
+        The number of delayed copies of the path that each window compares.
+    lag
+        The delay between those copies.
+    scaling
+        'isotropic' gives the same entropy on every heading. 'per-column' reproduces Roberts et al. (2004),
+        and is inflated where tracks run along a grid axis.
+    use_altitude
+        Measure entropy in three dimensions. GPS altitude is much noisier than position.
+    categorical
+        Rasters or columns whose numbers are classes, such as land cover. Judged from the values if not
+        given.
+    continuous
+        Rasters that hold a quantity, although they have only a few whole numbers.
+    elevation
+        Rasters that hold heights, and so have a slope. Found by name (elevation, DEM, SRTM...) if not
+        given.
+    complete_layers
+        Trust vector layers beyond their own extent, as for the turbines of one wind farm. Otherwise fixes
+        out there get missing values.
+    radius
+        The distance around each fix within which lines, polygons and points are added up. By default 300 m,
+        or a size that suits a much smaller or larger study.
+    weather
+        A CSV file with a column of times, whose other columns are matched to the fixes.
+    neighbours
+        How many of the nearest other animals to measure; 0 for none. By default 1, if the animals were
+        tracked together.
+    species
+        The column with each animal's species, sex or role. The nearest neighbour of each is then measured.
+    neighbour_radius
+        The distance within which neighbours are counted. By default about three times that to the nearest.
+    seed
+        The same input, options and seed always give the same result.
+    per_track
+        Fit each track on its own, with states matched across tracks, instead of one model for all.
+    model
+        Apply the drivers.json of an earlier run to these tracks and layers, instead of fitting a new model.
+    focal
+        Explain the behaviour of this value of the species column only. The others still count as
+        neighbours.
+    covariate
+        Columns of the tracks to offer as drivers too, or optional covariates such as home_bearing.
+    exclude
+        Covariates or layers not to offer as drivers. A * stands for any text, as in *_cover.
+    max_terms
+        The most terms that the driver model may have. The evidence decides how many it keeps.
+    smoothing
+        The standard deviation of a Gaussian smoother; 0 for none. By default 3 x 3 cells.
+    extent
+        The area to map, in longitude and latitude. By default all of the tracks.
+    overwrite
+        Also replace results that were edited, and files in the way from elsewhere. Inputs are never
+        replaced.
+    progress
+        Called with the name of a stage and the share of it that is done. It may raise Cancelled.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> import geoengine
+    >>> geoengine.sample("sample")
+    >>> geoengine.drivers("sample/flights.csv.gz", "drivers", landscape="sample/landscape.gpkg", report=False)
+    """
+
+def overlay(
+    analysis: _Path,
+    out: _Path,
+    *,
+    landscape: _Layer | Mapping[str, _Layer] | Iterable[_Layer | Mapping[str, _Layer]] | None = (),
+    class_field: str | Iterable[str] | None = (),
+    report: bool | None = True,
+    categorical: str | Iterable[str] | None = (),
+    continuous: str | Iterable[str] | None = (),
+    elevation: str | Iterable[str] | None = (),
+    complete_layers: bool | None = False,
+    seed: int | None = 0,
+    near: float | None = None,
+    permutations: int | None = 999,
+    corridor_tracks: int | None = None,
+    overwrite: bool | None = False,
+    progress: Progress = ...,
+) -> Result:
+    r"""Test whether states go with landscape features, and find corridors.
+
+    Gives the time in each state on, near and away from each kind of feature. Tests whether states,
+    changes of state and headings go with features more than they do when the landscape is shifted and
+    turned at random. `analysis` is the results folder of analyse or the GeoPackage from states; given a
+    raster such as states.tif, it writes plain statistics for each polygon.
+
+    Parameters
+    ----------
+    analysis
+        The results folder of analyse, or the GeoPackage from states. Or a raster such as states.tif, for
+        plain statistics in each polygon.
+    out
+        The folder for the results.
+    landscape
+        A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
+    class_field
+        Also test each class of this field, such as each type of road. Write LAYER:FIELD for one layer only.
+    report
+        Write a page with the findings, maps and methods, which opens in any browser.
+    categorical
+        Rasters or columns whose numbers are classes, such as land cover. Judged from the values if not
+        given.
+    continuous
+        Rasters that hold a quantity, although they have only a few whole numbers.
+    elevation
+        Rasters that hold heights, and so have a slope. Found by name (elevation, DEM, SRTM...) if not
+        given.
+    complete_layers
+        Trust vector layers beyond their own extent, as for the turbines of one wind farm. Otherwise fixes
+        out there get missing values.
+    seed
+        The same input, options and seed always give the same result.
+    near
+        How close to a feature a fix must be to count as near it. By default about half the length of path
+        that one fix's state rests on.
+    permutations
+        How many times the landscape is shifted and turned at random, to see what chance can do.
+    corridor_tracks
+        How many tracks must cross a cell in the direct state. By default 2% of the tracks, at least 3, and
+        more than the animals in the largest group or herd.
+    overwrite
+        Also replace results that were edited, and files in the way from elsewhere. Inputs are never
+        replaced.
+    progress
+        Called with the name of a stage and the share of it that is done. It may raise Cancelled.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> import geoengine
+    >>> geoengine.sample("sample")
+    >>> geoengine.states("sample/flights.csv.gz", "states.gpkg", states=2, report=False)
+    >>> geoengine.overlay("states.gpkg", "overlay", landscape="sample/landscape.gpkg:roads", permutations=99)
+    """
+
+def sample(
+    out: _Path,
+    *,
+    overwrite: bool | None = False,
+    progress: Progress = ...,
+) -> Result:
+    r"""Write the simulated sample study that the manual's examples use.
+
+    Twelve birds fly home from four sites, over roads, woods, ponds and hills. All of it is simulated,
+    so the true behaviours and their causes are known: README.md lists them. The project sample.qgz
+    opens it in QGIS.
+
+    Parameters
+    ----------
+    out
+        The folder for the sample study.
+    overwrite
+        Also replace results that were edited, and files in the way from elsewhere. Inputs are never
+        replaced.
+    progress
+        Called with the name of a stage and the share of it that is done. It may raise Cancelled.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> import geoengine
+    >>> geoengine.sample("sample")
+    """
+
+def simulate(
+    out: _Path,
+    *,
+    model: _Path | None = None,
+    count: int | None = 48,
+    length: int | None = 1000,
+    behaviours: int | None = 3,
+    seed: int | None = 0,
+    overwrite: bool | None = False,
+    progress: Progress = ...,
+) -> Result:
+    r"""Simulate tracks whose true states are known.
+
+    Use them to try the tool, or to see whether a study of a given size can tell its states apart. The
+    column true_state holds the answer.
+
+    Parameters
+    ----------
+    out
+        The file to write.
+    model
+        Draw tracks from the model.json of an earlier run, instead of the built-in flight behaviours.
+    count
+        How many tracks to draw.
+    length
+        The length of each track.
+    behaviours
+        How many of the built-in behaviours (direct, meandering, circling) the animals switch between.
+    seed
+        The same seed gives the same tracks.
+    overwrite
+        Also replace results that were edited, and files in the way from elsewhere. Inputs are never
+        replaced.
+    progress
+        Called with the name of a stage and the share of it that is done. It may raise Cancelled.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> import geoengine
+    >>> geoengine.simulate("simulated.csv", count=6, length=500)
+    """
+
+def batch(
+    study: _Path,
+    *,
+    out: _Path | None = None,
+    dry_run: bool | None = False,
+    overwrite: bool | None = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = ...,
+) -> Result:
+    r"""Run all the analyses that a study file lists.
+
+    The file, in TOML, lists studies, how to split them and which options to vary. Jobs run side by
+    side. One that fails does not stop the others, and running the file again skips those that are
+    finished.
+
+    Parameters
+    ----------
+    study
+        The TOML file that lists the analyses.
+    out
+        The folder for the results, instead of the one that the file names.
+    dry_run
+        Check the file and list its jobs, without running them.
+    overwrite
+        Also replace results that were edited, and files in the way from elsewhere. Inputs are never
+        replaced.
+    workers
+        How many jobs or partitions to work on at once. By default one for each core; fewer need less
+        memory.
+    scheduler
+        The address of a Dask scheduler to run on, such as tcp://127.0.0.1:8786.
+    progress
+        Called with the name of a stage and the share of it that is done. It may raise Cancelled.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> import geoengine
+    >>> geoengine.sample("sample")
+    >>> from pathlib import Path
+    >>> Path("study.toml").write_text('tracks = "sample/flights.csv.gz"\nsweep.window = [20, 40]')
+    >>> geoengine.batch("study.toml", dry_run=True)
+    """
