@@ -23,7 +23,7 @@ from geoengine.tracks.tracks import Tracks as Tracks
 from geoengine.measures.entropy import track_entropy as track_entropy
 from geoengine.hmm.fitting import fit_states as fit_states
 from geoengine.rbf.fitting import fit_drivers as fit_drivers
-from geoengine.rbf.series import fit_series as fit_series
+from geoengine.rbf.fitting import fit_series as fit_series
 from geoengine.steps.driver_models import load_drivers as load_drivers
 
 _Path: TypeAlias = str | PathLike[str]

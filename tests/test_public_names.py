@@ -29,7 +29,7 @@ def test_mypy_sees_the_signatures(tmp_path, monkeypatch):
         "[mypy-geoengine,geoengine.result]\nfollow_imports = silent\n"
     )
     monkeypatch.chdir(tmp_path)
-    found = dict(re.findall(r'use.py:(\d): (?:error|note(?=: Revealed)): (.*)', api.run(["use.py"])[0]))
+    found = dict(re.findall(r"use.py:(\d): (?:error|note(?=: Revealed)): (.*)", api.run(["use.py"])[0]))
     assert found.keys() == set("2345")
     assert "geoengine.result.Result" in found["2"]
     assert '"anaylse"' in found["3"] and '"n_states"' in found["4"] and '"date_order"' in found["5"]
@@ -38,7 +38,9 @@ def test_mypy_sees_the_signatures(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", [*OPERATIONS, *FUNCTIONS])
 def test_a_declared_function_documents_its_parameters_and_its_example_runs(name, tmp_path, monkeypatch):
     function = getattr(geoengine, name)
-    assert all(f"\n{parameter}\n    " in function.__doc__ for parameter in inspect.signature(function).parameters)
+    assert all(
+        f"\n{parameter}\n    " in function.__doc__ for parameter in inspect.signature(function).parameters
+    )
     assert not re.search(r"--[a-z]", function.__doc__)
     example = "".join(step.source for step in doctest.DocTestParser().get_examples(function.__doc__))
     assert f"geoengine.{name}(" in example

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from geoengine.errors import GeoengineError, InputError, OptionError
-from geoengine.options import OPERATIONS, Kind
+from geoengine.options import OPERATIONS, Kind, as_key, respell
 from geoengine.options.catalogue import AnalyseOptions
 from geoengine.options.parsing import parse_options
 from geoengine.reading import names_a_file
@@ -99,10 +99,15 @@ def _jobs(name: str, folder: str, study: dict[str, Any], base: Path, out: Path) 
         try:
             jobs.append(Job(job, name, swept, parse_options(_ANALYSE, given | {"out": out / job}), out))
         except OptionError as problem:
-            problems += str(problem).splitlines()
+            problems += in_keys(str(problem), given).splitlines()
     if problems:
         raise OptionError("\n".join(dict.fromkeys(problems)))
     return jobs
+
+
+def in_keys(message: str, given: dict[str, Any]) -> str:
+    """Return a message about a job, with its options spelled as in the study file."""
+    return respell(message, as_key, _ANALYSE, given.values())
 
 
 def _spelt_as_in_python(table: dict[str, Any]) -> dict[str, Any]:

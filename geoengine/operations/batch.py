@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from geoengine.batching.job_cache import cache_job, cache_key, cached_job, input_files, is_finished
-from geoengine.batching.study_file import Job, read_study_file
+from geoengine.batching.study_file import Job, in_keys, read_study_file
 from geoengine.batching.workers import Workers, dask_workers, local_workers
 from geoengine.errors import GeoengineError, OutputError
 from geoengine.operations import analyse
@@ -114,7 +114,7 @@ def _plan(jobs: list[Job], waiting: list[Job]) -> Result:
         try:
             input_files(job)
         except GeoengineError as problem:
-            warnings.append(f"{job.name} would fail: {problem}")
+            warnings.append(f"{job.name} would fail: {in_keys(str(problem), vars(job.options))}")
     entries = [{"job": job.name, "status": "to run" if job.name in to_run else "finished"} for job in jobs]
     lines = [f"{entry['job']}: {entry['status']}" for entry in entries]
     lines.append(f"{len(waiting)} of {counted(len(jobs), 'job')} would run.")
@@ -127,16 +127,14 @@ def _entry(job: Job, outcome: float | Exception | None) -> dict[str, Any]:
         message = (
             str(outcome) if isinstance(outcome, GeoengineError) else f"{type(outcome).__name__}: {outcome}"
         )
-        return entry | {"status": "failed", "message": message}
+        return entry | {"status": "failed", "message": in_keys(message, vars(job.options))}
     summary = json.loads((job.options.out / "summary.json").read_bytes())
     return entry | {
         "status": "skipped" if outcome is None else "done",
         "seconds": None if outcome is None else round(outcome, 2),
         "folder": job.name,
-        **{
-            key: summary.get(key, ())
-            for key in ("tracks", "analysed_fixes", "n_states", "groups", "warnings")
-        },
+        **{key: summary.get(key, ()) for key in ("tracks", "analysed_fixes", "n_states", "groups")},
+        "warnings": [in_keys(warning, vars(job.options)) for warning in summary.get("warnings", ())],
         "files": cached_job(job.options.out)["files"],
     }
 

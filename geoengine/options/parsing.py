@@ -38,7 +38,7 @@ def parse_options(operation: Operation, given: Mapping[str, Any]) -> Any:
             values[name] = _parse(option, value)
         except ValueError as problem:
             shown = repr(value) if isinstance(value, (str, os.PathLike)) else reprlib.repr(value)
-            problems.append(f"{option.flag} {problem}, not {shown}.")
+            problems.append(f"{name if option.kind is Kind.SWITCH else option.flag} {problem}, not {shown}.")
     if problems:
         raise OptionError("\n".join(problems))
     if hasattr(operation.options_type, "given"):

@@ -97,5 +97,5 @@ def test_a_partition_with_nothing_to_analyse_is_skipped(tmp_path):
 
 
 def test_what_needs_all_tracks_at_once_is_refused(sample, tmp_path):
-    with pytest.raises(OptionError, match="per.track.* needs all tracks in memory"):
+    with pytest.raises(OptionError, match="--per-track needs all tracks in memory"):
         in_partitions(sample / "flights.csv.gz", tmp_path, per_track=True)

@@ -9,10 +9,20 @@ from geoengine.options import OPERATIONS, as_key, as_keyword, as_label, respell
 @pytest.mark.parametrize(
     ("text", "keyword", "key", "label"),
     [
-        ("or give --date-order.", "or give `date_order`.", "or give `date_order`.", "or give “{date_order}”."),
+        (
+            "or give --date-order.",
+            "or give `date_order`.",
+            "or give `date_order`.",
+            "or give “{date_order}”.",
+        ),
         ("--date-order dmy if", 'date_order="dmy" if', 'date_order = "dmy" if', "“{date_order}” dmy if"),
         ("Use --no-trim.", "Use trim=False.", "Use trim = false.", "Untick “{trim}”."),
-        ("or pass --overwrite", "or pass overwrite=True", "or pass overwrite = true", "or tick “{overwrite}”"),
+        (
+            "or pass --overwrite",
+            "or pass overwrite=True",
+            "or pass overwrite = true",
+            "or tick “{overwrite}”",
+        ),
         ("--per-track needs", "`per_track` needs", "`per_track` needs", "“{per_track}” needs"),
         ("try --cell-size 1.5.", "try cell_size=1.5.", "try cell_size = 1.5.", "try “{cell_size}” 1.5."),
         ("--home=-1.5,51", "home=[-1.5, 51]", "home = [-1.5, 51]", "“{home}” -1.5,51"),
@@ -44,7 +54,7 @@ def test_python_errors_name_keywords_and_keep_the_name_of_a_file(tmp_path, monke
     monkeypatch.chdir(tmp_path)
     rows = [f"03/04/2021 10:00:{second:02},51.7,-1.{2000 + second}" for second in range(9)]
     (tmp_path / "--x").write_text("\n".join(["time,lat,lon", *rows, "04/04/2021 10:00:00,51.7,-1.3"]))
-    (tmp_path / "--y").write_text("time,a,b\n2021-05-31 10:00:00,p,q\n")
+    (tmp_path / "--y").write_text("time,a,b\n2021-05-31 10:00:00,1,2\n2021-05-31 10:00:01,1,2\n")
     with pytest.raises(geoengine.InputError, match=r"--y .* with `x` and") as caught:
         geoengine.inspect("--y")
     assert "x" in caught.value.options
