@@ -9,8 +9,7 @@ from hmmlearn.vhmm import VariationalGaussianHMM
 from benchmarks.harness import best_time, compare, real_data
 from geoengine import fit_states
 from geoengine.arrays import Floats
-from geoengine.hmm.families import blank_model
-from geoengine.hmm.search import Search
+from geoengine.hmm.selection import Search, initial_model
 from geoengine.hmm.series import as_series
 from geoengine.options.measuring import MeasuringOptions
 from geoengine.progress import silent
@@ -73,7 +72,7 @@ def dynamax_iteration(sequences: list[Floats], states: int) -> float:
 def our_iteration(sequences: list[Floats], states: int) -> float:
     """Return the seconds for both steps and the free energy, part of the way through a fit."""
     series = as_series(sequences)
-    search = Search(series, blank_model(series, 1), 0, lambda: None)
+    search = Search(series, initial_model(series, 1), 0, lambda: None)
     hmm = search.best(states, tolerance=1e4).hmm
 
     def iterate() -> None:

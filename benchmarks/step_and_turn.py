@@ -12,13 +12,11 @@ from benchmarks.harness import best_time, compare, real_data
 from benchmarks.hmm import PEER, peer_iteration
 from geoengine import fit_states
 from geoengine.arrays import Floats
-from geoengine.hmm.circular import VonMises
-from geoengine.hmm.families import blank_model
-from geoengine.hmm.learning import learn
-from geoengine.hmm.positive import Gamma
+from geoengine.hmm.em import Data, Hmm, run_em
+from geoengine.hmm.emissions import Gamma, VonMises
+from geoengine.hmm.selection import initial_model
 from geoengine.hmm.series import Series
-from geoengine.hmm.structure import Data, Hmm
-from geoengine.hmm.switching import Markov
+from geoengine.hmm.transitions import Markov
 from geoengine.options.modelling import ModellingOptions
 from geoengine.progress import silent
 from geoengine.steps.modelling import find_states, observe_for_states
@@ -81,8 +79,8 @@ def balanced_accuracy(path: Path, observe: tuple[str, ...]) -> tuple[float, Seri
 
 def random_starts(series: Series, count: int = 50) -> tuple[float, int]:
     """Return the best log-likelihood from random starting values, and how many closed in on a repeated value."""
-    blank, rng = blank_model(series, 1, STEP_AND_TURN), np.random.default_rng(0)
-    data, steps = Data.prepare(series, blank), series.values[series.values[:, 0] > 0, 0]
+    initial, rng = initial_model(series, 1, STEP_AND_TURN), np.random.default_rng(0)
+    data, steps = Data.prepare(series, initial), series.values[series.values[:, 0] > 0, 0]
     zero_mass = np.full(2, 0.02) if (series.values[:, 0] == 0).any() else None
     sound = []
     for _ in range(count):
@@ -92,10 +90,10 @@ def random_starts(series: Series, count: int = 50) -> tuple[float, int]:
             VonMises.of(1, rng.choice([0, np.pi], 2), np.exp(rng.uniform(-1, 4, 2))),
         )
         emissions = tuple(
-            part.at(start.parameters) for part, start in zip(blank.emissions, starts, strict=True)
+            part.at(start.parameters) for part, start in zip(initial.emissions, starts, strict=True)
         )
-        switching = Markov.of(np.full(2, 0.5), np.array([[stay, 1 - stay], [1 - stay, stay]]))
-        fit = learn(Hmm(switching, emissions), data.expect, 1e-4)
+        transitions = Markov.of(np.full(2, 0.5), np.array([[stay, 1 - stay], [1 - stay, stay]]))
+        fit = run_em(Hmm(transitions, emissions), data.expect, 1e-4)
         if not fit.collapsed:
             sound.append(data.expect(fit.hmm).log_likelihood)
     return max(sound), count - len(sound)

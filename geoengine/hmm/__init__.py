@@ -3,19 +3,21 @@
 Other packages import from here, never from the modules within.
 """
 
-from geoengine.hmm.checks import autocorrelation, emit, long_run_shares, shares_through_cycle
-from geoengine.hmm.circular import Circular, wrapped
-from geoengine.hmm.documents import reading_model
-from geoengine.hmm.families import FAMILIES
-from geoengine.hmm.fitting import MOST_STATES, check_independent, check_varies, fit_states, refine
-from geoengine.hmm.intervals import Uncertainty, interval_of
-from geoengine.hmm.model import StateModel
-from geoengine.hmm.per_track import TrackModels, fit_each
-from geoengine.hmm.positive import Positive
+from geoengine.hmm.em import Statistics
+from geoengine.hmm.emissions import FAMILIES, Circular, Positive, wrapped
+from geoengine.hmm.fitting import (
+    MOST_STATES,
+    TrackModels,
+    check_independent,
+    check_varies,
+    fit_each,
+    fit_states,
+    refine,
+)
+from geoengine.hmm.model import StateModel, autocorrelation, emit, reading_model
 from geoengine.hmm.series import Series
-from geoengine.hmm.structure import Statistics
-from geoengine.hmm.switching import Markov
-from geoengine.hmm.tables import COLUMNS
+from geoengine.hmm.transitions import Markov, long_run_shares, shares_through_cycle
+from geoengine.hmm.uncertainty import COLUMNS, Uncertainty, interval_of
 
 __all__ = [
     "COLUMNS",

@@ -1,30 +1,31 @@
-"""Fits one model to all sequences."""
+"""Fits one model to all sequences, or one to each track."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from geoengine.arrays import Floats
+from geoengine.arrays import Floats, Integers
 from geoengine.errors import AnalysisError, InputError, OptionError
-from geoengine.hmm.circular import Circular
-from geoengine.hmm.counting import compare_counts, evidence_row
-from geoengine.hmm.covariates import Logit
-from geoengine.hmm.families import FAMILIES, blank_model
-from geoengine.hmm.learning import convergence_tolerance, learn
-from geoengine.hmm.model import StateModel, gaussian_steps_scaled
-from geoengine.hmm.overlap import estimate_overlap
-from geoengine.hmm.positive import Positive
-from geoengine.hmm.search import Search
-from geoengine.hmm.series import Series, as_series
-from geoengine.hmm.structure import Hmm, Statistics
+from geoengine.hmm.em import Data, Hmm, Statistics, Tick, convergence_tolerance, run_em
+from geoengine.hmm.emissions import FAMILIES, Circular, Positive
+from geoengine.hmm.gaussian import GaussianPosterior
+from geoengine.hmm.model import StateModel, checked_owners, gaussian_steps_scaled
+from geoengine.hmm.selection import Search, compare_counts, evidence_row, initial_model
+from geoengine.hmm.series import Series, as_series, estimate_overlap
+from geoengine.hmm.transitions import Logit, Markov, MarkovPosterior
 from geoengine.progress import Progress, silent
 
 MOST_STATES = 20
 MOST_VARIABLES = 30
 MOST_COEFFICIENTS = 500
+# In independent observations:
+_PRIOR_WEIGHT = 2.0  # what the pooled model counts for in each state
+_LEAST_VISIT = 3.0  # what a track must have of a state to move it
+_HELD_WEIGHT = 1e6
 
 
 def fit_states(
@@ -42,22 +43,19 @@ def fit_states(
 ) -> StateModel:
     """Fit a hidden Markov model. No starting values are needed.
 
-    `sequences` is a list of (n,) or (n, d) arrays, with NaN for missing values; each starts its own chain.
-    With `states="auto"` the evidence chooses among 1 to `max_states`.
+    A Gaussian model without covariates is variational Bayes, and any other maximum likelihood.
 
-    `families` names the distribution of each column: "gaussian" (the default), "gamma", "log-normal",
-    "von-mises" or "wrapped-cauchy". `covariates` has an (n, c) array for each sequence; row t governs the move
-    into step t. A Gaussian model without covariates is variational Bayes, and any other maximum likelihood.
-
-    `step_column` is the index of the step lengths or speeds, if any. The rounding of positions is then kept from
-    passing for states.
-
-    `durations` has an (n,) array for each sequence: the time from each row to the next, in usual intervals. The
-    `step_column` must then hold lengths, not speeds. Steps grow and turns spread as a fitted power of the duration.
-
-    `overlap` is the length of the sliding windows that the values come from: 30 for `track_entropy`. The
-    count is then chosen on windows that do not overlap, and every state must outlast a window. It is 1 for a
-    plain series, and is judged from the values if not given.
+    - `sequences`: a list of (n,) or (n, d) arrays, with NaN for missing values. Each starts its own chain.
+    - `states`: their number, or "auto" to choose among 1 to `max_states`.
+    - `families`: the distribution of each column: "gaussian" (the default), "gamma", "log-normal", "von-mises" or
+      "wrapped-cauchy".
+    - `step_column`: the index of the step lengths, if any. Rounded positions are then kept from passing for states.
+    - `covariates`: an (n, c) array for each sequence. Row t governs the transition into step t.
+    - `durations`: an (n,) array for each sequence, of the time from each row to the next in usual intervals. Steps
+      grow, and turns spread, as a fitted power of it. The `step_column` must then hold lengths, not speeds.
+    - `overlap`: the length of the sliding windows that the values come from: 30 for `track_entropy`, and 1 for a
+      plain series. It is judged from the values if not given.
+    - `seed`: of the starting points. `progress(stage, done)` is called along the way.
 
     >>> noise = np.random.default_rng(0).normal(size=400)
     >>> model = fit_states([np.repeat([1, 8, 1, 8], 100) + noise])
@@ -77,9 +75,9 @@ def fit_states(
     _check_fittable(series, 1 if states == "auto" else int(states), families)
     series = gaussian_steps_scaled(series, families, step_column)
     given, overlap = overlap, int(overlap or estimate_overlap(series))
-    blank = blank_model(series, overlap, families, step_column)
+    initial = initial_model(series, overlap, families, step_column)
     # Steps that merely drift are thinned like windows, but there is no window for their states to outlast.
-    windowed = overlap > 1 and (given is not None or blank.is_variational)
+    windowed = overlap > 1 and (given is not None or initial.is_variational)
     meter = _Meter(progress)
     tolerance = convergence_tolerance(series.observations, overlap)
 
@@ -88,11 +86,11 @@ def fit_states(
         apart = series.thinned(overlap)
         states = 1
         if (~np.isnan(apart.values)).any(axis=0).all():
-            search = Search(apart, blank, seed, meter.tick)
+            search = Search(apart, initial, seed, meter.tick)
             fit, evidence = compare_counts(
                 search,
                 max_states,
-                windowed or (overlap == 1 and _is_rounded_walk(blank)),
+                windowed or (overlap == 1 and _is_rounded_walk(initial)),
                 lambda done: meter.begin("Choosing the number of states", done, max_states),
             )
             states = fit.hmm.n_states
@@ -100,7 +98,7 @@ def fit_states(
     if evidence and overlap == 1:
         fit = search.finish(fit.hmm, tolerance)
     else:
-        search = Search(series, blank, seed, meter.tick)
+        search = Search(series, initial, seed, meter.tick)
         fit = search.best(int(states), tolerance)
     if series.covariates.size and fit.status != "failed":
         meter.begin("Fitting covariates")
@@ -110,10 +108,10 @@ def fit_states(
     return replace(model, step_column=step_column).in_order()
 
 
-def _is_rounded_walk(blank: Hmm) -> bool:
+def _is_rounded_walk(initial: Hmm) -> bool:
     """Whether steps and turns come from coarsely rounded positions, whose zigzags pass for brief states."""
-    is_rounded = any(isinstance(part, Positive) and part.unit for part in blank.families)
-    return is_rounded and any(isinstance(part, Circular) for part in blank.families)
+    is_rounded = any(isinstance(part, Positive) and part.unit for part in initial.families)
+    return is_rounded and any(isinstance(part, Circular) for part in initial.families)
 
 
 def refine(
@@ -122,6 +120,10 @@ def refine(
     """Carry a model of a sample to convergence on data that are held elsewhere.
 
     `gather(model)` returns the sum of `model.statistics` over all of those data.
+
+    >>> parts = np.repeat([1, 8, 1, 8], 100) + np.random.default_rng(0).normal(size=(2, 400))
+    >>> refine(fit_states(parts[0], 2), lambda m: m.statistics(parts[0]) + m.statistics(parts[1])).observations
+    800
     """
     meter = _Meter(progress)
     meter.begin("Fitting states")
@@ -134,7 +136,7 @@ def refine(
     if any(isinstance(part, Positive | Circular) and sums.ndim > 2 for part, sums in own):
         model = model.for_any_duration()  # the sample was regular, but the rest is not
     tolerance = convergence_tolerance(first.observations, model.overlap)
-    fit = learn(model.fitted.updated(first), expect, tolerance, tick=meter.tick)
+    fit = run_em(model.fitted.updated(first), expect, tolerance, tick=meter.tick)
     return replace(
         model,
         fitted=fit.hmm,
@@ -153,7 +155,7 @@ def _with_covariates(hmm: Hmm, series: Series) -> Hmm:
             f"{states} states and {terms - 1} covariates need {states * (states - 1) * terms} coefficients, and the "
             f"limit is {MOST_COEFFICIENTS}. Use fewer of either."
         )
-    return replace(hmm, switching=Logit.without_effects(hmm.switching, series.covariates))
+    return replace(hmm, transitions=Logit.without_effects(hmm.transitions, series.covariates))
 
 
 class _Meter:
@@ -223,3 +225,117 @@ def check_varies(values: Any, name: str) -> None:
         raise AnalysisError(f"{name} holds no values, so there is nothing to fit.")
     if highest - lowest <= 1e-13 * max(abs(lowest), abs(highest)):
         raise AnalysisError(f"{name} holds one constant value, {lowest:g}, which cannot tell states apart.")
+
+
+@dataclass(frozen=True, eq=False)
+class TrackModels:
+    """The model of all tracks together, and each track's own."""
+
+    pooled: StateModel
+    models: dict[Hashable, StateModel]
+
+    @property
+    def n_states(self) -> int:
+        return self.pooled.n_states
+
+    def decode(
+        self,
+        sequences: Any,
+        owners: Sequence[Hashable],
+        *,
+        durations: Any = None,
+        progress: Progress = silent,
+    ) -> tuple[Floats, Integers]:
+        """Like `StateModel.decode`, with each track's own model; an unknown track gets the pooled one."""
+        series, owners = _owned(sequences, owners, durations)
+        decoded = [self.pooled.decode([[]])]
+        for chain, owner in enumerate(owners):
+            progress("Assigning states", chain / len(owners))
+            decoded.append(self.models.get(owner, self.pooled).decode(series.chains(chain, chain + 1)))
+        probabilities, paths = zip(*decoded, strict=True)
+        return np.concatenate(probabilities), np.concatenate(paths)
+
+
+def _owned(sequences: Any, owners: Sequence[Hashable], durations: Any) -> tuple[Series, list[Hashable]]:
+    """Return the series, and the owner of each of its chains."""
+    lengths = np.diff(sequences.offsets) if isinstance(sequences, Series) else [len(s) for s in sequences]
+    kept = [owner for owner, length in zip(checked_owners(owners, lengths), lengths, strict=True) if length]
+    return as_series(sequences, None, durations), kept
+
+
+def fit_each(
+    sequences: Any,
+    owners: Sequence[Hashable],
+    states: int | str = "auto",
+    *,
+    families: Sequence[str] = (),
+    step_column: int | None = None,
+    durations: Any = None,
+    overlap: int | None = None,
+    max_states: int = 10,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> TrackModels:
+    """Fit a model to each track. `owners[i]` is the track of sequence i; the rest is as for `fit_states`.
+
+    The pooled model sets the number of states, and is each track's starting point and weak prior. So a short
+    track stays close to it, and a state that a track never visits is left unused.
+
+    >>> noise = np.random.default_rng(0).normal(size=400)
+    >>> each = fit_each([np.repeat([1, high, 1, high], 100) + noise for high in (8, 10)], ["ann", "bo"], 2)
+    >>> each.models["bo"].means.round().tolist()
+    [[1.0], [10.0]]
+    """
+    whole, owners = _owned(sequences, owners, durations)
+    owned: dict[Hashable, list[Integers]] = {}
+    for chain, owner in enumerate(owners):
+        owned.setdefault(owner, []).append(np.arange(*whole.offsets[chain : chain + 2]))
+    pooled = fit_states(
+        whole,
+        states,
+        families=families,
+        step_column=step_column,
+        overlap=overlap,
+        max_states=max_states,
+        seed=seed,
+        progress=progress,
+    )
+    totals = pooled.statistics(whole)
+    whole = gaussian_steps_scaled(whole, pooled.families, step_column)
+    models = {}
+    for done, (owner, own) in enumerate(owned.items()):
+        rows = np.concatenate(own)
+        series = whole.take(rows, whole.chain[rows])
+        if series.observations:
+            models[owner] = _adapt(
+                pooled, totals, series, partial(progress, "Fitting each track", done / len(owned))
+            )
+    return TrackModels(pooled, models)
+
+
+def _adapt(pooled: StateModel, totals: Statistics, series: Series, tick: Tick) -> StateModel:
+    """Fit one track. A state that it barely visits, or that strays into another's range, is held in place."""
+    data = Data.prepare(series, pooled.hmm)
+    pooled_terms = np.hstack([block.log_emission(pooled.hmm) for block in data.blocks])
+    held = data.probabilities(pooled.hmm)[:, series.observed].sum(axis=1) < _LEAST_VISIT * pooled.overlap
+    tolerance = 10 * convergence_tolerance(series.observations, pooled.overlap)
+    while True:
+        start = _at_prior(pooled, totals, np.where(held, _HELD_WEIGHT, _PRIOR_WEIGHT * pooled.overlap))
+        fit = run_em(start, data.expect, tolerance, tick=tick)
+        likeliest = np.einsum("kt,jt->kj", data.probabilities(fit.hmm), pooled_terms).argmax(axis=1)
+        strayed = (likeliest != np.arange(pooled.n_states)) & ~held
+        if not strayed.any():
+            model = StateModel.of(fit, evidence_row(fit, data), series.observations, pooled.overlap)
+            return replace(model, step_column=pooled.step_column)
+        held |= strayed
+
+
+def _at_prior(pooled: StateModel, totals: Statistics, weight: Floats) -> Hmm:
+    # The pooled transitions count for as long as it takes to leave each state once.
+    stay = np.diag(pooled.transition)[:, None]
+    counts = np.column_stack([pooled.initial, pooled.transition / np.maximum(1 - stay, 1e-4)])
+    if pooled.fitted.is_variational:
+        posterior = GaussianPosterior.around(pooled.hmm.emissions[0], weight)
+        return Hmm(MarkovPosterior(np.log(counts + 0.5), counts + 0.5), (posterior,))
+    parts: Any = zip(pooled.hmm.emissions, totals.parts[1:], strict=True)
+    return Hmm(Markov(np.log(counts), counts), tuple(part.as_prior(sums, weight) for part, sums in parts))

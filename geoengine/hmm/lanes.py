@@ -2,6 +2,9 @@
 
 The compiler vectorises long plain loops by itself, but not a recursion over a few states. Written with this
 type, such a recursion reads as usual and runs 16 copies in the processor's vector registers.
+
+Only `inference` uses it. It rests on the low-level extension API of numba, which any release may change, so
+pyproject.toml bounds numba to 0.60-0.68. Each numba fixes its own llvmlite, here 0.43-0.50.
 """
 
 import math

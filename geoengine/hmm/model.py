@@ -1,26 +1,30 @@
-"""A fitted model: its parameters, how the fit went, and what it says about sequences."""
+"""A fitted model: its parameters, what it says about sequences, and its serialisation as plain JSON values."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from geoengine.arrays import Floats, Integers
 from geoengine.errors import InputError
-from geoengine.hmm import checks, documents
-from geoengine.hmm.circular import Circular
-from geoengine.hmm.inference import forward_backward, viterbi
-from geoengine.hmm.intervals import Uncertainty, measure_uncertainty
-from geoengine.hmm.learning import Fit, Status
+from geoengine.hmm.em import Block, Data, Emission, Family, Fit, Hmm, Statistics, Status, TransitionModel
+from geoengine.hmm.emissions import FAMILIES, Circular, Timed, with_exponents
+from geoengine.hmm.gaussian import Gaussian
 from geoengine.hmm.series import Series, as_series
-from geoengine.hmm.structure import Data, Hmm, Statistics
-from geoengine.hmm.tables import parameter_rows
-from geoengine.hmm.timed import with_exponents
+from geoengine.hmm.transitions import Logit, Markov, long_run_shares
+from geoengine.hmm.uncertainty import Uncertainty, measure_uncertainty, parameter_rows
+from geoengine.kernels import kernel
 from geoengine.parallel import thread_map
 from geoengine.progress import Progress, silent
+
+_FARTHEST = 1e-15  # the least probability that a residual can show: about 8 standard deviations
+FORMAT_VERSION = 2
+_RANGES = ("centre", "scale", "lowest", "highest")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,6 +33,13 @@ class StateModel:
 
     `status` is "converged", "capped" (stopped at the limit of iterations) or "failed" (the arithmetic broke
     down). `evidence` has a row for each number of states that was tried, on every `overlap`-th value.
+
+    Methods take `sequences`, `covariates` and `durations` as `fit_states` does, or one of each for a `sequence`.
+
+    >>> from geoengine import fit_states
+    >>> model = fit_states([np.repeat([1, 8, 1, 8], 100) + np.random.default_rng(0).normal(size=400)])
+    >>> StateModel.from_dict(model.to_dict()).viterbi([0.5, 1.2, 7.7]).tolist()
+    [0, 0, 1]
     """
 
     fitted: Hmm  # posteriors, if the fit was variational
@@ -111,20 +122,20 @@ class StateModel:
     @property
     def initial(self) -> Floats:
         """The probability of starting in each state."""
-        return self.hmm.switching.typical()[0]
+        return self.hmm.transitions.typical()[0]
 
     @property
     def transition(self) -> Floats:
         """The probability of moving from the row's state to the column's in one step, at average covariates."""
-        return self.hmm.switching.typical()[1]
+        return self.hmm.transitions.typical()[1]
 
     def long_run_shares(self, covariates: Any = None) -> Floats:
         """Return the share of time in each state if covariates stayed at their means, or at each row given."""
         if covariates is None:
-            return checks.long_run_shares(self.transition)
+            return long_run_shares(self.transition)
         table = as_series([covariates]).values
         self._check_covariates(table)
-        return checks.long_run_shares(self.hmm.switching.matrices(table))
+        return long_run_shares(self.hmm.transitions.matrices(table))
 
     def probabilities(self, sequence: Any, covariates: Any = None, *, durations: Any = None) -> Floats:
         """Return the (n, states) probability of each state at each step, given the whole sequence."""
@@ -141,9 +152,10 @@ class StateModel:
         series = self._series(sequences, covariates, durations)
         if not len(series):
             return np.empty((0, self.n_states)), np.empty(0, dtype=np.int16)
+        hmm = self._suited(series).hmm
         probabilities, paths = zip(
             *thread_map(
-                partial(_decode, self._suited(series).hmm), series.blocks(), progress, "Assigning states"
+                lambda part: Block(part, hmm).decode(hmm), series.blocks(), progress, "Assigning states"
             ),
             strict=True,
         )
@@ -164,7 +176,7 @@ class StateModel:
         hmm = self._suited(series).hmm
 
         def of(numbered: tuple[int, Series]) -> Floats:
-            return checks.pseudo_residuals(hmm, numbered[1], np.random.default_rng([seed, numbered[0]]))
+            return _pseudo_residuals(hmm, numbered[1], np.random.default_rng([seed, numbered[0]]))
 
         return np.vstack(
             [
@@ -210,7 +222,10 @@ class StateModel:
         covariates: Sequence[str] = (),
         interval: float = 1.0,
     ) -> list[dict[str, Any]]:
-        """Return a row for each parameter, with its interval if the uncertainty is given. States count from 1 here."""
+        """Return a row for each parameter, with its interval if the `uncertainty` is given. States count from 1 here.
+
+        `variables` and `covariates` are their names, and `interval` is the time that a usual step takes.
+        """
         variables = variables or [f"column {index}" for index in range(len(self.families))]
         covariates = covariates or [f"covariate {index}" for index in range(self.n_covariates)]
         return parameter_rows(self.hmm, uncertainty, variables, covariates, interval)
@@ -233,15 +248,15 @@ class StateModel:
             raise InputError(
                 f"The length must be at least 1, with a row of covariates for each step, not {length}."
             )
-        return checks.simulate(self.hmm, table, np.random.default_rng(seed))
+        return _simulate(self.hmm, table, np.random.default_rng(seed))
 
     @property
     def n_covariates(self) -> int:
-        return self.hmm.switching.n_covariates
+        return self.hmm.transitions.n_covariates
 
     def to_dict(self) -> dict[str, Any]:
         """Return the model as plain JSON values."""
-        return documents.describe(self.hmm) | {
+        return _describe(self.hmm) | {
             "status": self.status,
             "iterations": self.iterations,
             "free_energy_history": list(self.free_energy_history),
@@ -255,8 +270,8 @@ class StateModel:
     @classmethod
     def from_dict(cls, document: Any, step_column: int | None = None) -> "StateModel":
         """Return the model that `to_dict` described, or raise `InputError`. Format 1 lacks its `step_column`."""
-        with documents.reading_model():
-            hmm = documents.restore(document)
+        with reading_model():
+            hmm = _restore(document)
             if document["status"] not in ("converged", "capped", "failed"):
                 raise ValueError(f"its status is {document['status']!r}")
             history = tuple(map(float, document["free_energy_history"]))
@@ -308,14 +323,6 @@ class StateModel:
             )
 
 
-def _decode(hmm: Hmm, series: Series) -> tuple[Floats, Integers]:
-    block = hmm.prepare(series)
-    layout, (initial, transition) = block.layout, hmm.switching.terms(block.covariates)
-    terms = (initial, layout.spacing.transitions(transition, layout.places), hmm.log_emission(block), layout)
-    path = viterbi(*terms)
-    return layout.gather(forward_backward(*terms).probabilities).T, path
-
-
 def gaussian_steps_scaled(series: Series, families: Sequence[str], step_column: int | None) -> Series:
     """Gaussian steps share a covariance matrix with other variables, so their exponent is fixed at 1/2."""
     is_gaussian = step_column is not None and (not families or families[step_column] == "gaussian")
@@ -331,3 +338,170 @@ def checked_owners(owners: Any, sequences: Any) -> Any:
 
 def _listed(covariates: Any) -> Any:
     return None if covariates is None else [covariates]
+
+
+def _pseudo_residuals(hmm: Hmm, series: Series, random: np.random.Generator) -> Floats:
+    """Return where each value falls in its forecast from the steps before it, as a standard normal deviate."""
+    forecast = Block(series, hmm).forecasts(hmm)
+    residuals = np.full(series.values.shape, np.nan)
+    for part in hmm.emissions:
+        for column in part.columns:
+            seen = ~np.isnan(series.values[:, column])
+            if isinstance(part, Timed) and series.spans is not None:
+                each = part.cdf(series.values[seen, column], part.own_durations(series.spans)[seen], random)
+            else:
+                each = part.family.cdf(series.values[seen, column], column, random)
+            below = (forecast[:, seen] * each).sum(axis=0)
+            residuals[seen, column] = ndtri(np.clip(below, _FARTHEST, 1 - _FARTHEST))
+    return residuals
+
+
+def autocorrelation(values: Floats, chain: Integers, lags: int) -> tuple[Floats, Integers]:
+    """Return the correlation of values 1 to `lags` steps apart in one chain, or NaN, and the pairs behind it."""
+    seen = ~np.isnan(values)
+    centred = np.where(seen, values - values[seen].mean(), 0)
+    correlations, counts = np.full(lags, np.nan), np.zeros(lags, dtype=int)
+    for lag in range(1, min(lags + 1, len(values))):
+        pairs = seen[lag:] & seen[:-lag] & (chain[lag:] == chain[:-lag])
+        now, then = centred[lag:][pairs], centred[:-lag][pairs]
+        counts[lag - 1] = len(now)
+        if now.any() and then.any():
+            correlations[lag - 1] = (now * then).sum() / np.sqrt((now**2).sum() * (then**2).sum())
+    return correlations, counts
+
+
+def _simulate(hmm: Hmm, covariates: Floats, random: np.random.Generator) -> tuple[Floats, Integers]:
+    """Return the values and states of one chain, with a step for each row of covariates."""
+    initial = hmm.transitions.typical()[0]
+    states = np.empty(len(covariates), dtype=np.int16)
+    states[0] = random.choice(hmm.n_states, p=initial / initial.sum())
+    moves = hmm.transitions.matrices(covariates if covariates.size else covariates[:1])
+    _walk(np.ascontiguousarray(moves), random.random(len(states)), states)
+    return emit(hmm, states, random), states
+
+
+def emit(hmm: Hmm, states: Integers, random: np.random.Generator) -> Floats:
+    """Return (steps, variables) values for a path of states."""
+    return hmm.by_variable([family.draw(states, random) for family in hmm.families])
+
+
+@kernel
+def _walk(moves: Floats, uniforms: Floats, states: Integers) -> None:
+    for t in range(1, len(states)):
+        state, left = 0, uniforms[t]
+        while state < moves.shape[1] - 1:
+            left -= moves[t if len(moves) > 1 else 0, states[t - 1], state]
+            if left < 0:
+                break
+            state += 1
+        states[t] = state
+
+
+def _describe(hmm: Hmm) -> dict[str, Any]:
+    """Return the parameters of a model of point estimates."""
+    initial, transition = hmm.transitions.typical()
+    document = {
+        "format_version": FORMAT_VERSION,
+        "n_states": hmm.n_states,
+        "initial": initial.tolist(),
+        "transition": transition.tolist(),
+        "emissions": [_describe_emission(part) for part in hmm.emissions],
+    }
+    if isinstance(hmm.transitions, Logit):
+        document["logit"] = {
+            key: getattr(hmm.transitions, key).tolist() for key in ("coefficients", *_RANGES)
+        }
+    return document
+
+
+def _restore(document: Any) -> Hmm:
+    """Undo `_describe`. Call it within `reading_model`."""
+    if document["format_version"] not in (1, FORMAT_VERSION):
+        raise ValueError(
+            f"its format_version is {document['format_version']!r}, which needs a later geoengine"
+        )
+    states = document["n_states"]
+    transitions = _restore_switching(document, states)
+    with np.errstate(all="ignore"):
+        emissions = tuple(_restore_emission(entry, states) for entry in document["emissions"])
+    columns = sorted(column for emission in emissions for column in emission.columns)
+    if not columns or columns != list(range(len(columns))):
+        raise ValueError("its emissions must cover each column once")
+    return Hmm(transitions, emissions)
+
+
+@contextmanager
+def reading_model(name: str = "This") -> Iterator[None]:
+    """Turn whatever is wrong with a document into one error."""
+    try:
+        yield
+    except (KeyError, TypeError, ValueError, OverflowError, RecursionError) as problem:
+        cause = problem.__cause__ if isinstance(problem, InputError) and problem.__cause__ else problem
+        reason = f"it has no {cause}" if isinstance(cause, KeyError) else str(cause).rstrip(".")
+        raise InputError(
+            f"{name} is not a usable state model: {reason}. Use the model.json of a run."
+        ) from cause
+
+
+def _describe_emission(part: Any) -> dict[str, Any]:
+    family = part.family
+    entry = {"family": family.name, "columns": list(family.columns)}
+    if isinstance(family, Gaussian):
+        return entry | {"mean": family.means.tolist(), "covariance": family.covariances.tolist()}
+    return entry | {quantity.name: quantity.values.tolist() for quantity in part.quantities()}
+
+
+def _restore_switching(document: Any, states: int) -> TransitionModel:
+    initial = _probabilities(document, "initial", (states,))
+    if "logit" not in document:
+        return Markov.of(initial, _probabilities(document, "transition", (states, states)))
+    entry = document["logit"]
+    covariates = len(entry["centre"])
+    ranges = [_numbers(entry, key, (covariates,)) for key in _RANGES]
+    if (ranges[1] <= 0).any():
+        raise ValueError("'scale' must be positive")
+    return Logit.of(initial, _numbers(entry, "coefficients", (states, states, 1 + covariates)), *ranges)
+
+
+def _restore_emission(entry: Any, states: int) -> Emission:
+    if entry["family"] not in FAMILIES:
+        raise ValueError(f"the family {entry['family']!r} is unknown")
+    columns = tuple(int(column) for column in entry["columns"])
+    if entry["family"] == Gaussian.name:
+        d = len(columns)
+        covariances = _numbers(entry, "covariance", (states, d, d))
+        if (
+            not np.allclose(covariances, covariances.transpose(0, 2, 1))
+            or (np.diagonal(covariances, 0, 1, 2) <= 0).any()
+        ):
+            raise ValueError("'covariance' must be symmetric and positive definite")
+        return Gaussian.of(columns, _numbers(entry, "mean", (states, d)), covariances)
+    given = {
+        key: _numbers(entry, key, (states,))
+        for key in ("mean", "sd", "zero_mass", "concentration")
+        if key in entry
+    }
+    family: Family = FAMILIES[entry["family"]].of(*columns, **given)
+    negative = any((numbers < 0).any() for key, numbers in given.items() if key != "mean")
+    if negative or np.any(given.get("zero_mass", 0) > 1) or not np.isfinite(family.weights).all():
+        raise ValueError(f"a parameter of its {family.name} is out of range")
+    if "duration_exponent" not in entry:
+        return family
+    exponents = _numbers(entry, "duration_exponent", (states,))
+    if (np.abs(exponents - 0.5) > 0.5).any():
+        raise ValueError("'duration_exponent' must be from 0 to 1")
+    return Timed.of(family, exponents)
+
+
+def _numbers(entry: Any, key: str, shape: tuple[int, ...]) -> Floats:
+    numbers = np.array(entry[key], dtype=np.float64)
+    if numbers.shape != shape or not np.isfinite(numbers).all():
+        raise ValueError(f"{key!r} must be finite numbers of shape {shape}")
+    return numbers
+
+
+def _probabilities(entry: Any, key: str, shape: tuple[int, ...]) -> Floats:
+    numbers = _numbers(entry, key, shape)
+    if (numbers < 0).any() or not np.allclose(numbers.sum(axis=-1), 1, atol=1e-3):
+        raise ValueError(f"{key!r} must be probabilities that sum to 1")
+    return numbers

@@ -1,4 +1,4 @@
-"""Observed sequences, checked and laid end to end."""
+"""Observed sequences, checked and laid end to end; their durations, and how far their values overlap."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,9 +9,40 @@ import numpy as np
 
 from geoengine.arrays import Flags, Floats, Integers, run_index, run_offsets
 from geoengine.errors import InputError
-from geoengine.hmm.durations import Spacing
 
+# Durations, in usual intervals, are rounded to one fixed scale, by 2.2% at most. So whatever depends on a duration
+# is worked out once for each bin, and statistics by bin add up over blocks and partitions.
+_PER_DOUBLING = 16
+USUAL = 6 * _PER_DOUBLING  # the bin of duration 1
+DURATIONS = 2.0 ** (np.arange(-USUAL, 12 * _PER_DOUBLING + 1) / _PER_DOUBLING)
 _BLOCK_STEPS = 24_576  # enough to hide the cost of a call, few enough to stay in the processor's cache
+_SMOOTH = 0.7  # correlation of neighbouring values
+_ZIGZAG = -0.15
+_BEYOND_DRIFT = 1.75
+_FEWEST_PAIRS = 100
+_MOST_PAIRS = 50_000
+
+
+def bins_of(durations: Floats) -> Integers:
+    """Return the place of each duration in `DURATIONS`.
+
+    >>> DURATIONS[bins_of(np.array([1.01, 3, 1e9]))].tolist()
+    [1.0, 3.0, 4096.0]
+    """
+    return (np.rint(_PER_DOUBLING * np.log2(durations)) + USUAL).clip(0, len(DURATIONS) - 1).astype(np.int16)
+
+
+_MISSED_FIXES = np.arange(1.5, 11, 0.5)  # which are common, and so are kept exact
+
+
+DURATIONS[bins_of(_MISSED_FIXES)] = _MISSED_FIXES
+
+
+def by_bin(statistics: Floats) -> Floats:
+    """Return (states, features) statistics of usual steps in the shape of those by bin."""
+    table = np.zeros((len(statistics), len(DURATIONS), statistics.shape[1]))
+    table[:, USUAL] = statistics
+    return table
 
 
 @dataclass(frozen=True)
@@ -59,7 +90,7 @@ class Series:
 
     @cached_property
     def is_regular(self) -> bool:
-        return self.spans is None or not Spacing.of(self.spans[0])
+        return self.spans is None or bool((bins_of(self.spans[0][self.spans[0] != 1]) == USUAL).all())
 
     def as_if_regular(self, step_column: int | None) -> "Series":
         """Return the series with steps of about the length that the usual interval would give, as in diffusion."""
@@ -158,3 +189,45 @@ def _table(array: Any, name: str) -> Floats:
         row = np.argwhere(np.isinf(table))[0, 0]
         raise InputError(f"{name} has an infinite value in row {row}. Write NaN for a missing value.")
     return table[:, None] if table.ndim == 1 else table
+
+
+def estimate_overlap(series: Series) -> int:
+    """Return about how many steps apart two values must be to say different things; 1 for a plain series.
+
+    Independent values zigzag: whether one step goes up correlates -1/3 with whether the next does. Values from
+    sliding windows drift instead, until they are taken more than half a window apart. So do steps that are
+    recorded faster than the animal changes its pace.
+    """
+    return max(_overlap(column, series) for column in series.values.T)
+
+
+def _overlap(column: Floats, series: Series) -> int:
+    # Noise or rounding can hide the drift of close neighbours, so look a little farther too.
+    stride = next((stride for stride in (1, 2, 4, 8) if _drifts(column, series, stride, clearly=True)), 0)
+    while stride and _drifts(column, series, stride, clearly=False):
+        stride += 1 + stride // 8
+    return max(round(_BEYOND_DRIFT * stride), 1)
+
+
+def _drifts(column: Floats, series: Series, stride: int, clearly: bool) -> bool:
+    first, second, third = _triples(column, series, stride)
+    changing = (first != second) & (second != third)
+    independent = min(changing.sum(), series.observations / stride**0.5)
+    if independent < _FEWEST_PAIRS or 20 * stride > len(series):
+        return False
+    zigzag = _correlation((second > first)[changing], (third > second)[changing])
+    if clearly:
+        return _correlation(first, second) > _SMOOTH and zigzag > _ZIGZAG + 3 / np.sqrt(independent)
+    return zigzag > _ZIGZAG
+
+
+def _triples(column: Floats, series: Series, stride: int) -> Floats:
+    """Return (3, n) observed values of one chain that are `stride` steps apart."""
+    starts = np.arange(0, len(series) - 2 * stride, len(series) // _MOST_PAIRS + 1)
+    starts = starts[series.chain[starts] == series.chain[starts + 2 * stride]]
+    triples = column[starts + stride * np.arange(3)[:, None]]
+    return triples[:, ~np.isnan(triples).any(axis=0)]
+
+
+def _correlation(first: Floats, second: Floats) -> float:
+    return float(np.corrcoef(first, second)[0, 1]) if first.std() > 0 and second.std() > 0 else -1.0

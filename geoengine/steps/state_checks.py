@@ -68,7 +68,7 @@ def check_fit(
     if stride > 1:
         series = Series(series.values, series.offsets, series.covariates[:, :0]).thinned(stride)
         thinned = Markov.of(model.initial, np.linalg.matrix_power(model.transition, stride))
-        model = replace(model, fitted=replace(model.hmm, switching=thinned))
+        model = replace(model, fitted=replace(model.hmm, transitions=thinned))
     residuals = dict(
         zip(observed.names, model.residuals(series, seed=seed, progress=progress).T, strict=True)
     )

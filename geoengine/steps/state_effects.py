@@ -97,7 +97,7 @@ class Effects:
 
     @property
     def _logit(self) -> Any:
-        return self.model.hmm.switching
+        return self.model.hmm.transitions
 
     def _terms(self, encoding: Encoding) -> range:
         return terms_of(encoding, self.covariates.encodings)
@@ -126,12 +126,12 @@ class Effects:
     def _shares(self, table: Floats, hmm: Any) -> Floats:
         if any(each.is_clock for each in self.covariates.encodings):
             return self._by_phase(table, hmm).mean(axis=0)
-        return long_run_shares(hmm.switching.matrices(table))
+        return long_run_shares(hmm.transitions.matrices(table))
 
     def _by_phase(self, table: Floats, hmm: Any) -> Floats:
         clock = next(each for each in self.covariates.encodings if each.is_clock)
         hours, steps = self._day
         tables = np.tile(table, (len(hours), 1, 1))
         tables[:, :, self._terms(clock)] = clock.encode(Covariate(clock.name, hours))[:, None]
-        matrices = np.array([hmm.switching.matrices(each) for each in tables])
+        matrices = np.array([hmm.transitions.matrices(each) for each in tables])
         return shares_through_cycle(np.linalg.matrix_power(matrices, steps))

@@ -3,7 +3,8 @@ import pytest
 from scipy import stats
 
 from geoengine import fit_states
-from geoengine.hmm.checks import autocorrelation, long_run_shares, shares_through_cycle
+from geoengine.hmm.model import autocorrelation
+from geoengine.hmm.transitions import long_run_shares, shares_through_cycle
 from tests.hmm.known import STEP_AND_TURN, walking_model
 
 
@@ -18,7 +19,7 @@ def test_long_run_shares_are_those_of_a_high_power():
 def test_shares_through_a_cycle_are_those_of_a_long_walk():
     model, phases = walking_model([1.5]), np.array([[1.0], [2], [-1], [-2]])
     states = model.simulate(80_000, np.tile(phases, (20_000, 1)))[1]
-    expected = shares_through_cycle(model.hmm.switching.matrices(phases))[:, 1]
+    expected = shares_through_cycle(model.hmm.transitions.matrices(phases))[:, 1]
     np.testing.assert_allclose(states.reshape(-1, 4).mean(axis=0), expected, atol=0.012)
 
 

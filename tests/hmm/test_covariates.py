@@ -3,9 +3,9 @@ import pytest
 
 from geoengine import AnalysisError, InputError, fit_states
 from geoengine.hmm import StateModel
-from geoengine.hmm.covariates import Logit
+from geoengine.hmm.em import Data, Hmm
 from geoengine.hmm.series import as_series
-from geoengine.hmm.structure import Data, Hmm
+from geoengine.hmm.transitions import Logit
 from tests.hmm.known import STEP_AND_TURN, gaussian_series, walking_model
 
 
@@ -43,7 +43,7 @@ def far_from_the_answer():
     rng = np.random.default_rng(1)
     values, covariates = gaussian_series(rng, 400, 3, 0.8, 2)[0], rng.standard_cauchy((400, 2))
     constant = fit_states(values, 3).hmm
-    logit = Logit.without_effects(constant.switching, covariates)
+    logit = Logit.without_effects(constant.transitions, covariates)
     hmm = Hmm(
         logit.at(logit.parameters + 2 * rng.normal(size=logit.parameters.shape) * logit.free()),
         constant.emissions,

@@ -54,7 +54,9 @@ def test_equals_enumeration_of_every_path(slopes):
     )
     moves = [
         np.linalg.matrix_power(usual, int(r)) @ (np.eye(2) + r % 1 * (usual - np.eye(2)))
-        for usual, r in zip(model.hmm.switching.matrices(np.roll(covariates, -1, 0)), durations, strict=True)
+        for usual, r in zip(
+            model.hmm.transitions.matrices(np.roll(covariates, -1, 0)), durations, strict=True
+        )
     ]
     total, single, _, path = enumerated(model.initial, np.array(moves), terms)
 

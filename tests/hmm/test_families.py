@@ -5,9 +5,8 @@ import pytest
 from scipy import optimize, stats
 
 from geoengine import InputError, OptionError, fit_states
-from geoengine.hmm.circular import VonMises, WrappedCauchy, wrapped
+from geoengine.hmm.emissions import Gamma, LogNormal, VonMises, WrappedCauchy, wrapped
 from geoengine.hmm.gaussian import Gaussian
-from geoengine.hmm.positive import Gamma, LogNormal
 from tests.hmm.known import STEP_AND_TURN, path, walking_model
 
 ONE = np.ones(1)

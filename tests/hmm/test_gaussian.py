@@ -3,8 +3,7 @@ import pytest
 from scipy import stats
 from scipy.special import logsumexp
 
-from geoengine.hmm.gaussian import Gaussian
-from geoengine.hmm.variational import GaussianPosterior, GaussianPrior
+from geoengine.hmm.gaussian import Gaussian, GaussianPosterior, GaussianPrior
 
 MEANS = np.array([[1.0, -20.0, 300.0], [2.0, 10.0, 100.0]])
 SDS = np.array([1.0, 10.0, 100.0])

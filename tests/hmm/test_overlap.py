@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from geoengine.hmm.overlap import estimate_overlap
-from geoengine.hmm.series import as_series
+from geoengine.hmm.series import as_series, estimate_overlap
 from tests.hmm.known import gaussian_series
 
 

@@ -4,7 +4,7 @@ import pytest
 from geoengine import InputError
 from geoengine.hmm import fit_each
 from tests.hmm.known import STEP_AND_TURN, gaussian_series, walking_model
-from tests.hmm.test_counting import flights
+from tests.hmm.test_selection import flights
 
 
 def test_each_track_gets_its_own_means_under_shared_numbers():

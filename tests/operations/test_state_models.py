@@ -170,7 +170,7 @@ def test_a_raster_covariate_is_mapped_where_it_lies(tmp_path):
         for fix in range(500):
             xy.append((place.real, place.imag))
             state = int(
-                rng.random() < truth.hmm.switching.matrices(wet(np.array([[place.real]])))[0, state, 1]
+                rng.random() < truth.hmm.transitions.matrices(wet(np.array([[place.real]])))[0, state, 1]
             )
             heading += drawn[1][state, fix]
             place += drawn[0][state, fix] * np.exp(1j * heading)

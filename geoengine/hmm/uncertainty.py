@@ -1,13 +1,13 @@
-"""95% intervals for the parameters of a fitted model, and for anything that follows from them.
+"""95% intervals for the parameters of a fitted model, for anything that follows from them, and their table.
 
 Fixes of one animal are not independent, and sliding windows least of all, so the curvature of the likelihood
 alone gives intervals that are too narrow. These use the sandwich estimator as well, which takes its spread from
 how the gradient differs between independent units. The wider of the two intervals is given.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from operator import add
 from typing import Any, NamedTuple
 
@@ -15,10 +15,10 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc, ndtri, stdtr, stdtrit
 
 from geoengine.arrays import Floats, Integers
-from geoengine.hmm.circular import wrapped
-from geoengine.hmm.parts import Range
+from geoengine.hmm.em import Data, Hmm, Range
+from geoengine.hmm.emissions import wrapped
 from geoengine.hmm.series import Series
-from geoengine.hmm.structure import Block, Data, Hmm, Statistics
+from geoengine.hmm.transitions import Logit, long_run_shares
 from geoengine.parallel import thread_map
 from geoengine.progress import Progress
 
@@ -30,6 +30,8 @@ _STAGE = "Measuring uncertainty"
 _NUDGE = 1e-4
 _AT_THE_EDGE = 0.1  # information, in observations
 _NORMAL = float(ndtri(0.975))
+COLUMNS = ("parameter", "variable", "state", "to_state", "estimate", "lower", "upper")
+_Entry = tuple[str, str | None, Range, Callable[[Any], Floats]]
 
 
 class Interval(NamedTuple):
@@ -69,7 +71,7 @@ class Uncertainty:
         """Test that some covariates, counted from 0, affect no transition: the larger p of two Wald tests."""
         moves = ~np.eye(self.hmm.n_states, dtype=bool)
         estimate, slopes = self._slopes(
-            lambda h: h.switching.coefficients[moves][:, np.add(covariates, 1)].ravel()
+            lambda h: h.transitions.coefficients[moves][:, np.add(covariates, 1)].ravel()
         )
         count, spare = len(estimate), self.degrees - len(estimate) + 1
         by_curvature, by_units = slopes.T @ self.curvature @ slopes, slopes.T @ self.sandwich @ slopes
@@ -115,15 +117,16 @@ def _limits(estimate: Floats, reach: Floats, span: Range) -> tuple[Floats, Float
 
 
 def measure_uncertainty(
-    hmm: Hmm, series: Series, owners: Integers, times: Floats | None, progress: Progress
+    hmm: Hmm, series: Series, groups: Integers, times: Floats | None, progress: Progress
 ) -> Uncertainty:
-    """`hmm` holds point estimates, `owners` numbers the animal or group of each chain, and steps have `times`."""
-    unit, by_owner = _units(series, owners, times)
+    """`hmm` holds point estimates, `groups` numbers the animal or group of each chain, and steps have `times`."""
+    unit, by_owner = _units(series, groups, times)
     data, free = Data.prepare(series, hmm), hmm.free()
     shares = np.bincount(unit, series.observed) / series.observations
-    pieces = list(zip(data.blocks, data.split(unit), strict=True))
     found = thread_map(
-        lambda piece: _statistics_by_unit(hmm, *piece), pieces, lambda stage, done: progress(_STAGE, 0.0)
+        lambda pair: pair[0].expect_by_group(hmm, pair[1]),
+        data.with_blocks(unit),
+        lambda stage, done: progress(_STAGE, 0.0),
     )
     totals = [
         reduce(add, (block[index] for block in found if index in block)) for index in range(len(shares))
@@ -155,31 +158,20 @@ def _nudged(hmm: Hmm) -> list[Hmm]:
     return [hmm.at(hmm.parameters + _NUDGE * nudge) for nudge in nudges]
 
 
-def _units(series: Series, owners: Integers, times: Floats | None) -> tuple[Integers, bool]:
-    """Return the unit of each step: its owner if there are enough of like size, or else its block of time."""
-    owner = np.unique(owners, return_inverse=True)[1][series.chain]
-    shares = np.bincount(owner, series.observed) / series.observed.sum()
+def _units(series: Series, groups: Integers, times: Floats | None) -> tuple[Integers, bool]:
+    """Return the unit of each step: its group if there are enough of like size, or else its block of time."""
+    group = np.unique(groups, return_inverse=True)[1][series.chain]
+    shares = np.bincount(group, series.observed) / series.observed.sum()
     if 1 / (shares**2).sum() >= _FEWEST_UNITS - 0.5:
         if len(shares) <= _MOST_UNITS:
-            return owner, True
+            return group, True
         pool = ((np.cumsum(shares) - shares / 2) * _MOST_UNITS).astype(int)
-        return np.unique(pool, return_inverse=True)[1][owner], True
+        return np.unique(pool, return_inverse=True)[1][group], True
     # What the members of a group do at one moment must fall in one block.
-    order = np.arange(len(series)) if times is None else np.lexsort((times, owner))
+    order = np.arange(len(series)) if times is None else np.lexsort((times, group))
     seen, block = np.maximum(np.cumsum(series.observed[order]) - 1, 0), np.empty_like(order)
     block[order] = seen * min(_TIME_BLOCKS, seen[-1] + 1) // (seen[-1] + 1)
     return block, False
-
-
-def _statistics_by_unit(hmm: Hmm, block: Block, unit: Integers) -> dict[int, Statistics]:
-    transition, whole = hmm.smooth(block, by_place=True)
-    placed = block.layout.deal(unit.astype(float), -1.0)
-    found = {}
-    for index in np.flatnonzero(np.bincount(unit)):
-        own = placed == index
-        part = whole._replace(probabilities=whole.probabilities * own, leaving=whole.leaving * own)
-        found[int(index)] = hmm.statistics(block, transition, part)
-    return found
 
 
 def _inverse(information: Floats) -> Floats:
@@ -190,3 +182,61 @@ def _inverse(information: Floats) -> Floats:
     correlation = (information + information.T) * np.outer(known / scale, known / scale) / 2
     values, vectors = np.linalg.eigh(correlation + np.diag(~known))
     return (vectors / np.maximum(values, 1e-9)) @ vectors.T / np.outer(scale, scale)
+
+
+def parameter_rows(
+    hmm: Hmm,
+    uncertainty: Uncertainty | None,
+    variables: Sequence[str],
+    covariates: Sequence[str],
+    interval: float,
+) -> list[dict[str, Any]]:
+    """Return the rows, with states numbered from 1. `interval` is the time that one step takes."""
+    rows = []
+    for parameter, variable, span, quantity in _entries(hmm, variables, covariates, interval):
+        found = interval_of(hmm, uncertainty, quantity, span)
+        for at in np.ndindex(found.estimate.shape):
+            if len(at) == 2 and at[0] == at[1] and span == "real":  # staying is the reference of the log odds
+                continue
+            numbers = [float(side[at]) if np.isfinite(side[at]) else None for side in found]
+            states = (at[0] + 1, at[1] + 1 if len(at) == 2 else None)
+            rows.append(dict(zip(COLUMNS, (parameter, variable, *states, *numbers), strict=True)))
+    return rows
+
+
+def _entries(
+    hmm: Hmm, variables: Sequence[str], covariates: Sequence[str], interval: float
+) -> Iterator[_Entry]:
+    emissions: Any = hmm.emissions
+    for part, emission in enumerate(emissions):
+        for index, quantity in enumerate(emission.quantities()):
+            name = " and ".join(
+                variables[column] for column in (quantity.column, quantity.partner) if column is not None
+            )
+            yield quantity.name, name, quantity.range, partial(_emitted, part, index)
+    if hmm.n_states == 1:
+        return
+    yield "initial", None, "probability", lambda h: h.transitions.typical()[0]
+    yield "transition", None, "probability", lambda h: h.transitions.typical()[1]
+    if not hmm.transitions.n_covariates:
+        yield "long_run_share", None, "probability", lambda h: long_run_shares(h.transitions.typical()[1])
+    leaving = 1 - np.eye(hmm.n_states)
+    yield (
+        "dwell_time",
+        None,
+        "positive",
+        lambda h: interval / (h.transitions.typical()[1] * leaving).sum(axis=1),
+    )
+    if isinstance(hmm.transitions, Logit):
+        yield "intercept", None, "real", partial(_coefficients, 0, 1.0)
+        for term, (name, scale) in enumerate(zip(covariates, hmm.transitions.scale, strict=True), start=1):
+            yield "slope_per_sd", name, "real", partial(_coefficients, term, 1.0)
+            yield "slope_per_unit", name, "real", partial(_coefficients, term, scale)
+
+
+def _emitted(part: int, index: int, hmm: Any) -> Any:
+    return hmm.emissions[part].quantities()[index].values
+
+
+def _coefficients(term: int, scale: float, hmm: Any) -> Floats:
+    return hmm.transitions.coefficients[:, :, term] / scale

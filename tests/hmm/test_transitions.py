@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from geoengine.hmm.switching import Markov, MarkovPosterior
+from geoengine.hmm.transitions import Markov, MarkovPosterior
 
 
 def test_dirichlet_terms_equal_their_monte_carlo_estimates():

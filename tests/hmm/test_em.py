@@ -2,11 +2,9 @@ import numpy as np
 import pytest
 
 from geoengine.hmm import fit_states
-from geoengine.hmm.families import blank_model
-from geoengine.hmm.learning import learn
-from geoengine.hmm.search import Search
+from geoengine.hmm.em import Data, run_em
+from geoengine.hmm.selection import Search, initial_model
 from geoengine.hmm.series import as_series
-from geoengine.hmm.structure import Data
 from tests.hmm.known import gaussian_series
 
 
@@ -17,7 +15,7 @@ def poor_start(seed, states=4):
     values = np.column_stack([first, first + rng.exponential(size=600)])
     values[rng.random(values.shape) < 0.1] = np.nan
     series = as_series([values[:250], values[250:]])
-    search = Search(series, blank_model(series, 1), 0, lambda: None)
+    search = Search(series, initial_model(series, 1), 0, lambda: None)
     return search.start(rng.integers(states, size=series.observed.sum()), states), search.data
 
 
@@ -36,7 +34,7 @@ def test_no_plain_step_worsens_the_free_energy(seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_leaps_never_worsen_it_and_end_where_plain_steps_gain_nothing(seed):
     hmm, data = poor_start(seed)
-    fit = learn(hmm, data.expect, 1e-6)
+    fit = run_em(hmm, data.expect, 1e-6)
     assert fit.status == "converged"
     assert np.diff(fit.history).max() <= 0
     after = fit.hmm.updated(data.expect(fit.hmm))
@@ -45,13 +43,13 @@ def test_leaps_never_worsen_it_and_end_where_plain_steps_gain_nothing(seed):
 
 def test_running_out_of_iterations_is_reported():
     hmm, data = poor_start(0)
-    fit = learn(hmm, data.expect, 1e-9, max_iterations=7)
+    fit = run_em(hmm, data.expect, 1e-9, max_iterations=7)
     assert (fit.status, fit.iterations) == ("capped", 7)
 
 
 def test_a_breakdown_is_reported():
     hmm, data = poor_start(0)
-    assert learn(hmm.at(hmm.parameters * 1e6), data.expect, 1e-6).status == "failed"
+    assert run_em(hmm.at(hmm.parameters * 1e6), data.expect, 1e-6).status == "failed"
 
 
 def test_the_result_does_not_depend_on_the_threads(monkeypatch):
