@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geoengine.arrays import Flags, Floats, Integers
+from geoengine.errors import OptionError
 from geoengine.kernels import kernel
 from geoengine.maps.grid import Grid
 from geoengine.maps.paths import Paths
 
 Band = NDArray[np.float32]
+MOST_SUMS = 20_000_000  # on a large grid: cells visited, times values
 
 
 @dataclass(frozen=True)
@@ -63,21 +65,32 @@ def sum_cells(grid: Grid, paths: Paths, values: Floats, among: Any = slice(None)
         at = paths.xy.take(fixes, axis=0)
         metres = sum(np.abs(ends(fixes) - at).sum() for ends in (paths.entries, paths.exits))
         most_visited = int(min(most_visited, 5 * len(fixes) + metres / grid.cell_size))
-    sums = np.zeros((3, most_visited + 1, values.shape[1] + 1))
     halves = (paths.joined, paths.leads_on), (paths.seconds_before, paths.seconds_after)
     place = float(grid.west), float(grid.north), float(grid.cell_size)
-    cell = _walk(
-        fixes,
-        paths.xy,
-        *halves,
-        float(paths.ahead),
-        paths.track,
-        np.ascontiguousarray(values),
-        place,
-        grid.shape,
-        sums,
-    )
-    _, track_means, integrals = sums[:, : len(cell)]
+
+    def walk(values: Floats, room: int) -> tuple[Integers, Floats, Floats]:
+        sums = tuple(np.zeros((room + 1, values.shape[1] + 1)) for _ in range(3))
+        cell = _walk(
+            fixes,
+            paths.xy,
+            *halves,
+            float(paths.ahead),
+            paths.track,
+            np.ascontiguousarray(values),
+            place,
+            grid.shape,
+            sums,
+        )
+        return cell.copy(), sums[1][: len(cell)], sums[2][: len(cell)]
+
+    if grid.is_large:  # count the cells first, since room for all that might be visited could take gigabytes
+        most_visited = len(walk(values[:, :0], most_visited)[0])
+        if most_visited * values.shape[1] > MOST_SUMS:
+            raise OptionError(
+                f"The tracks cross {most_visited:,} cells of {grid.cell_size:g} m, and the limit for this many "
+                f"states is {MOST_SUMS // values.shape[1]:,}. Use a larger --cell-size, or a smaller --extent."
+            )
+    cell, track_means, integrals = walk(values, most_visited)
     return CellSums(
         grid, cell, np.rint(track_means[:, -1]).astype(int), track_means[:, :-1], integrals[:, :-1]
     )
@@ -94,7 +107,7 @@ def _walk(
     values: Floats,
     place: tuple[float, float, float],
     shape: tuple[int, int],
-    sums: Floats,
+    sums: tuple[Floats, ...],
 ) -> Integers:
     """Fill `sums`, whose last column is for the time itself, in the order that cells are met. Return those cells."""
     (west, north, size), (rows, columns) = place, shape
@@ -136,7 +149,7 @@ def _walk(
                 done = until
         if index + 1 == len(fixes) or track[fixes[index + 1]] != track[fix]:
             for slot in touched[:pending]:
-                for k in range(sums.shape[2]):
+                for k in range(this_track.shape[1]):
                     track_means[slot, k] += this_track[slot, k] / this_track[slot, -1]
                     integrals[slot, k] += this_track[slot, k]
                     this_track[slot, k] = 0.0

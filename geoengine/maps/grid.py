@@ -49,6 +49,11 @@ class Grid:
         return self.rows, self.columns
 
     @property
+    def is_large(self) -> bool:
+        """Whether it has more cells than any default, so that memory matters more than speed."""
+        return self.rows * self.columns > 2 * _MOST_ACROSS**2
+
+    @property
     def bounds(self) -> tuple[float, float, float, float]:
         """The west, south, east and north edges."""
         size = self.cell_size

@@ -20,8 +20,7 @@ from geoengine.parallel import blocks
 from geoengine.store.styles import RAMP_SAMPLE, save_difference_style, save_raster_style, state_colour
 
 _TILE = 256
-_MOST_SIDE_BY_SIDE = 5_000_000  # cells; threads take turns at larger rasters
-_ONE_AT_A_TIME = threading.Lock()
+_ONE_AT_A_TIME = threading.Lock()  # for large rasters
 
 Bands = Sequence[tuple[str, NDArray[Any]]]
 
@@ -79,7 +78,7 @@ def write_geotiff(
     """Write named bands, and return a sample of the values of each. Nodata is NaN, or 0 in integer bands."""
     # GDAL reports a full disk on closing only as a log message, so the file is made in memory first.
     samples: list[tuple[str, NDArray[Any]]] = []
-    turn = _ONE_AT_A_TIME if grid.rows * grid.columns > _MOST_SIDE_BY_SIDE else nullcontext()
+    turn = _ONE_AT_A_TIME if grid.is_large else nullcontext()
     with turn, rasterio.MemoryFile() as memory:
         with ExitStack() as stack:
             for index in range(1, len(bands) + 1):

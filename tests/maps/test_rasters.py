@@ -104,3 +104,14 @@ def test_an_extent_crops_the_map_without_changing_it(tmp_path):
 def test_an_absurd_cell_size_is_refused_with_a_better_one(size, message):
     with pytest.raises(OptionError, match=f"{message}.*--cell-size 150"):
         cover((0, 0, 15_000, 9000), size)
+
+
+def test_a_large_grid_gives_the_same_sums_up_to_a_limit(monkeypatch):
+    xy = flight(0, 200)
+    paths, values, small = whole_paths(table(xy)), np.ones((200, 3)), cover(bounds_of(xy), 8.0)
+    usual, large = (sum_cells(grid, paths, values) for grid in (small, small.widened(1500)))
+    assert large.grid.is_large and not usual.grid.is_large
+    np.testing.assert_allclose(large.integrals, usual.integrals, atol=1e-9)
+    monkeypatch.setattr("geoengine.maps.cells.MOST_SUMS", usual.integrals.size - 1)
+    with pytest.raises(OptionError, match="larger --cell-size"):
+        sum_cells(large.grid, paths, values)
