@@ -115,7 +115,7 @@ def test_a_dry_run_lists_the_jobs_and_writes_nothing(study):
         (STUDIES.replace("[100, 200]", "100"), ["list of values"]),
         (STUDIES.replace('"a.csv"', "a.csv"), ["not TOML", "line 7"]),
         (STUDIES + f"sweep.seed = {list(range(6000))}", ["limit is 10,000"]),
-        ("", ["TRACKS is required"]),
+        ("", ["`tracks` is required"]),
     ],
     ids=range(6),
 )

@@ -72,7 +72,7 @@ def test_a_file_from_elsewhere_is_replaced_only_on_request(tmp_path, sample):
         lambda **more: geoengine.analyse(rows, tmp_path, **LOCAL, **more),
         lambda **more: geoengine.prepare(rows, tmp_path / "mine.gpkg", **LOCAL, **more),
     ):
-        with pytest.raises(OutputError, match="--overwrite"):
+        with pytest.raises(OutputError, match="overwrite=True"):
             attempt()
         assert contents(tmp_path) == before
     attempt(overwrite=True)
