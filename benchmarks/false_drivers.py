@@ -15,9 +15,9 @@ import geoengine
 from benchmarks.harness import real_data
 from geoengine.covariate import Covariate
 from geoengine.landscape import Shapes
+from geoengine.operations._driver_study import place_tie
 from geoengine.rbf.fitting import Observations, fit_observations
 from geoengine.simulation.sample import write_sample_study
-from geoengine.steps.driver_study import place_tie
 from tests.made_up_drivers import NOISES
 
 

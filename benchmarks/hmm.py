@@ -9,13 +9,11 @@ from hmmlearn.vhmm import VariationalGaussianHMM
 from benchmarks.harness import best_time, compare, real_data
 from geoengine import fit_states
 from geoengine.arrays import Floats
+from geoengine.behaviour.observations import observe, parse_observe
 from geoengine.hmm.selection import Search, initial_model
 from geoengine.hmm.series import as_series
 from geoengine.options.measuring import MeasuringOptions
 from geoengine.progress import silent
-from geoengine.steps.measuring import measure_entropy
-from geoengine.steps.observing import observe, parse_observe
-from geoengine.steps.preparing import prepare_tracks
 from tests.hmm.known import gaussian_series
 
 PEER = "hmmlearn, variational, scaling"

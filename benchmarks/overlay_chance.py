@@ -17,17 +17,19 @@ import shapely
 import geoengine
 from benchmarks.harness import real_data
 from geoengine.association.features import FeatureKind, feature_kinds
-from geoengine.association.fixes import StateFixes
 from geoengine.association.patches import choose_scales
-from geoengine.association.reading_back import read_study
+from geoengine.behaviour.states import StateFixes
 from geoengine.landscape import VectorLayer, open_layers
 from geoengine.landscape.placement import Placement
 from geoengine.maps.grid import bounds_of
+from geoengine.maps.paths import Paths
+from geoengine.operations._overlaying import run_tests
+from geoengine.operations.overlay import read_study
 from geoengine.options.overlay import AssociationOptions
 from geoengine.progress import silent
 from geoengine.records import Identities
 from geoengine.simulation.study import Flight, simulate_study
-from geoengine.steps.overlaying import run_tests
+from geoengine.tracks.tracks import Units
 from geoengine.transforms import Transform
 
 _NULLS_EACH = 5  # null landscapes for each set of simulated flights
@@ -62,21 +64,10 @@ def fitted(flights: Sequence[Flight]) -> StateFixes:
     track = np.repeat(np.arange(len(flights)), [len(entropy) for entropy in entropies])
     who = Identities((), (), np.unique([flight.bird for flight in flights], return_inverse=True)[1])
     time, names = np.arange(len(xy), dtype=float), ("1", "2", "3")
-    joined, stateless = np.diff(track, prepend=-1) == 0, np.zeros((len(flights), 2))
+    path = Paths(np.arange(len(xy)), xy, time, track, np.diff(track, prepend=-1) == 0)
+    speed, units = np.hypot(*np.diff(xy, axis=0, append=xy[-1:]).T), Units(who.animal_of_track, "animal")
     return StateFixes(
-        xy,
-        time,
-        track,
-        joined,
-        state + 1,
-        probabilities,
-        np.concatenate(entropies),
-        names,
-        who,
-        1.0,
-        30,
-        0.5,
-        stateless,
+        path, state + 1, probabilities, np.concatenate(entropies), speed, names, who, units, 1.0, 30
     )
 
 
@@ -107,7 +98,7 @@ def pigeon_trials(trials: int) -> Iterator[tuple[str, bool]]:
     data = real_data()
     with tempfile.TemporaryDirectory() as folder:
         geoengine.analyse(data / "pigeons/flack2014_all.csv.gz", folder, report=False)
-        study, _ = read_study(Path(folder))
+        study, _ = read_study(Path(folder), silent)
     layers = open_layers([data / "oxford/oxford_osm2021.gpkg"], study.projection, bounds_of(study.fixes.xy))
     middle = study.fixes.core.mean(axis=0)
     for seed in range(trials):

@@ -13,7 +13,7 @@ import numpy as np
 from geoengine import fit_states, track_entropy
 from geoengine.arrays import Floats
 from geoengine.hmm import StateModel
-from geoengine.measures.steps import steps_and_turns, walk
+from geoengine.measures.movement import walk
 from geoengine.simulation.flight import Behaviours, fly
 from tests.hmm.known import STEP_AND_TURN, walking_model
 

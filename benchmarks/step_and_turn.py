@@ -17,11 +17,9 @@ from geoengine.hmm.emissions import Gamma, VonMises
 from geoengine.hmm.selection import initial_model
 from geoengine.hmm.series import Series
 from geoengine.hmm.transitions import Markov
+from geoengine.operations.states import find_states
 from geoengine.options.modelling import ModellingOptions
 from geoengine.progress import silent
-from geoengine.steps.modelling import find_states, observe_for_states
-from geoengine.steps.observing import entropy_if_observed, observes_entropy
-from geoengine.steps.preparing import prepare_tracks
 from tests.hmm.known import STEP_AND_TURN, walking_model
 
 

@@ -16,11 +16,12 @@ _DECLARED = OPERATIONS | FUNCTIONS
 _MODULE_OF = {
     "Result": "result",
     "Tracks": "tracks.tracks",
+    "BehaviourFit": "behaviour.fit",
     "track_entropy": "measures.entropy",
     "fit_states": "hmm",
     "fit_drivers": "rbf",
     "fit_series": "rbf",
-    "load_drivers": "steps.driver_models",
+    "load_drivers": "operations._driver_models",
 }
 
 __all__ = ["AnalysisError", "Cancelled", "GeoengineError", "InputError", "OptionError", "OutputError"]

@@ -20,20 +20,21 @@ from geoengine.errors import OptionError as OptionError
 from geoengine.errors import OutputError as OutputError
 from geoengine.result import Result as Result
 from geoengine.tracks.tracks import Tracks as Tracks
+from geoengine.behaviour.fit import BehaviourFit as BehaviourFit
 from geoengine.measures.entropy import track_entropy as track_entropy
 from geoengine.hmm.fitting import fit_states as fit_states
 from geoengine.rbf.fitting import fit_drivers as fit_drivers
 from geoengine.rbf.fitting import fit_series as fit_series
-from geoengine.steps.driver_models import load_drivers as load_drivers
+from geoengine.operations._driver_models import load_drivers as load_drivers
 
 _Path: TypeAlias = str | PathLike[str]
 _Layer: TypeAlias = _Path | GeoDataFrame | DatasetReader
 
 __version__: str
-__all__ = ['AnalysisError', 'Cancelled', 'GeoengineError', 'InputError', 'OptionError', 'OutputError',
-    'Result', 'Tracks', 'analyse', 'batch', 'covariates', 'drivers', 'entropy', 'fit_drivers', 'fit_series',
-    'fit_states', 'inspect', 'load_drivers', 'overlay', 'prepare', 'rasterise', 'sample', 'simulate',
-    'states', 'track_entropy']
+__all__ = ['AnalysisError', 'BehaviourFit', 'Cancelled', 'GeoengineError', 'InputError', 'OptionError',
+    'OutputError', 'Result', 'Tracks', 'analyse', 'batch', 'covariates', 'drivers', 'entropy',
+    'fit_behaviour', 'fit_drivers', 'fit_series', 'fit_states', 'inspect', 'load_drivers', 'overlay',
+    'prepare', 'rasterise', 'read_tracks', 'sample', 'simulate', 'states', 'track_entropy']
 
 def analyse(
     tracks: _Path | DataFrame | Any | Tracks | Iterable[_Path | DataFrame | Any | Tracks],
@@ -89,7 +90,7 @@ def analyse(
     permutations: int | None = 999,
     corridor_tracks: int | None = None,
     per_track: bool | None = False,
-    model: _Path | None = None,
+    model: _Path | BehaviourFit | None = None,
     focal: str | None = None,
     covariate: str | Iterable[str] | None = (),
     exclude: str | Iterable[str] | None = (),
@@ -676,7 +677,7 @@ def states(
     neighbour_radius: float | None = None,
     seed: int | None = 0,
     per_track: bool | None = False,
-    model: _Path | None = None,
+    model: _Path | BehaviourFit | None = None,
     overwrite: bool | None = False,
     progress: Progress = ...,
 ) -> Result:
@@ -1417,7 +1418,7 @@ def sample(
 def simulate(
     out: _Path,
     *,
-    model: _Path | None = None,
+    model: _Path | BehaviourFit | None = None,
     count: int | None = 48,
     length: int | None = 1000,
     behaviours: int | None = 3,
@@ -1506,4 +1507,300 @@ def batch(
     >>> from pathlib import Path
     >>> Path("study.toml").write_text('tracks = "sample/flights.csv.gz"\nsweep.window = [20, 40]')
     >>> geoengine.batch("study.toml", dry_run=True)
+    """
+
+def read_tracks(
+    tracks: _Path | DataFrame | Any | Tracks | Iterable[_Path | DataFrame | Any | Tracks],
+    *,
+    track: str | int | Iterable[str | int] | None = (),
+    animal: str | int | None = None,
+    time: str | int | Iterable[str | int] | None = (),
+    home: Sequence[float] | str | None = None,
+    trim: bool | None = True,
+    group: str | int | None = None,
+    x: str | int | None = None,
+    y: str | int | None = None,
+    altitude: str | int | None = None,
+    date_order: Literal['auto', 'dmy', 'mdy', 'ymd'] | None = 'auto',
+    time_unit: Literal['auto', 's', 'ms', 'min', 'h', 'd', 'hhmm', 'excel'] | None = 'auto',
+    timezone: str | None = None,
+    input_crs: str | int | CRS | None = None,
+    crs: str | int | CRS | None = None,
+    interval: float | str | timedelta | None = None,
+    max_dop: float | None = None,
+    deployments: _Path | None = None,
+    find_undeployed: bool | None = True,
+    max_speed: float | None = None,
+    max_gap: float | str | timedelta | None = None,
+    rest_radius: float | None = None,
+    window: int | None = 30,
+    dimension: int | None = 5,
+    lag: int | None = 1,
+    scaling: Literal['isotropic', 'per-column'] | None = 'isotropic',
+    use_altitude: bool | None = False,
+    progress: Progress = ...,
+) -> Tracks:
+    r"""Read, project and clean tracks.
+
+    Takes files, folders, patterns, a DataFrame or a GeoDataFrame. Every other function takes the result
+    in their place. Its `warnings` say what to weigh.
+
+    Parameters
+    ----------
+    tracks
+        GPS fixes: files, folders or patterns.
+    track
+        The column, or columns, that tell one track from another. Found by name if not given.
+    animal
+        The column that names the animal, or 'file' or 'folder' for their names. Found by name if not given;
+        failing that, each track is an animal.
+    time
+        The column with the time of each fix, or a date column and a time column, or the parts from year to
+        second. Found if not given. 'none' ignores the times, and takes the rows to be one interval apart.
+    home
+        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
+        not given.
+    trim
+        Whether to set aside the fixes that follow arrival at a shared destination.
+    group
+        The column that names animals tracked together.
+    x
+        The column of longitudes or eastings, by name or by number from 1. Found by name if not given.
+    y
+        The column of latitudes or northings, by name or by number from 1. Found by name if not given.
+    altitude
+        The column of altitudes. Found by name if not given.
+    date_order
+        How to read a date such as 03/04/2021. 'auto' settles it from the whole column, or says that it
+        cannot.
+    time_unit
+        What a time that is a plain number counts. 'excel' is a spreadsheet's day number.
+    timezone
+        The zone of times that do not state their own, such as Europe/London or +02:00. They are converted
+        to UTC. Without it they stay as written.
+    input_crs
+        The coordinate system of the input, such as EPSG:32630, or 'local' for plain metres.
+    crs
+        The projected coordinate system of the results, in metres. By default the national grid.
+    interval
+        Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
+        moved. Chosen from the data if not given. For a file without times, the time between its rows.
+    max_dop
+        Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
+    deployments
+        A CSV file or workbook with the columns animal, start and end. An animal's fixes outside its periods
+        are set aside, and those within them are taken as deployed. Judged from the tracks if not given.
+    find_undeployed
+        Whether to find and set aside fixes before deployment, in transport, and after death or loss of the
+        tag.
+    max_speed
+        Faster steps, in metres a second, are position errors. Judged from the data if not given.
+    max_gap
+        A longer silence of the tag is not taken as a step. By default that is about six of the usual
+        intervals, or of those of a slower schedule.
+    rest_radius
+        An animal is at rest while the fixes of a window spread less than this (root mean square). Judged
+        from the position noise if not given.
+    window
+        The number of fixes over which entropy and rest are judged.
+    dimension
+        The number of delayed copies of the path that each window compares.
+    lag
+        The delay between those copies.
+    scaling
+        'isotropic' gives the same entropy on every heading. 'per-column' reproduces Roberts et al. (2004),
+        and is inflated where tracks run along a grid axis.
+    use_altitude
+        Measure entropy in three dimensions. GPS altitude is much noisier than position.
+    progress
+        Called with the name of a stage and the share of it that is done. It may raise Cancelled.
+
+    Returns
+    -------
+    Tracks
+
+    Examples
+    --------
+    >>> import geoengine
+    >>> geoengine.sample("sample")
+    >>> tracks = geoengine.read_tracks("sample/flights.csv.gz")
+    >>> fixes = tracks.to_geodataframe()
+    """
+
+def fit_behaviour(
+    tracks: _Path | DataFrame | Any | Tracks | Iterable[_Path | DataFrame | Any | Tracks],
+    *,
+    track: str | int | Iterable[str | int] | None = (),
+    animal: str | int | None = None,
+    time: str | int | Iterable[str | int] | None = (),
+    home: Sequence[float] | str | None = None,
+    trim: bool | None = True,
+    landscape: _Layer | Mapping[str, _Layer] | Iterable[_Layer | Mapping[str, _Layer]] | None = (),
+    observe: str | Iterable[str] | None = ('auto',),
+    states: int | Literal['auto'] | None = 'auto',
+    state_names: str | Iterable[str] | None = (),
+    transition_covariate: str | Iterable[str] | None = (),
+    group: str | int | None = None,
+    x: str | int | None = None,
+    y: str | int | None = None,
+    altitude: str | int | None = None,
+    date_order: Literal['auto', 'dmy', 'mdy', 'ymd'] | None = 'auto',
+    time_unit: Literal['auto', 's', 'ms', 'min', 'h', 'd', 'hhmm', 'excel'] | None = 'auto',
+    timezone: str | None = None,
+    input_crs: str | int | CRS | None = None,
+    crs: str | int | CRS | None = None,
+    interval: float | str | timedelta | None = None,
+    max_dop: float | None = None,
+    deployments: _Path | None = None,
+    find_undeployed: bool | None = True,
+    max_speed: float | None = None,
+    max_gap: float | str | timedelta | None = None,
+    rest_radius: float | None = None,
+    window: int | None = 30,
+    dimension: int | None = 5,
+    lag: int | None = 1,
+    scaling: Literal['isotropic', 'per-column'] | None = 'isotropic',
+    use_altitude: bool | None = False,
+    categorical: str | Iterable[str] | None = (),
+    continuous: str | Iterable[str] | None = (),
+    elevation: str | Iterable[str] | None = (),
+    complete_layers: bool | None = False,
+    radius: float | None = None,
+    weather: _Path | None = None,
+    neighbours: int | None = None,
+    species: str | int | None = None,
+    neighbour_radius: float | None = None,
+    seed: int | None = 0,
+    per_track: bool | None = False,
+    model: _Path | BehaviourFit | None = None,
+    progress: Progress = ...,
+) -> BehaviourFit:
+    r"""Find behavioural states with a hidden Markov model, or apply a saved one.
+
+    The result has the tables `parameters` and `time_budgets`, and `to_geodataframe()`, `plot()` and
+    `save()`. Its `warnings` say what to weigh.
+
+    Parameters
+    ----------
+    tracks
+        GPS fixes: files, folders or patterns.
+    track
+        The column, or columns, that tell one track from another. Found by name if not given.
+    animal
+        The column that names the animal, or 'file' or 'folder' for their names. Found by name if not given;
+        failing that, each track is an animal.
+    time
+        The column with the time of each fix, or a date column and a time column, or the parts from year to
+        second. Found if not given. 'none' ignores the times, and takes the rows to be one interval apart.
+    home
+        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
+        not given.
+    trim
+        Whether to set aside the fixes that follow arrival at a shared destination.
+    landscape
+        A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
+    observe
+        What tells the states apart: any of entropy, step, speed, turn and your own columns. With 'auto' it
+        is entropy where most fixes are seconds apart, and otherwise steps and turns. To choose a family,
+        write step:log-normal or turn:wrapped-cauchy; the others are gaussian, gamma and von-mises.
+    states
+        How many behavioural states to fit. With 'auto' the evidence decides.
+    state_names
+        Names for layers, bands and legends, such as resting,travelling: from the lowest entropy or shortest
+        step up. They also set the number of states.
+    transition_covariate
+        What the chance of changing state depends on: columns, landscape layers by name or path,
+        time_of_day, or any other covariate that the covariates tool measures.
+    group
+        The column that names animals tracked together.
+    x
+        The column of longitudes or eastings, by name or by number from 1. Found by name if not given.
+    y
+        The column of latitudes or northings, by name or by number from 1. Found by name if not given.
+    altitude
+        The column of altitudes. Found by name if not given.
+    date_order
+        How to read a date such as 03/04/2021. 'auto' settles it from the whole column, or says that it
+        cannot.
+    time_unit
+        What a time that is a plain number counts. 'excel' is a spreadsheet's day number.
+    timezone
+        The zone of times that do not state their own, such as Europe/London or +02:00. They are converted
+        to UTC. Without it they stay as written.
+    input_crs
+        The coordinate system of the input, such as EPSG:32630, or 'local' for plain metres.
+    crs
+        The projected coordinate system of the results, in metres. By default the national grid.
+    interval
+        Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
+        moved. Chosen from the data if not given. For a file without times, the time between its rows.
+    max_dop
+        Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
+    deployments
+        A CSV file or workbook with the columns animal, start and end. An animal's fixes outside its periods
+        are set aside, and those within them are taken as deployed. Judged from the tracks if not given.
+    find_undeployed
+        Whether to find and set aside fixes before deployment, in transport, and after death or loss of the
+        tag.
+    max_speed
+        Faster steps, in metres a second, are position errors. Judged from the data if not given.
+    max_gap
+        A longer silence of the tag is not taken as a step. By default that is about six of the usual
+        intervals, or of those of a slower schedule.
+    rest_radius
+        An animal is at rest while the fixes of a window spread less than this (root mean square). Judged
+        from the position noise if not given.
+    window
+        The number of fixes over which entropy and rest are judged.
+    dimension
+        The number of delayed copies of the path that each window compares.
+    lag
+        The delay between those copies.
+    scaling
+        'isotropic' gives the same entropy on every heading. 'per-column' reproduces Roberts et al. (2004),
+        and is inflated where tracks run along a grid axis.
+    use_altitude
+        Measure entropy in three dimensions. GPS altitude is much noisier than position.
+    categorical
+        Rasters or columns whose numbers are classes, such as land cover. Judged from the values if not
+        given.
+    continuous
+        Rasters that hold a quantity, although they have only a few whole numbers.
+    elevation
+        Rasters that hold heights, and so have a slope. Found by name (elevation, DEM, SRTM...) if not
+        given.
+    complete_layers
+        Trust vector layers beyond their own extent, as for the turbines of one wind farm. Otherwise fixes
+        out there get missing values.
+    radius
+        The distance around each fix within which lines, polygons and points are added up. By default 300 m,
+        or a size that suits a much smaller or larger study.
+    weather
+        A CSV file with a column of times, whose other columns are matched to the fixes.
+    neighbours
+        How many of the nearest other animals to measure; 0 for none. By default 1, if the animals were
+        tracked together.
+    species
+        The column with each animal's species, sex or role. The nearest neighbour of each is then measured.
+    neighbour_radius
+        The distance within which neighbours are counted. By default about three times that to the nearest.
+    seed
+        The same input, options and seed always give the same result.
+    per_track
+        Fit each track on its own, with states matched across tracks, instead of one model for all.
+    model
+        Apply the model.json of an earlier run instead of fitting a new one.
+    progress
+        Called with the name of a stage and the share of it that is done. It may raise Cancelled.
+
+    Returns
+    -------
+    BehaviourFit
+
+    Examples
+    --------
+    >>> import geoengine
+    >>> geoengine.sample("sample")
+    >>> fit = geoengine.fit_behaviour("sample/flights.csv.gz", states=3)
+    >>> budgets = fit.time_budgets
     """

@@ -41,3 +41,35 @@ def latest_flagged(flags: Flags) -> Integers:
     [0, 0, 0, 3, 3]
     """
     return np.maximum.accumulate(np.where(flags, np.arange(len(flags)), 0))
+
+
+def window_starts(offsets: Integers, window: int, every: int = 1) -> Integers:
+    """Return the first row of each window that fits within a segment, `every` rows apart.
+
+    >>> window_starts(np.array([0, 4, 6, 9]), 3).tolist()
+    [0, 1, 6]
+    """
+    counts = np.maximum((np.diff(offsets) - window) // every + 1, 0)
+    before = np.cumsum(counts) - counts
+    return np.arange(counts.sum()) * every + np.repeat(offsets[:-1] - before * every, counts)
+
+
+def window_sums(values: NDArray[Any], starts: Integers, window: int) -> NDArray[Any]:
+    """Return the sum of the values in each window.
+
+    >>> window_sums(np.array([True, False, True, True]), np.array([0, 2]), 2).tolist()
+    [1, 2]
+    """
+    running = np.concatenate([[0], np.cumsum(values)])
+    return running[starts + window] - running[starts]
+
+
+def nearest_flagged(flags: Flags, run: Integers, reach: int) -> Integers:
+    """Return for each element the nearest flagged one of its run, or -1 if none is within reach."""
+    flagged, others = np.flatnonzero(flags), np.flatnonzero(~flags)
+    nearest = np.where(flags, np.arange(len(flags)), -1)
+    if len(flagged):
+        beside = flagged[(np.searchsorted(flagged, others) - np.array([[1], [0]])).clip(0, len(flagged) - 1)]
+        distance = np.where(run[beside] == run[others], np.abs(beside - others), reach + 1)
+        nearest[others] = np.where(distance.min(axis=0) > reach, -1, distance.argmin(axis=0).choose(beside))
+    return nearest

@@ -94,15 +94,6 @@ def earlier_settings(files: Iterable[Path]) -> list[dict[str, Any]]:
     return [settings for file in files if (settings := read_settings(file))]
 
 
-def described_covariates(files: Iterable[Path]) -> dict[str, Any]:
-    """Return the description of the columns that `covariates` wrote, without which `drivers` passes them by."""
-    return {
-        name: facts
-        for settings in earlier_settings(files)
-        for name, facts in settings.get("covariates", {}).items()
-    }
-
-
 def _settings_and_width(path: Path, layer: str) -> tuple[dict[str, Any] | None, int]:
     import pyogrio
     from pyogrio.errors import DataLayerError, DataSourceError

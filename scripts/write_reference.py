@@ -9,10 +9,10 @@ from typing import Any
 
 import geoengine
 from geoengine.hmm import StateModel, TrackModels, fit_each
+from geoengine.operations._driver_models import SavedDrivers
 from geoengine.options import FUNCTIONS, OPERATIONS, Kind, Operation, Option, as_keyword, respell
 from geoengine.rbf import DriverModel, SeriesModel
 from geoengine.result import Result
-from geoengine.steps.driver_models import SavedDrivers
 
 ROOT = Path(__file__).parents[1]
 _OPENING = """# Commands and options

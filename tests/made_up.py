@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 
 from geoengine.options.measuring import CleaningOptions
-from geoengine.progress import silent
 from geoengine.records import Status
 from geoengine.simulation.flight import Behaviours, fly
-from geoengine.steps.preparing import prepare_tracks
+from geoengine.tracks.loading import load_tracks
 
 
 def flight(seed=0, length=600, behaviours=1, **details):
@@ -21,7 +20,7 @@ def table(xy, time=None, track="a", **columns):
 
 def cleaned(*tables, **options):
     rows = pd.concat(tables, ignore_index=True)
-    return prepare_tracks(CleaningOptions(tracks=(rows,), input_crs="local", **options), silent)
+    return load_tracks(CleaningOptions(tracks=(rows,), input_crs="local", given=tuple(options), **options))
 
 
 def seconds_of(fixes):
@@ -32,4 +31,4 @@ def seconds_of(fixes):
 
 
 def rows_with(result, status: Status):
-    return np.flatnonzero(result.status == status).tolist()
+    return np.flatnonzero(result.provenance.status == status).tolist()

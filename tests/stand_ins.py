@@ -8,7 +8,7 @@ import pandas as pd
 import rasterio
 from pyproj import Transformer
 
-from geoengine.measures.steps import walk
+from geoengine.measures.movement import walk
 from tests.hmm.known import walking_model
 from tests.made_up import flight, table
 

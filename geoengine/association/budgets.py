@@ -9,7 +9,7 @@ from rasterio.features import shapes
 from rasterio.transform import Affine
 
 from geoengine.arrays import Floats, Integers
-from geoengine.association.fixes import StateFixes
+from geoengine.behaviour.states import StateFixes
 from geoengine.maps.cells import CellSums
 from geoengine.maps.smoothing import smooth
 
@@ -127,7 +127,7 @@ def usual_support(fixes: StateFixes) -> int:
         members = np.unique([who.group_of_track[tracks], animal], axis=1)
         together = int(np.bincount(members[0]).max())
     else:
-        together = len(np.unique(animal)) if fixes.one_herd else 1
+        together = len(np.unique(animal)) if fixes.units.noun == "herd" else 1
     return max(_FEWEST_TRACKS, round(_SHARE_OF_TRACKS * len(tracks)), together + 1)
 
 

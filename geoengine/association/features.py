@@ -11,8 +11,8 @@ import shapely
 
 from geoengine.arrays import Flags, Floats, Integers
 from geoengine.association.budgets import Budget, Corridors, distinct_counts, points_in_polygons
-from geoengine.association.fixes import StateFixes
 from geoengine.association.permutation import Zones
+from geoengine.behaviour.states import StateFixes
 from geoengine.covariate import Covariate
 from geoengine.errors import InputError
 from geoengine.landscape import MapLayer, Nearest, RasterLayer, VectorLayer

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from geoengine.arrays import Floats, Integers, run_index, run_offsets
-from geoengine.association.fixes import StateFixes
+from geoengine.behaviour.states import StateFixes
 from geoengine.errors import OptionError
 from geoengine.maps.grid import Grid, cover
 

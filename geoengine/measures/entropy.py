@@ -4,20 +4,109 @@ Roberts, Guilford, Rezek and Biro (2004), equation 5. The squared singular value
 of the window's Gram matrix, which is far cheaper than an SVD.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
+import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from geoengine.arrays import Floats, Integers
-from geoengine.errors import OptionError
+from geoengine.arrays import Floats, Integers, window_starts, window_sums
+from geoengine.errors import AnalysisError, InputError, OptionError
 from geoengine.kernels import vector_kernel
 from geoengine.measures.spectrum import LANES, diagonalise, tridiagonalise
-from geoengine.measures.windows import window_starts, window_sums
 from geoengine.parallel import blocks, thread_map
 from geoengine.progress import Progress, silent
+from geoengine.reading import floats
+from geoengine.tracks.schedule import EvenStretches
+from geoengine.tracks.tracks import Tracks
 
 SCALINGS = ("isotropic", "per-column")
 _ROUNDING = 2e-15  # eigenvalues below this share of the trace are rounding error, and count as zero
 _WINDOWS_PER_TASK = 256 * LANES
+# Rest and interpolated fixes both distort entropy, so a window may hold only these shares of them.
+_MOST_RESTING, _MOST_FILLED = 0.5, 0.25
+_MATCHED_WINDOWS = 5000
+_OTHERWISE_MEASURED = 0.02  # bits
+
+
+def entropy(tracks: Tracks, progress: Progress) -> Floats:
+    """Measure each evenly sampled stretch, and hand the values back to the real fixes."""
+    settings, even, positions = tracks.settings, tracks.even, tracks.xy
+    embedding = {name: getattr(settings, name) for name in ("window", "dimension", "lag", "scaling")}
+    check_embedding(**embedding)
+    if settings.use_altitude:
+        if tracks.altitude is None:
+            raise InputError("--use-altitude needs a column of altitudes, and none was found.")
+        positions = np.column_stack([positions, tracks.altitude])
+    measure: Callable[..., Floats] = partial(window_entropy, **embedding)
+    positions = even.at_ticks(positions)
+    values = measure(positions, usable_windows(tracks), progress=progress)
+    _to_usual_spacing(values, positions, even, settings.window, measure)
+    return _with_earlier_entropy(tracks, even.at_fixes(values))
+
+
+def usable_windows(tracks: Tracks) -> Integers:
+    """Return the first tick of each window of the even stretches that is mostly movement and real fixes."""
+    even, window = tracks.even, tracks.settings.window
+    starts, resting = window_starts(even.offsets, window), even.flagged(tracks.resting)
+    starts = starts[
+        ~resting[starts + window // 2] & (window_sums(resting, starts, window) <= _MOST_RESTING * window)
+    ]
+    if even.tick is None:
+        return starts
+    return starts[window_sums(even.filled, starts, window) <= _MOST_FILLED * window]
+
+
+def _to_usual_spacing(
+    entropy: Floats, positions: Floats, even: EvenStretches, window: int, measure: Callable[..., Floats]
+) -> None:
+    """Put the entropy of slower stretches on the scale of the others, by matching its quantiles in thinned ones.
+
+    A path winds more in a longer window: at 3 s a pigeon scores 0.3 bits more than at 1 s, as much as a state.
+    """
+    for stride in np.unique(even.stride[even.stride > 1]).tolist():
+        of_tick, span = np.repeat(even.stride, np.diff(even.offsets)), (window - 1) * stride + 1
+        starts = window_starts(even.offsets, span)
+        starts = starts[(of_tick[starts] == 1) & (window_sums(np.isnan(entropy), starts, span) <= window)]
+        starts = starts[:: len(starts) // _MATCHED_WINDOWS + 1]
+        thinned = positions[(starts[:, None] + stride * np.arange(window)).ravel()]
+        pairs = np.array(
+            [
+                measure(thinned, window * np.arange(len(starts)))[window // 2 :: window],
+                entropy[starts + span // 2],
+            ]
+        )
+        coarse, fine = np.sort(pairs[:, np.isfinite(pairs).all(axis=0)])
+        slower = of_tick == stride
+        entropy[slower] = np.interp(entropy[slower], coarse, fine) if len(fine) >= 3 * window else np.nan
+
+
+def _with_earlier_entropy(tracks: Tracks, entropy: Floats) -> Floats:
+    """Keep the values in an earlier output whose windows it no longer holds, if they were measured alike."""
+    if (
+        tracks.provenance.findings
+        or "entropy" not in tracks.columns.column_names
+        or not pa.types.is_floating(tracks.columns["entropy"].type)
+    ):
+        return entropy
+    earlier = floats(tracks.columns["entropy"])[tracks.row]
+    difference = np.abs(earlier - entropy)
+    if (
+        not tracks.provenance.knows_settings
+        and np.sum(difference > _OTHERWISE_MEASURED) > np.sum(difference >= 0) / 2
+    ):
+        raise AnalysisError(
+            "The input's entropy was measured with other settings, which its export has lost. Give the --window, "
+            "--dimension, --lag or --scaling that it was measured with, or those to measure it with again."
+        )
+    count = len(tracks.identities.track_names)
+    agree, differ = (
+        np.bincount(tracks.track, which, count) for which in (difference < 1e-6, difference >= 1e-6)
+    )
+    # A track too short to compare goes with the others, if they all agree.
+    alike = (agree > differ) | ((agree + differ == 0) & agree.any() & (agree >= differ).all())
+    return np.where(np.isnan(entropy) & alike[tracks.track], earlier, entropy)
 
 
 def track_entropy(

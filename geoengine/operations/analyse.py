@@ -1,30 +1,50 @@
 """`analyse`: from tracks to maps of entropy and states, in one go."""
 
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack
 from dataclasses import replace
-
-import numpy as np
+from itertools import chain, combinations
 
 from geoengine.batching.workers import Workers, local_workers
-from geoengine.errors import OptionError
-from geoengine.options.catalogue import AnalyseOptions
-from geoengine.progress import Progress
-from geoengine.reading import estimated_rows, read_records
+from geoengine.behaviour.maps import Groups, MapSums, Study, label_groups, sum_maps
+from geoengine.behaviour.observations import Observations, may_observe_entropy, observe
+from geoengine.behaviour.saved import adopt_saved_model
+from geoengine.errors import AnalysisError, OptionError
+from geoengine.maps.canvas import Canvas
+from geoengine.maps.grid import OnDemand
+from geoengine.operations.partitions import Partitions, Share, fix_layers
+from geoengine.operations.pipeline import load, provenance, write_report
+from geoengine.operations.states import (
+    find_states,
+    fit_account,
+    idle_options,
+    observe_as_asked,
+    write_model_files,
+)
+from geoengine.options import AnalyseOptions
+from geoengine.parallel import meanwhile, thread_map
+from geoengine.progress import Progress, silent
+from geoengine.reading import estimated_rows, release_memory
+from geoengine.report.cleaning import cleaning_account
 from geoengine.result import Result
-from geoengine.steps.provenance import provenance
-from geoengine.store.staging import Stage, staged_folder
-from geoengine.tracks.projection import Placed, choose_projection
+from geoengine.store.rasters import write_difference, write_map, write_state_maps
+from geoengine.store.staging import Stage, folder_names, staged_folder
+from geoengine.store.vectors import Layer, write_geopackage, write_geoparquet
+from geoengine.wording import counted, listed
 
-MOST_ROWS_IN_MEMORY = 12_000_000
+MOST_ROWS_IN_MEMORY, MOST_DIFFERENCES = 12_000_000, 1000
 _NEED_ALL_TRACKS = ("landscape", "transition_covariate", "per_track", "separate_models")
 
 
 def run(options: AnalyseOptions, progress: Progress, workers: Workers | None = None) -> Result:
-    with staged_folder(options.out, options.overwrite, "analyse") as stage:
+    if (options.compare or options.separate_models) and not options.by and options.period == "none":
+        raise OptionError("--compare and --separate-models need groups: give --by or --period.")
+    with staged_folder(options.out, options.overwrite, "analyse") as stage, ExitStack() as stack:
+        settled, partitions = adopt_saved_model(options), None
         if needs_partitions(options):
-            result = _in_partitions(_settled(options), stage, workers, progress)
-        else:
-            result = _in_memory(options, stage, progress)
+            partitions = Partitions(settled, stage, workers or stack.enter_context(local_workers()), progress)
+        result = _analyse(settled, options.given, partitions, stage, progress)
         stage.write_json("summary.json", result.summary | {"warnings": result.warnings})
     return result + Result(files=stage.files)
 
@@ -36,39 +56,183 @@ def needs_partitions(options: AnalyseOptions) -> bool:
         raise OptionError(
             f"{whole[0]} needs all tracks in memory at once, so leave out it or --partition-size."
         )
+    if any(hasattr(source, "to_geodataframe") for source in options.tracks):  # they are in memory already
+        return False
     return bool(options.partition_size) or (not whole and estimated_rows(options) > MOST_ROWS_IN_MEMORY)
 
 
-def _in_memory(options: AnalyseOptions, stage: Stage, progress: Progress) -> Result:
-    from geoengine.steps.in_memory import analyse_in_memory
-    from geoengine.steps.observing import observes_entropy
-    from geoengine.steps.preparing import clean_placed
-
-    # A saved model's interval can decide how a file without times is read.
-    reading = _settled(options) if options.model else options
-    records = read_records(reading, progress)
-    placed = Placed.on(records, choose_projection(records, options.crs))
-    options = _settled(options)
-    cleaned = clean_placed(placed, options, progress, for_entropy=observes_entropy(options))
-
-    # The tracks now hold the positions and times that matter.
-    gone = np.empty(0)
-    cleaned = replace(cleaned, records=replace(records, x=gone, y=gone, time=gone))
-    del records, placed
-    return analyse_in_memory(cleaned, options, stage, progress)
-
-
-def _in_partitions(
-    options: AnalyseOptions, stage: Stage, workers: Workers | None, progress: Progress
+def _analyse(
+    options: AnalyseOptions,
+    given: Sequence[str],
+    partitions: Partitions | None,
+    stage: Stage,
+    progress: Progress,
 ) -> Result:
-    from geoengine.steps.partitioned import analyse_in_partitions
+    """Write all results but the summary, and return that. In partitions, `tracks` are a sample of the study."""
+    if partitions:
+        tracks, options = partitions.sample(options)
+    else:
+        tracks, options = load(options, stage, progress, for_entropy=may_observe_entropy(options.observe))
+    label_groups(tracks, options.by, options.period)  # so that a misspelt column is refused now
+    observed, options, measured = observe_as_asked(tracks, options, progress)
+    tracks = observed.tracks
+    canvas = Canvas.around(
+        partitions.survey(tracks, options) if partitions else observed.xy, tracks.projection, options
+    )
+    landscape = []
+    if options.landscape:
+        from geoengine.operations.drivers import open_landscape_of  # most runs need no landscape
 
-    with nullcontext(workers) if workers else local_workers() as at_work:
-        return analyse_in_partitions(options, stage, at_work, progress) + provenance(options)
+        landscape = open_landscape_of(tracks, canvas, options, stage, progress)
+    fit = find_states(observed, options, progress, landscape)
+    if partitions:
+        fit = partitions.refine(fit)
+        fixes, added = partitions.share_out(fit, canvas)
+    else:
+        fixes, added = fix_layers(fit, options), None
+
+    def draw() -> Share:
+        share = added or Share.of(fit, canvas, options)
+        _write_maps(share.maps, canvas, stage)
+        return share
+
+    progress("Drawing maps", 0.0)
+    release_memory()
+    # Writing the fixes is the longest step of all and takes one core, so the rest is made meanwhile.
+    with meanwhile(draw) as drawn:
+        if options.fixes_format == "parquet":
+            write_geoparquet(stage.path("fixes.parquet"), tracks.projection.crs, fixes.pop(), progress)
+        write_geopackage(
+            stage.path("analysis.gpkg"), tracks.projection.crs, chain(fixes, _when_ready(drawn)), progress
+        )
+    share = replace(drawn.result(), layers=[])
+    del fixes, drawn
+    release_memory()
+
+    groups = (
+        _fit_groups(observed, canvas, options, stage, progress) if options.separate_models else share.groups
+    )
+    result = partitions.account(share.totals) if partitions else cleaning_account(tracks, fit.state > 0)
+    result = (
+        provenance(options) + result + measured + fit_account(fit, options, share.totals) + canvas.account()
+    )
+    result += _write_groups(groups, canvas, options, stage, progress) + idle_options(options, given)
+    write_model_files(fit, result, canvas, stage, progress)
+    study = Study(fit, canvas, options.extent is not None, share.maps)
+    if landscape:
+        from geoengine.operations._overlaying import overlay_states
+        from geoengine.operations.drivers import explain_analysis
+
+        result += overlay_states(study, landscape, options, stage, progress)
+        result += explain_analysis(fit, landscape, canvas, options, stage, progress)
+    if options.report and not partitions:
+        write_report(stage, result, progress, study, landscape)
+    return result
 
 
-def _settled(options: AnalyseOptions) -> AnalyseOptions:
-    """Return the options with those of a saved model, or of the step that wrote the input."""
-    from geoengine.steps.saved_models import settle_options  # slow to load
+def _when_ready(share: Future[Share]) -> Iterator[Layer]:
+    yield from share.result().layers
 
-    return settle_options(options)
+
+def _write_maps(sums: MapSums, canvas: Canvas, stage: Stage, folder: str = "") -> None:
+    write_state_maps(canvas, sums.states, sums.names, stage.path(f"{folder}states.tif").parent)
+    if sums.entropy:
+        means = canvas.smoothed_means(sums.entropy)
+        write_map(
+            canvas,
+            stage.path(f"{folder}entropy.tif"),
+            OnDemand(1, lambda k: ("entropy", means[k])),
+            unit="bits",
+        )
+
+
+def _fit_groups(
+    observed: Observations, canvas: Canvas, options: AnalyseOptions, stage: Stage, progress: Progress
+) -> Groups:
+    """Fit each group's own states, and write its model."""
+    labels, group = label_groups(observed.tracks, options.by, options.period)
+    groups: Groups = {}
+    for number, (label, folder) in enumerate(zip(labels, folder_names(labels), strict=True)):
+        progress("Fitting each group", number / len(labels))
+        own = observed.tracks.where(group == number)
+        # Windows may reach beyond the group, but its steps end with it.
+        own = replace(own, measured={name: each for name, each in own.measured.items() if each.window > 1})
+        try:
+            fit = find_states(observe(own, observed.variables), replace(options, model=None), silent)
+        except AnalysisError as problem:
+            groups[label] = problem.args[0]
+            continue
+        groups[label] = sum_maps(canvas, fit)
+        stage.write_json(f"groups/{folder}/model.json", fit.saved.document)
+    return groups
+
+
+def _write_groups(
+    groups: Groups, canvas: Canvas, options: AnalyseOptions, stage: Stage, progress: Progress
+) -> Result:
+    """Write each group's maps to groups/, and the differences asked for to differences/."""
+    if not groups:
+        return Result()
+    folder = dict(zip(groups, folder_names(list(groups)), strict=True))
+    mapped = {label: sums for label, sums in sorted(groups.items()) if isinstance(sums, MapSums)}
+    pairs = _pairs(list(mapped), options.compare)
+
+    def write_group(label: str) -> None:
+        _write_maps(mapped[label], canvas, stage, f"groups/{folder[label]}/")
+
+    def write_pair(pair: tuple[str, str]) -> str:
+        name = "differences/" + "_minus_".join(folder[label] for label in pair)
+        one, other = (mapped[label] for label in pair)
+        if one.entropy and other.entropy:
+            write_difference(
+                canvas, stage.path(f"{name}/entropy.tif"), one.entropy, other.entropy, ["entropy"], "bits"
+            )
+        if not options.separate_models:
+            write_difference(canvas, stage.path(f"{name}/states.tif"), one.states, other.states, one.names)
+        return name
+
+    thread_map(write_group, list(mapped), progress, "Mapping each group")
+    differences = thread_map(write_pair, pairs, progress, "Mapping differences")
+    rows = [
+        {
+            "group": label,
+            "folder": f"groups/{folder[label]}",
+            "tracks": sums.tracks,
+            "analysed_fixes": sums.fixes,
+            "n_states": len(sums.names),
+            "seconds": sums.seconds.tolist(),
+        }
+        if isinstance(sums, MapSums)
+        else {
+            "group": label,
+            "folder": None,
+            "tracks": 0,
+            "analysed_fixes": 0,
+            "status": "empty",
+            "message": sums,
+        }
+        for label, sums in sorted(groups.items())
+    ]
+    line = (
+        f"Mapped {counted(len(mapped), 'group')} on the same grid"
+        + f", and {counted(len(pairs), 'difference')}" * bool(pairs)
+    )
+    empty = sorted(groups.keys() - mapped.keys())
+    warnings = (f"No map for {listed(empty)}. {groups[empty[0]]}",) if empty else ()
+    return Result({"groups": rows, "differences": differences}, (f"{line}.",), warnings)
+
+
+def _pairs(labels: list[str], compare: str | None) -> list[tuple[str, str]]:
+    if compare is None:
+        return []
+    count = len(labels) * (len(labels) - 1) // 2 if compare == "pairs" else len(labels) - 1
+    if count > MOST_DIFFERENCES:
+        raise OptionError(f"--compare {compare} makes {count:,} maps, and the limit is {MOST_DIFFERENCES:,}.")
+    if compare == "pairs":
+        return [(later, earlier) for earlier, later in combinations(labels, 2)]
+    matches = [label for label in labels if compare in (label, label.partition("=")[2])]
+    if len(matches) != 1:
+        raise OptionError(
+            f"--compare must be 'pairs' or one of the groups ({listed(labels)}), not {compare!r}."
+        )
+    return [(label, matches[0]) for label in labels if label != matches[0]]

@@ -14,9 +14,9 @@ from geoengine.operations import analyse
 from geoengine.options.batching import BatchOptions
 from geoengine.progress import Progress
 from geoengine.reading import estimated_rows
-from geoengine.report.tables import write_table
 from geoengine.result import Result
 from geoengine.store.staging import check_folder, staged_folder
+from geoengine.store.tables import write_table
 from geoengine.wording import counted
 
 INDEX_FORMAT_VERSION = 1

@@ -2,22 +2,31 @@
 
 import numpy as np
 
-from geoengine.maps.fix_layer import fix_layer
-from geoengine.options.catalogue import EntropyOptions
+from geoengine.behaviour.observations import nothing_measured, skipped_tracks
+from geoengine.measures import measure
+from geoengine.operations.pipeline import check_measures, load
+from geoengine.options import EntropyOptions
 from geoengine.progress import Progress
+from geoengine.report.cleaning import cleaning_account
+from geoengine.report.summary import describe_entropy, describe_skipped
 from geoengine.result import Result
-from geoengine.steps.measuring import adopt_earlier_settings, carried_settings, measure_entropy
-from geoengine.steps.preparing import cleaning_account, prepare_tracks
+from geoengine.store.fixes import fix_layer
 from geoengine.store.staging import staged_file
 from geoengine.store.vectors import write_geopackage
 
 
 def run(options: EntropyOptions, progress: Progress) -> Result:
-    options = adopt_earlier_settings(options)
     with staged_file(options.out, options.overwrite) as stage:
-        cleaned = prepare_tracks(options, progress)
-        stage.protect(cleaned.records.files)
-        entropy, measured = measure_entropy(cleaned, options, progress)
-        layer = fix_layer(cleaned, np.arange(len(entropy)), {"entropy": entropy}, carried_settings(options))
-        write_geopackage(stage.path(options.out.name), cleaned.tracks.projection.crs, [layer], progress)
-    return cleaning_account(cleaned) + measured + Result(files=stage.files)
+        tracks, options = load(options, stage, progress)
+        check_measures(tracks, ["entropy"], options)
+        entropy = measure(tracks, "entropy", progress).values
+        if not (measured := np.isfinite(entropy)).any():
+            raise nothing_measured(tracks, ["entropy"])
+        layer = fix_layer(tracks, np.arange(len(tracks)), {"entropy": entropy})
+        write_geopackage(stage.path(options.out.name), tracks.projection.crs, [layer], progress)
+    counts = {
+        "analysed_fixes": int(measured.sum()),
+        "fixes_without_window": int(np.sum(~measured & ~tracks.resting)),
+    }
+    result = cleaning_account(tracks) + describe_entropy(tracks, measured) + Result(counts, files=stage.files)
+    return result + describe_skipped(skipped_tracks(tracks, measured, ["entropy"]))

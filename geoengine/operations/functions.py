@@ -43,7 +43,8 @@ def as_function(operation: Operation) -> Callable[..., Any]:
             )
             for name in {"lines", "warnings"} & {field.name for field in dataclasses.fields(result)}
         }
-        return dataclasses.replace(result, **sentences) if sentences else result
+        vars(result).update(sentences)  # in place, to keep what a result has worked out
+        return result
 
     kinds = inspect.Parameter.KEYWORD_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD
     parameters = [

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 
 from geoengine.arrays import Floats, Integers, run_offsets
+from geoengine.behaviour.observations import suitable_variables
 from geoengine.errors import AnalysisError, InputError
 from geoengine.options.catalogue import InspectOptions
-from geoengine.options.modelling import ModellingOptions
 from geoengine.progress import Progress
-from geoengine.reading import as_text, read_records
+from geoengine.reading import as_text
 from geoengine.records import Clock, Records, Status
+from geoengine.report.cleaning import cleaning_account
+from geoengine.report.summary import describe_choice
 from geoengine.result import Result
-from geoengine.steps.observing import choose_observed
-from geoengine.steps.preparing import cleaning_account, prepare_tracks
 from geoengine.tracks.fixes import time_order
 from geoengine.tracks.grids import longitude_range
-from geoengine.tracks.tracks import Tracks
+from geoengine.tracks.loading import place, tracks_of
 from geoengine.transforms import WGS84, choose_transform
 from geoengine.wording import counted, duration
 
@@ -40,15 +40,16 @@ _CLOCKS = {Clock.UTC: "UTC", Clock.UNZONED: "as written; the zone is not stated"
 
 
 def run(options: InspectOptions, progress: Progress) -> Result:
+    placed = place(options, progress)
+    records = placed.records
     try:
-        cleaned = prepare_tracks(options, progress)
+        tracks = tracks_of(placed, options, progress)
     except (AnalysisError, InputError) as problem:
         # If only the cleaning failed, how the input was read is most likely what the user needs to see.
-        records = read_records(options, progress)
-        cleaning = Result(warnings=(*records.warnings, f"These tracks cannot be cleaned. {problem}"))
+        cleaning = Result(warnings=(*records.warnings, f"These tracks cannot be cleaned. {problem.args[0]}"))
     else:
-        records = cleaned.records
-        cleaning = cleaning_account(cleaned) + _advice(cleaned.tracks, options.window)
+        advice = describe_choice(tracks, suitable_variables(tracks), "An analysis would observe")
+        cleaning = cleaning_account(tracks) + Result({"advice": [advice]}, (advice,))
     found = _overview(records)
     warnings = {"warnings": list(cleaning.warnings)}
     lines = (*_column_lines(records), *found.lines, "", *cleaning.lines)
@@ -175,9 +176,3 @@ def _table_lines(table: list[dict[str, Any]]) -> list[str]:
     lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
     hidden = len(table) - _TRACKS_SHOWN
     return [*lines, f"  and {hidden:,} more; --json lists them all"] if hidden > 0 else lines
-
-
-def _advice(tracks: Tracks, window: int) -> Result:
-    (line,) = choose_observed(tracks, ModellingOptions(window=window))[1].lines
-    advice = line.replace("Observed", "An analysis would observe", 1)
-    return Result({"advice": [advice]}, (advice,))

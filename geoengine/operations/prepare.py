@@ -1,21 +1,30 @@
-"""`prepare`: clean, projected fixes, with every input row kept."""
+"""`prepare` and `read_tracks`: clean, projected fixes."""
 
-from geoengine.maps.fix_layer import every_row_layer
-from geoengine.options.catalogue import PrepareOptions
+from dataclasses import replace
+
+from geoengine.operations.pipeline import protect
+from geoengine.options import MeasuringOptions, PrepareOptions
 from geoengine.progress import Progress
+from geoengine.report.cleaning import cleaning_account
 from geoengine.result import Result
-from geoengine.steps.measuring import adopt_earlier_settings, carried_settings
-from geoengine.steps.preparing import clean_placed, cleaning_account, place_records
+from geoengine.store.fixes import every_row_layer
 from geoengine.store.staging import staged_file
 from geoengine.store.vectors import write_geopackage
+from geoengine.tracks.loading import load_tracks, place, tracks_of
+from geoengine.tracks.tracks import Tracks
 
 
 def run(options: PrepareOptions, progress: Progress) -> Result:
-    options = adopt_earlier_settings(options)
     with staged_file(options.out, options.overwrite) as stage:
-        placed = place_records(options, progress)
-        cleaned = clean_placed(placed, options, progress, for_entropy=True)
-        stage.protect(cleaned.records.files)
-        layer = every_row_layer(cleaned, placed.xy, carried_settings(options))
-        write_geopackage(stage.path(options.out.name), cleaned.tracks.projection.crs, [layer], progress)
-    return cleaning_account(cleaned) + Result(files=stage.files)
+        placed = place(options, progress)
+        tracks = tracks_of(placed, options, progress)
+        protect(stage, options, tracks.provenance.files)
+        write_geopackage(
+            stage.path(options.out.name), tracks.projection.crs, [every_row_layer(tracks, placed)], progress
+        )
+    return cleaning_account(tracks) + Result(files=stage.files)
+
+
+def read_tracks(options: MeasuringOptions, progress: Progress) -> Tracks:
+    tracks = load_tracks(options, progress)
+    return replace(tracks, warnings=cleaning_account(tracks).warnings)

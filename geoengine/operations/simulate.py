@@ -8,19 +8,20 @@ from pyproj import CRS
 
 from geoengine.covariate import Covariate
 from geoengine.errors import OptionError
-from geoengine.maps.fix_layer import time_column
 from geoengine.options.catalogue import SimulateOptions
+from geoengine.options.measures import MEASURES
 from geoengine.progress import Progress
 from geoengine.records import Clock
 from geoengine.result import Result
 from geoengine.simulation.files import write_tracks
 from geoengine.simulation.flight import Behaviours, Draw, fly
+from geoengine.store.fixes import time_column
 from geoengine.store.staging import staged_file
 from geoengine.transforms import WGS84, choose_transform
 from geoengine.wording import counted, duration
 
 if TYPE_CHECKING:
-    from geoengine.steps.observing import Variable
+    from geoengine.behaviour.observations import Variable
 
 MOST_FIXES = 100_000_000
 _AROUND_OXFORD = "+proj=aeqd +lon_0=-1.3 +lat_0=51.8 +datum=WGS84"
@@ -77,9 +78,8 @@ def _source(options: SimulateOptions) -> tuple[Draw, int, float, list["Variable 
             [],
         )
     # Models are slow to load.
+    from geoengine.behaviour.saved import load_model, terms_of
     from geoengine.simulation.from_model import is_flown, track_drawer
-    from geoengine.steps.observing import MEASURES
-    from geoengine.steps.saved_models import load_model, terms_of
 
     saved = load_model(options.model)
     if saved.settings["use_altitude"]:

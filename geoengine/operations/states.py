@@ -1,55 +1,187 @@
-"""`states`: fit behavioural states, or apply a saved model."""
+"""`states` and `fit_behaviour`: fit behavioural states, or apply a saved model. `analyse` and `drivers` do so too."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from geoengine.association.studies import Study
+import numpy as np
+
+from geoengine.behaviour.fit import BehaviourFit, apply_model, fit_model
+from geoengine.behaviour.maps import Study
+from geoengine.behaviour.observations import (
+    Observations,
+    may_observe_entropy,
+    observe,
+    parse_observe,
+    suitable_variables,
+)
+from geoengine.behaviour.saved import adopt_saved_model, load_model
+from geoengine.behaviour.states import BUDGET_COLUMNS
+from geoengine.hmm import COLUMNS
 from geoengine.maps.canvas import Canvas
-from geoengine.options.catalogue import StatesOptions
-from geoengine.options.writing import MappingOptions
+from geoengine.maps.grid import OnDemand
+from geoengine.measures import measure
+from geoengine.operations.pipeline import check_measures, load, provenance, write_report
+from geoengine.options import MappingOptions, ModellingOptions, StatesOptions
 from geoengine.progress import Progress
+from geoengine.report.cleaning import cleaning_account
+from geoengine.report.summary import Totals, describe_choice, describe_entropy, describe_fit
 from geoengine.result import Result
-from geoengine.steps.idle_options import idle_options
-from geoengine.steps.measuring import carried_settings
-from geoengine.steps.modelling import find_states
-from geoengine.steps.observing import choose_observed, entropy_if_observed, observes_entropy
-from geoengine.steps.preparing import cleaning_account, prepare_tracks
-from geoengine.steps.provenance import provenance
-from geoengine.steps.reporting import write_report
-from geoengine.steps.saved_models import settle_options
-from geoengine.steps.state_files import MODEL_FILES, write_long_run_states, write_model_files
-from geoengine.store.staging import staged_file
+from geoengine.store.rasters import write_map
+from geoengine.store.staging import Stage, staged_file
+from geoengine.store.tables import write_table
 from geoengine.store.vectors import write_geopackage
+from geoengine.tracks.tracks import Tracks
+
+if TYPE_CHECKING:
+    from geoengine.landscape import MapLayer
+
+Options = TypeVar("Options", bound=ModellingOptions)
+
+_LARGE_STUDY = 250_000  # fixes; intervals take about as long as the fit
+_BESIDE = ("report.html", "model.json", "parameters.csv", "time_budgets.csv")
+_LONG_RUN = ("long_run_states.csv", "long_run_states.tif", "long_run_states.qml")
+_OF_ENTROPY = ("dimension", "lag", "scaling", "use_altitude")
+_OF_COVARIATES = ("weather", "neighbours", "species", "neighbour_radius", "radius", "categorical")
+_OF_DRIVERS = ("target", "focal", "covariate", "exclude", "max_terms")
+_OF_OVERLAY = ("class_field", "near", "permutations", "corridor_tracks")
 
 
 def run(options: StatesOptions, progress: Progress) -> Result:
-    if options.landscape and not options.transition_covariate and not options.model:
-        options = replace(options, transition_covariate=options.landscape)  # the only use for layers here
-    options = settle_options(options)
     prefix = f"{options.out.stem}."
-    page = f"{prefix}report.html"
-    companions = [page, *(prefix + name for name in MODEL_FILES)]
-    with staged_file(options.out, options.overwrite, companions) as stage:
-        cleaned = prepare_tracks(options, progress, for_entropy=observes_entropy(options))
-        stage.protect([*cleaned.records.files, options.model, options.weather, options.deployments])
-        options, chosen = choose_observed(cleaned.tracks, options)
-        entropy, measured = entropy_if_observed(cleaned, options, progress)
-        noise = cleaned.findings.position_noise if cleaned.findings else None
-        states = find_states(cleaned.tracks, entropy, options, progress, position_noise=noise)
-        layer = states.layer(cleaned, entropy, carried_settings(options))
-        write_geopackage(stage.path(options.out.name), cleaned.tracks.projection.crs, [layer], progress)
-        write_model_files(states, stage, prefix)
-        if states.covariates:
-            canvas = Canvas.around(cleaned.tracks.xy, cleaned.tracks.projection, MappingOptions())
-            write_long_run_states(states, canvas, stage, progress, prefix)
-        found = Result(states.summary, states.lines, states.warnings)
-        result = (
-            idle_options(options)
-            + cleaning_account(cleaned.given_states(states.state > 0))
-            + chosen
-            + measured
-            + found
-        )
+    with staged_file(
+        options.out, options.overwrite, [prefix + name for name in (*_BESIDE, *_LONG_RUN)]
+    ) as stage:
+        fit, options, result = _states(options, stage, progress)
+        tracks = fit.tracks
+        write_geopackage(stage.path(options.out.name), tracks.projection.crs, [fit.fix_layer()], progress)
+        canvas = Canvas.around(fit.paths.xy, tracks.projection, MappingOptions())
+        write_model_files(fit, result, canvas, stage, progress, prefix)
         if options.report:
-            study = Study.of(cleaned.tracks, states, entropy, options)
-            write_report(stage, provenance(options) + result, progress, study, alone_as=page)
+            write_report(
+                stage,
+                provenance(options) + result,
+                progress,
+                Study(fit, canvas),
+                alone_as=f"{prefix}report.html",
+            )
     return result + Result(files=stage.files)
+
+
+def fit_behaviour(options: ModellingOptions, progress: Progress) -> BehaviourFit:
+    fit, _, result = _states(options, None, progress)
+    vars(fit)["warnings"] = result.warnings  # in place, to keep what the fit has worked out
+    return fit
+
+
+def _states(asked: Options, stage: Stage | None, progress: Progress) -> tuple[BehaviourFit, Options, Result]:
+    if asked.landscape and not asked.transition_covariate and not asked.model:
+        asked = replace(asked, transition_covariate=asked.landscape)  # the only use for layers here
+    options = adopt_saved_model(asked)
+    tracks, options = load(options, stage, progress, for_entropy=may_observe_entropy(options.observe))
+    observed, options, result = observe_as_asked(tracks, options, progress)
+    fit = find_states(observed, options, progress)
+    result = cleaning_account(tracks, fit.state > 0) + result + fit_account(fit, options)
+    return fit, options, idle_options(options, asked.given) + result
+
+
+def observe_as_asked(
+    tracks: Tracks, options: Options, progress: Progress
+) -> tuple[Observations, Options, Result]:
+    """Measure the variables of a saved model, those asked for, or else those that suit the tracks."""
+    result = Result()
+    if options.model:
+        saved = load_model(options.model)
+        tracks, variables = saved.measuring(tracks), saved.variables
+    elif not (variables := parse_observe(options.observe)):
+        variables = suitable_variables(tracks)
+        options = replace(options, observe=tuple(each.name for each in variables))
+        result = Result(lines=(describe_choice(tracks, variables),))
+    warnings = check_measures(tracks, [each.name for each in variables], options)
+    observed = observe(tracks, variables, progress)
+    if "entropy" in observed.names:
+        result += describe_entropy(tracks, np.isfinite(measure(tracks, "entropy").values))
+    return observed, options, result + warnings
+
+
+def find_states(
+    observed: Observations, options: ModellingOptions, progress: Progress, layers: "Sequence[MapLayer]" = ()
+) -> BehaviourFit:
+    """Fit states, or apply the model that the options name. `layers` spares opening the landscape again."""
+    saved, covariates = load_model(options.model) if options.model else None, None
+    if saved.encodings if saved else options.transition_covariate:
+        from geoengine.behaviour.covariates import measure_covariates  # most runs need no landscape
+
+        encodings = saved.encodings if saved else ()
+        covariates = measure_covariates(
+            observed, options.transition_covariate, options, encodings, layers, progress
+        )
+    if saved:
+        return apply_model(
+            observed, saved, options.state_names, covariates, seed=options.seed, progress=progress
+        )
+    fit = fit_model(
+        observed,
+        options.states,
+        options.state_names,
+        covariates,
+        per_track=options.per_track,
+        seed=options.seed,
+        progress=progress,
+    )
+    only_maps = not getattr(options, "report", True) and observed.names == ["entropy"] and not covariates
+    return replace(fit, wants_intervals=not (only_maps and len(observed.series) > _LARGE_STUDY))
+
+
+def fit_account(fit: BehaviourFit, options: ModellingOptions, totals: Totals | None = None) -> Result:
+    source = "" if fit.is_fitted else options.model.name if isinstance(options.model, Path) else "the model"
+    return describe_fit(fit, totals or Totals.of(fit), options.states == "auto", source)
+
+
+def write_model_files(
+    fit: BehaviourFit, account: Result, canvas: Canvas, stage: Stage, progress: Progress, prefix: str = ""
+) -> None:
+    """Write the model and its tables and, if it has covariates, each state's long-run share as curves and a raster."""
+    stage.write_json(f"{prefix}model.json", fit.saved.document)
+    write_table(stage.path(f"{prefix}parameters.csv"), COLUMNS, fit.parameter_rows)
+    write_table(stage.path(f"{prefix}time_budgets.csv"), BUDGET_COLUMNS, account.summary["time_budgets"])
+    if fit.covariates is None:
+        return
+    stage.protect(layer.path for layer in fit.covariates.surroundings.layers)
+    rows = [row for curve in fit.long_run_curves for row in _curve_rows(curve, fit.names)]
+    write_table(stage.path(f"{prefix}long_run_states.csv"), list(rows[0]), rows)
+    if (bands := fit.covariates.effects(fit.model).on_map(canvas.grid, progress)) is not None:
+        named = OnDemand(len(bands), lambda k: (fit.names[k], bands[k]))
+        write_map(canvas, stage.path(f"{prefix}long_run_states.tif"), named, fit.names)
+
+
+def _curve_rows(curve: dict[str, Any], names: tuple[str, ...]) -> Iterator[dict[str, Any]]:
+    for state, name in enumerate(names):
+        for point, value in enumerate(curve["values"]):
+            shares = {
+                side: curve[side] and curve[side][state][point] for side in ("estimate", "lower", "upper")
+            }
+            yield {
+                "covariate": curve["covariate"],
+                "value": value,
+                "state": state + 1,
+                "state_name": name,
+            } | shares
+
+
+def idle_options(options: ModellingOptions, given: Sequence[str]) -> Result:
+    """Warn of options that were given, and that nothing in the run uses."""
+    has_covariates = bool(options.landscape or options.transition_covariate or options.model)
+    uses = (
+        (_OF_ENTROPY, may_observe_entropy(options.observe), "entropy is not observed"),
+        (_OF_COVARIATES, has_covariates, "there is no --transition-covariate or --landscape"),
+        (_OF_DRIVERS, options.landscape, "there is no --landscape. `drivers` can do without one"),
+        (_OF_OVERLAY, options.landscape, "there is no --landscape"),
+    )
+    warnings = []
+    for names, are_used, reason in uses:
+        if not are_used and (idle := [name for name in names if name in given]):
+            flags = ", ".join(f"--{name.replace('_', '-')}" for name in idle)
+            warnings.append(f"{flags} had no effect, because {reason}.")
+    return Result(warnings=tuple(warnings))

@@ -11,7 +11,7 @@ from .drivers import CovariateOptions, DriverOptions
 from .measuring import CleaningOptions, MeasuringOptions
 from .modelling import ModellingOptions
 from .overlay import OVERLAY, OVERLAY_OUTPUTS, REPORT, AssociationOptions, ReportOptions
-from .schema import Kind, Operation, Output, option
+from .schema import Kind, Operation, Output, function, option
 from .writing import FolderOptions, GeoPackageOptions, MappingOptions, WritingOptions
 
 
@@ -291,4 +291,28 @@ OPERATIONS = {
 }
 
 # The functions of the library: each is a `function(...)` of the schema, and returns an object.
-FUNCTIONS: dict[str, Operation] = {}
+FUNCTIONS = {
+    declared.name: declared
+    for declared in (
+        function(
+            "read_tracks",
+            "Read, project and clean tracks.",
+            "Takes files, folders, patterns, a DataFrame or a GeoDataFrame. Every other function takes the result in "
+            "their place. Its `warnings` say what to weigh.",
+            MeasuringOptions,
+            runs="prepare.read_tracks",
+            returns="Tracks",
+            example='tracks = geoengine.read_tracks("sample/flights.csv.gz")\nfixes = tracks.to_geodataframe()',
+        ),
+        function(
+            "fit_behaviour",
+            "Find behavioural states with a hidden Markov model, or apply a saved one.",
+            "The result has the tables `parameters` and `time_budgets`, and `to_geodataframe()`, `plot()` and "
+            "`save()`. Its `warnings` say what to weigh.",
+            ModellingOptions,
+            runs="states.fit_behaviour",
+            returns="BehaviourFit",
+            example='fit = geoengine.fit_behaviour("sample/flights.csv.gz", states=3)\nbudgets = fit.time_budgets',
+        ),
+    )
+}

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path, PurePath
 
 from geoengine import __version__
-from geoengine.association.studies import Study
+from geoengine.behaviour.budgets import STATELESS
+from geoengine.behaviour.maps import Study
 from geoengine.landscape import MapLayer
-from geoengine.maps.budgets import STATELESS
 from geoengine.report.drawing import house_style
 from geoengine.report.findings import landscape_findings, manner, metres, roughly
 from geoengine.report.map_sections import add_groups, add_maps, add_prediction
@@ -43,7 +43,7 @@ def compose(
 ) -> str:
     """Return the page. `written` is the folder with the operation's other results."""
     summary = result.summary
-    states = state_rows(study.fixes, summary) if study else []
+    states = state_rows(study.states, summary) if study else []
     with house_style():
         _add_findings(page, result, study, states)
         if study:
@@ -60,7 +60,7 @@ def compose(
             add_prediction(page, written / "prediction.tif", layers)
         if study:
             add_states(page, study.fixes, states, summary)
-            add_tracks(page, study.fixes)
+            add_tracks(page, study.states)
             add_model(page, summary)
             add_diagnostics(page, study.fixes, states, summary)
     if "rows" in summary:
@@ -93,7 +93,7 @@ def _add_findings(page: Page, result: Result, study: Study | None, states: Seque
     if study:
         options = result.summary.get("options", {})
         chosen = options.get("states") == "auto" and not options.get("model")
-        spent = study.fixes.budget.seconds.sum(axis=0)
+        spent = study.states.budget.seconds.sum(axis=0)
         movement = f"the {roughly(spent.sum())} of tracking"
         if not chosen:
             lead = f"A model of {counted(len(states), 'state')} was used to divide {movement}."

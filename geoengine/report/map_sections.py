@@ -10,9 +10,9 @@ import shapely
 
 from geoengine.arrays import Floats
 from geoengine.association.budgets import find_corridors
-from geoengine.association.studies import Study
+from geoengine.behaviour.budgets import TimeBudget
+from geoengine.behaviour.maps import Study
 from geoengine.landscape import Bounds, MapLayer, VectorLayer, span
-from geoengine.maps.budgets import TimeBudget
 from geoengine.maps.cells import Band
 from geoengine.maps.grid import Grid, OnDemand, bounds_of
 from geoengine.report.findings import metres, roughly
@@ -29,7 +29,7 @@ _MOST_GROUP_MAPS = 12
 def _study_view(study: Study) -> Bounds:
     """Return the part of the map to show: all of it, but for far strays."""
     grid, core = study.canvas.grid, study.fixes.core
-    if study.mapping.extent:
+    if study.has_extent:
         return _readable(np.reshape(grid.bounds, (2, 2)))
     whole, margin = np.reshape(bounds_of(study.fixes.xy), (2, 2)), np.ptp(core, axis=0).max()
     corners = whole.clip(core[0] - 0.12 * margin, core[1] + 0.12 * margin)
@@ -71,7 +71,7 @@ def add_maps(page: Page, study: Study, layers: Sequence[MapLayer], summary: Row)
     fixes, canvas, view = study.fixes, study.canvas, _study_view(study)
     on_earth = canvas.crs is not None
     backdrop, reduced = Backdrop.of(layers, view, on_earth), Backdrop.of(layers, view, on_earth, small=True)
-    chances = canvas.smoothed_means(study.state_sums)
+    chances = canvas.smoothed_means(study.sums.states)
     grid, bands = within_view(canvas.grid, chances, view)
     beyond = int(((fixes.xy < view[:2]) | (fixes.xy > view[2:])).any(axis=1).sum())
     page.section(
@@ -86,7 +86,7 @@ def add_maps(page: Page, study: Study, layers: Sequence[MapLayer], summary: Row)
     corridors = ()
     if "overlay" in summary:
         fewest = summary["overlay"]["corridors"]["fewest_tracks"]
-        corridors = find_corridors(fixes, study.state_sums, canvas.weights, fewest).polygons
+        corridors = find_corridors(fixes, study.sums.states, canvas.weights, fewest).polygons
     caption = "The likeliest state in each cell" + ", with the corridors of direct travel" * bool(
         len(corridors)
     )
@@ -102,8 +102,8 @@ def add_maps(page: Page, study: Study, layers: Sequence[MapLayer], summary: Row)
             f"The site in the {_quarter(site, view, on_earth)}, closer up.",
             is_map=True,
         )
-    if fixes.entropy is not None:
-        _, (entropy,) = within_view(canvas.grid, [study.mean_band(fixes.entropy)], view)
+    if study.sums.entropy is not None:
+        _, (entropy,) = within_view(canvas.grid, canvas.smoothed_means(study.sums.entropy), view)
         figure = value_map(backdrop, grid, entropy, "Entropy (bits)")
         page.figure(
             "map_entropy",

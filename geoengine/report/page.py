@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 
 from geoengine.progress import Progress
 from geoengine.report.drawing import DPI, as_image, as_svg, data_address, encoded
-from geoengine.report.tables import write_table
 from geoengine.store.styles import state_colour
+from geoengine.store.tables import write_table
 
 Row = Mapping[str, Any]
 

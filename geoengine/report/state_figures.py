@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
 from geoengine.arrays import Floats, run_offsets
-from geoengine.association.fixes import StateFixes
+from geoengine.behaviour.states import StateFixes
 from geoengine.report.drawing import GREY, INK, chart, plain
 from geoengine.report.findings import time_unit
 from geoengine.store.styles import state_colour

@@ -8,8 +8,8 @@ from PIL import Image
 
 from geoengine.arrays import run_index, run_offsets
 from geoengine.association.budgets import Budget
-from geoengine.association.fixes import StateFixes
-from geoengine.maps.budgets import TimeBudget
+from geoengine.behaviour.budgets import TimeBudget
+from geoengine.behaviour.states import StateFixes, States
 from geoengine.report.drawing import data_address, encoded
 from geoengine.report.findings import metres, roughly
 from geoengine.report.page import Bar, Column, Page, Row, Strip, Swatch
@@ -21,14 +21,14 @@ BAR_KEY = "Grey is rest, and the empty end of a bar is unobserved time."
 _STATE = Column("State", show=lambda row: Swatch(row["state"], row["name"]), text=True)
 
 
-def state_rows(fixes: StateFixes, summary: Mapping[str, Any]) -> list[dict[str, Any]]:
+def state_rows(states: States, summary: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Return what the summary says of each state, and what its fixes and bouts do."""
-    count = len(fixes.names)
+    fixes, count = states.fixes, states.n_states
     starts = np.flatnonzero(fixes.changed | ~fixes.paths.joined)
     bout_seconds, bout_state = np.add.reduceat(fixes.seconds, starts), fixes.state[starts]
     own = fixes.probabilities[np.arange(len(fixes)), fixes.state - 1]
     members, sure = (np.bincount(fixes.state, weights, count + 1) for weights in (None, own >= _SURE))
-    spent = fixes.budget.seconds.sum(axis=0)
+    spent = states.budget.seconds.sum(axis=0)
     return [
         {"state": state, "name": name, "share_of_time": spent[state - 1] / spent.sum()}
         | {
@@ -124,7 +124,8 @@ def _add_transitions(page: Page, fixes: StateFixes) -> None:
     )
 
 
-def add_tracks(page: Page, fixes: StateFixes) -> None:
+def add_tracks(page: Page, states: States) -> None:
+    fixes = states.fixes
     page.section("Tracks")
     page.figure(
         "timelines",
@@ -133,7 +134,7 @@ def add_tracks(page: Page, fixes: StateFixes) -> None:
         "shown whole in the table.",
     )
     offsets, who = run_offsets(fixes.track), fixes.identities
-    budget = TimeBudget(fixes.budget.seconds[fixes.track[offsets[:-1]]])
+    budget = TimeBudget(states.budget.seconds[fixes.track[offsets[:-1]]])
     totals = Budget.of(fixes, run_index(offsets), len(offsets) - 1).columns()
     totals |= {"seconds": budget.tracked, **budget.columns()}
     strips = [

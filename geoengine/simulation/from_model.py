@@ -7,7 +7,7 @@ import numpy as np
 
 from geoengine.arrays import Floats, Integers
 from geoengine.hmm import StateModel, emit
-from geoengine.measures.steps import walk
+from geoengine.measures.movement import walk
 from geoengine.simulation.flight import Draw, fly
 from geoengine.simulation.matching import matching_behaviours
 

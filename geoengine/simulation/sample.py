@@ -8,11 +8,11 @@ import pyarrow as pa
 import shapely
 from pyproj import CRS
 
-from geoengine.maps.fix_layer import time_column
 from geoengine.progress import Progress, silent
 from geoengine.records import Clock
 from geoengine.simulation.files import write_tracks
 from geoengine.simulation.study import GRID_CRS, Flight, simulate_study
+from geoengine.store.fixes import time_column
 from geoengine.store.rasters import write_geotiff
 from geoengine.store.vectors import Layer, write_geopackage
 from geoengine.transforms import WGS84, choose_transform

@@ -65,6 +65,12 @@ class Layer:
     def rows(self) -> int:
         return self.stream[0] if self.stream else len(self.geometry)
 
+    def to_geodataframe(self, crs: CRS | None) -> Any:
+        import geopandas
+
+        geometry = geopandas.GeoSeries.from_wkb(self.geometry.to_numpy(zero_copy_only=False), crs=crs)
+        return geopandas.GeoDataFrame(self.table.drop_columns("geom").to_pandas(), geometry=geometry)
+
     def with_rows(self, table: pa.Table) -> "Layer":
         """Return the same layer with other rows."""
         columns = {name: table[name] for name in table.column_names if name != "geom"}

@@ -1,18 +1,20 @@
 """From input rows to tracks of real fixes, with an account of every row."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from geoengine.arrays import Flags, Floats, Integers
 from geoengine.options.measuring import CleaningOptions
 from geoengine.progress import Progress, silent
-from geoengine.records import Records, Status
+from geoengine.records import Status
 from geoengine.tracks import rest
 from geoengine.tracks.fixes import Fixes
-from geoengine.tracks.projection import Placed, Projection
+from geoengine.tracks.projection import Placed
 from geoengine.tracks.schedule import (
     EvenStretches,
     Stillness,
@@ -21,65 +23,35 @@ from geoengine.tracks.schedule import (
     steps_holding,
     thin,
 )
-from geoengine.tracks.screening import STAGE, Screening, screen
-from geoengine.tracks.tracks import Thinned, Tracks
+from geoengine.tracks.screening import STAGE, ordered_fixes, screen
+from geoengine.tracks.tracks import Findings, Provenance, Settings, Thinned, Tracks
 
 COARSEST_INTERVAL = 60.0
 """Seconds. Beyond this a window spans many behaviours, so that neither entropy nor rest means anything."""
 
 
-@dataclass(frozen=True)
-class Findings(Screening):
-    """What cleaning worked out from the data: its thresholds, and then its counts."""
-
-    recorded_interval: float
-    interval: float
-    lengthened: bool  # the interval, so that steps stand clear of the noise
-    position_noise: float | None
-    rest_radius: float | None
-    silence_radius: float
-    silence_speed: float
-
-
-@dataclass(frozen=True)
-class Cleaned:
-    """Tracks, and what became of each input row. `findings` is None for fixes that were already clean."""
-
-    tracks: Tracks
-    records: Records
-    status: NDArray[np.uint8]
-    findings: Findings | None
-
-    def given_states(self, has_state: Flags) -> "Cleaned":
-        """Return the same, where no fix counts as used or thinned unless it was given a state."""
-        tracks, status = self.tracks, self.status.copy()
-        for row, step in ((tracks.row, slice(None)), (tracks.thinned.row, tracks.thinned.step)):
-            without = ~has_state[step]
-            status[row[without]] = np.where(tracks.resting[step][without], Status.RESTING, Status.ISOLATED)
-        return replace(self, status=status)
-
-
 def clean(
     placed: Placed,
     options: CleaningOptions,
+    settings: Settings,
     progress: Progress = silent,
     *,
     for_entropy: bool = True,
     like: Findings | None = None,
-) -> Cleaned:
+) -> Tracks:
     """Set aside what is no fix of a live animal, thin bursts to the usual interval, and find silences and rest.
 
     `for_entropy` allows a longer interval than the recorded one, where steps are small against the noise.
     With `like`, the thresholds are those found for other tracks of the study, so that all are treated alike.
     """
-    records, projection, window = placed.records, placed.projection, options.window
+    projection, window = placed.projection, settings.window
     live, status, jumps, screening = screen(placed, options, progress, like)
     breaks = np.isinf(live.elapsed)
     breaks[jumps] = True
 
     def spaced(interval: float) -> tuple[Spaced, EvenStretches, Floats]:
-        spacing = Spaced(live, thin(live, breaks, interval), breaks, interval, options.max_gap)
-        even = EvenStretches.of(spacing.fixes.time, spacing.offsets, interval, options.max_gap)
+        spacing = Spaced(live, thin(live, breaks, interval), breaks, interval, settings)
+        even = EvenStretches.of(spacing.fixes.time, spacing.offsets, interval, settings.max_gap)
         return spacing, even, even.at_ticks(spacing.fixes.xy)
 
     recorded = like.recorded_interval if like else choose_interval(live)
@@ -120,9 +92,39 @@ def clean(
         silence_radius=stillness.radius,
         silence_speed=stillness.speed,
     )
-    return Cleaned(
-        spacing.tracks(records, projection, resting, waited, findings.home), records, status, findings
-    )
+    return spacing.tracks(placed, status, findings, resting, waited)
+
+
+def resume(placed: Placed, settings: Settings, interval: float | None) -> Tracks | None:
+    """Rebuild the tracks of an earlier output, at its `interval` if that is known. Return None if it is too changed.
+
+    Cleaning twice is not the same as cleaning once: with rest and arrivals gone, the noise and the destination would
+    be judged differently. The columns alone carry the earlier verdicts, so that a selection or an export still does.
+    """
+    records = placed.records
+    labels = pa.array([status.label for status in Status])
+    known = pc.index_in(records.columns["fix_status"].cast(pa.string()), value_set=labels)
+    if known.null_count:
+        return None
+    status = np.where(records.status == Status.USED, known.to_numpy(), records.status).astype(np.uint8)
+    if not (status <= Status.RESTING).any():
+        return None
+
+    live = ordered_fixes(placed, (status <= Status.RESTING) | (status == Status.THINNED))
+    chosen = status[live.row] != Status.THINNED
+    # A filter may have left thinned fixes of a track without any other.
+    keep = np.isin(live.track, live.track[chosen]) if not chosen.all() else chosen
+    live, chosen = live.where(keep), chosen[keep]
+    fixes = live.where(chosen)
+    if not np.isfinite(fixes.elapsed).any() or fixes.elapsed.min() <= 0:
+        return None
+    interval = interval or choose_interval(fixes)
+    segment = records.columns["segment"].cast(pa.float64()).to_numpy()
+    breaks = np.isinf(live.elapsed)
+    breaks[chosen] |= np.isfinite(fixes.elapsed) & (np.diff(segment[fixes.row], prepend=np.nan) != 0)
+    waited = Stillness.of(fixes, interval).find(fixes, interval)
+    spacing = Spaced(live, chosen, breaks, interval, settings)
+    return spacing.tracks(placed, status, None, status[fixes.row] == Status.RESTING, waited)
 
 
 @dataclass(frozen=True)
@@ -133,7 +135,7 @@ class Spaced:
     chosen: Flags
     breaks: Flags  # the live fixes that the animal did not reach by itself from the one before
     interval: float
-    max_gap: float | None
+    settings: Settings
 
     @cached_property
     def fixes(self) -> Fixes:
@@ -154,14 +156,19 @@ class Spaced:
     @cached_property
     def offsets(self) -> Integers:
         """Where each segment starts among the chosen fixes, and then the end of the last."""
-        starts = self.broken | find_silences(self.fixes.elapsed, self.interval, self.max_gap)
+        starts = self.broken | find_silences(self.fixes.elapsed, self.interval, self.settings.max_gap)
         return np.append(np.flatnonzero(starts), len(starts))
 
     def tracks(
-        self, records: Records, projection: Projection, resting: Flags, waited: Flags, home: Floats | None
+        self,
+        placed: Placed,
+        status: NDArray[np.uint8],
+        findings: Findings | None,
+        resting: Flags,
+        waited: Flags,
     ) -> Tracks:
         """Join the fixes to what is known of their tracks."""
-        live, fixes, firsts = self.live, self.fixes, self.live.offsets[:-1]
+        records, live, fixes, firsts = placed.records, self.live, self.fixes, self.live.offsets[:-1]
         release = np.full((len(records.identities.track_names), 2), np.nan)
         release_time = np.full(len(release), np.nan)
         release[live.track[firsts]], release_time[live.track[firsts]] = live.xy[firsts], live.time[firsts]
@@ -170,7 +177,7 @@ class Spaced:
         return Tracks(
             xy=fixes.xy,
             time=fixes.time,
-            altitude=None if records.altitude is None else records.altitude[fixes.row],
+            row_altitude=records.altitude,
             row=fixes.row,
             resting=resting,
             waited=waited,
@@ -178,12 +185,13 @@ class Spaced:
             segment_track=fixes.track[self.offsets[:-1]],
             thinned=Thinned(live.xy[left], live.time[left], live.row[left], step),
             interval=self.interval,
-            max_gap=self.max_gap,
             release=release,
             release_time=release_time,
-            home=home,
+            home=findings.home if findings else None,
             identities=records.identities,
-            projection=projection,
+            projection=placed.projection,
             clock=records.clock,
             columns=records.columns,
+            provenance=Provenance(records.files, records.readings, records.warnings, status, findings),
+            settings=self.settings,
         )

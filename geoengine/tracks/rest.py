@@ -6,8 +6,8 @@ serves both a pigeon and a goat: everything here is a multiple of the noise that
 
 import numpy as np
 
-from geoengine.arrays import Flags, Floats, Integers, run_index
-from geoengine.measures.windows import window_spread, window_starts
+from geoengine.arrays import Flags, Floats, Integers, run_index, window_starts
+from geoengine.kernels import vector_kernel
 
 # Spreads of a window, in units of the noise from fix to fix.
 _ALWAYS_REST = 5  # independent errors alone give 1.4
@@ -76,3 +76,20 @@ def never_left(xy: Floats, track_offsets: Integers, window: int, noise: float, f
 
 def _sampled_starts(offsets: Integers, window: int) -> Integers:
     return window_starts(offsets, window, every=int(offsets[-1]) // _MOST_WINDOWS + 1)
+
+
+@vector_kernel
+def window_spread(xy: Floats, starts: Integers, window: int, stride: int) -> Floats:
+    """Return the root mean square distance from their centre of `window` fixes that are `stride` apart."""
+    spread = np.empty(len(starts))
+    for k in range(len(starts)):
+        start = starts[k]
+        east = north = square = 0.0
+        for row in range(window):
+            fix = np.uint64(start + row * stride)
+            dx, dy = xy[fix, 0] - xy[start, 0], xy[fix, 1] - xy[start, 1]
+            east += dx
+            north += dy
+            square += dx * dx + dy * dy
+        spread[k] = np.sqrt(max(square - (east * east + north * north) / window, 0.0) / window)
+    return spread

@@ -14,9 +14,8 @@ from geoengine.progress import Progress
 from geoengine.reading import as_text, name_key, read_deployments
 from geoengine.records import Clock, Records, Status
 from geoengine.tracks import spikes
-from geoengine.tracks.clock import restore_clock
 from geoengine.tracks.destination import Destination, arrive_at, find_destination
-from geoengine.tracks.fixes import Fixes, time_order
+from geoengine.tracks.fixes import Fixes, restore_clock, time_order
 from geoengine.tracks.projection import Placed, Projection
 from geoengine.tracks.undeployed import Cause, Stretch, find_undeployed
 

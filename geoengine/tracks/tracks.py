@@ -1,21 +1,101 @@
-"""The columnar form of clean tracks, which every measure and model works on."""
+"""`Tracks`: the one table that every measure and model works on."""
 
-from dataclasses import dataclass, replace
+import json
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from geoengine.arrays import Flags, Floats, Integers, run_index, run_offsets
 from geoengine.errors import InputError
+from geoengine.options import MeasuringOptions, Operation, parse_options
 from geoengine.reading import floats
 from geoengine.records import Clock, Identities, Status
-from geoengine.tracks.herding import is_one_herd
 from geoengine.tracks.projection import Projection
 from geoengine.tracks.schedule import EvenStretches
+from geoengine.tracks.screening import Screening
+from geoengine.wording import counted, duration
 
 _ON_SCHEDULE = 0.1  # of the interval: about the time that a receiver takes to find its satellites
+_MOMENTS, _MOST_COMPANIONS = 200, 20
+_CLOSER = 3  # times nearer to each other than their ranges alone would put them
+
+MEASURED_WITH = "measured_with"
+"""The column that keeps settings other than the defaults through an export, which loses the file's own record."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the measured values depend on, and so what every later step must share."""
+
+    window: int = MeasuringOptions.window
+    dimension: int = MeasuringOptions.dimension
+    lag: int = MeasuringOptions.lag
+    scaling: str = MeasuringOptions.scaling
+    use_altitude: bool = MeasuringOptions.use_altitude
+    max_gap: float | None = None
+
+    def unusual(self) -> str:
+        """Return those that differ from the defaults, as JSON; nothing if none does."""
+        changed = dict(asdict(self).items() - asdict(Settings()).items())
+        return json.dumps(changed, sort_keys=True) if changed else ""
+
+
+class Column(NamedTuple):
+    """A value at each fix, NaN where there is none."""
+
+    values: Floats
+    unit: str = ""
+    family: str = ""  # of the distribution that suits it, if that is known
+    window: int = 1  # the fixes behind each value
+
+
+@dataclass(frozen=True)
+class Findings(Screening):
+    """What cleaning worked out from the data: its thresholds, and then its counts."""
+
+    recorded_interval: float
+    interval: float
+    lengthened: bool  # the interval, so that steps stand clear of the noise
+    position_noise: float | None
+    rest_radius: float | None
+    silence_radius: float
+    silence_speed: float
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """Where some tracks came from, and what became of each input row."""
+
+    files: tuple[Path, ...]
+    readings: tuple[dict[str, Any], ...]
+    warnings: tuple[str, ...]
+    status: NDArray[np.uint8]
+    findings: Findings | None  # None if an earlier step cleaned them
+    is_own: bool = False  # the input is an output of geoengine, or an export of one
+    earlier: tuple[dict[str, Any], ...] = ()  # what each such file records of the step that wrote it
+    knows_settings: bool = True  # False if an export lost them
+    incomplete: bool = False  # an earlier step or a filter left out fixes, such as those at rest
+
+    def agreed(self, key: str) -> Any:
+        """Return what all the earlier records say, or None."""
+        values = [record.get(key) for record in self.earlier]
+        return values[0] if values and values.count(values[0]) == len(values) else None
+
+    def merged(self, key: str) -> dict[str, Any]:
+        """Return the entries that the earlier records hold under a key."""
+        return {name: value for record in self.earlier for name, value in record.get(key, {}).items()}
+
+
+class Units(NamedTuple):
+    """What counts as independent: each "group" that the input names, else the one "herd", else each "animal"."""
+
+    of_track: Integers
+    noun: str
 
 
 class Thinned(NamedTuple):
@@ -26,8 +106,11 @@ class Thinned(NamedTuple):
     row: Integers
     step: Integers  # the fix of the tracks that starts that step
 
+    def take(self, rows: Any) -> "Thinned":
+        return Thinned(self.xy[rows], self.time[rows], self.row[rows], self.step[rows])
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, repr=False, eq=False)
 class Tracks:
     """Real fixes at their own times, ordered by track and time, about `interval` apart or more.
 
@@ -37,7 +120,7 @@ class Tracks:
 
     xy: Floats  # (fixes, 2), metres on the projection's grid
     time: Floats
-    altitude: Floats | None
+    row_altitude: Floats | None  # indexed by `row`
     row: Integers  # the input row behind each fix
     resting: Flags
     waited: Flags  # the fix ends a long wait where it began
@@ -45,7 +128,6 @@ class Tracks:
     segment_track: Integers
     thinned: Thinned
     interval: float  # the usual one
-    max_gap: float | None  # the longest step, if the user set it
     release: Floats  # (tracks, 2), where each track starts
     release_time: Floats  # (tracks,)
     home: Floats | None  # the destination that the tracks share
@@ -53,10 +135,20 @@ class Tracks:
     projection: Projection
     clock: Clock
     columns: pa.Table  # the input's own columns, indexed by `row`
-    incomplete: bool = False  # an earlier step or a filter left out fixes, such as those at rest
+    provenance: Provenance
+    settings: Settings
+    scales: dict[str, float] = field(default_factory=dict)  # that measures judged from the study, by name
+    measured: dict[str, Column] = field(default_factory=dict)  # so far; `measures.measure` fills it
+    warnings: tuple[str, ...] = ()  # what to weigh, for users of the library
 
     def __len__(self) -> int:
         return len(self.time)
+
+    def __repr__(self) -> str:
+        tracks, animals = counted(len(np.unique(self.segment_track)), "track"), len(np.unique(self.animal))
+        fixes = counted(len(self) + len(self.thinned.row), "fix")
+        head = f"Tracks({fixes} in {tracks} of {counted(animals, 'animal')}, {duration(self.interval)} apart)"
+        return "\nWarning: ".join([head, *self.warnings])
 
     @cached_property
     def segment(self) -> Integers:
@@ -67,6 +159,10 @@ class Tracks:
     def track(self) -> Integers:
         """The track of each fix."""
         return self.segment_track[self.segment]
+
+    @property
+    def altitude(self) -> Floats | None:
+        return None if self.row_altitude is None else self.row_altitude[self.row]
 
     @property
     def animal(self) -> Integers:
@@ -87,9 +183,14 @@ class Tracks:
         return np.where((durations == 0) | (np.abs(durations - 1) <= _ON_SCHEDULE), 1.0, durations)
 
     @cached_property
+    def rested(self) -> Flags:
+        """Whether the time from the previous fix to each was rest: a wait that went nowhere, or a step beside rest."""
+        return self.waited | ((np.roll(self.seconds, 1) > 0) & (self.resting | np.roll(self.resting, 1)))
+
+    @cached_property
     def even(self) -> EvenStretches:
         """The evenly sampled stretches."""
-        return EvenStretches.of(self.time, self.offsets, self.interval, self.max_gap)
+        return EvenStretches.of(self.time, self.offsets, self.interval, self.settings.max_gap)
 
     @property
     def tracked_seconds(self) -> Floats:
@@ -109,30 +210,44 @@ class Tracks:
         place = np.full(len(self), -1)
         place[fix] = own.step
         inside = self.thinned._replace(step=place[self.thinned.step])
-        both = Thinned(*(np.concatenate([a, b[inside.step >= 0]]) for a, b in zip(own, inside, strict=True)))
-        order = np.lexsort((both.time, both.step))
-        return Thinned(*(values[order] for values in both))
+        both = Thinned._make(
+            np.concatenate([a, b[inside.step >= 0]]) for a, b in zip(own, inside, strict=True)
+        )
+        return both.take(np.lexsort((both.time, both.step)))
 
     @cached_property
-    def one_herd(self) -> bool:
-        """Whether all the animals moved together."""
-        return is_one_herd(self)
+    def units(self) -> Units:
+        """The independent units, which every interval, test and fold rests on."""
+        who = self.identities
+        if who.group_of_track is not None:
+            return Units(who.group_of_track, "group")
+        if self.provenance.agreed("one_herd") or is_one_herd(self):
+            return Units(np.zeros_like(who.animal_of_track), "herd")
+        return Units(who.animal_of_track, "animal")
+
+    def status_given(self, has_state: Flags) -> NDArray[np.uint8]:
+        """Return the status of each input row, where no fix counts as used or thinned unless it has a state."""
+        status = self.provenance.status.copy()
+        for row, step in ((self.row, slice(None)), (self.thinned.row, self.thinned.step)):
+            without = ~has_state[step]
+            status[row[without]] = np.where(self.resting[step][without], Status.RESTING, Status.ISOLATED)
+        return status
 
     def where(self, keep: Flags) -> "Tracks":
         """Return some of the fixes. Segments are cut where fixes are left out."""
         fix = np.flatnonzero(keep)
         offsets = run_offsets(self.segment[fix], fix - np.arange(len(fix)))
-        thinned = Thinned(*(values[keep[self.thinned.step]] for values in self.thinned))
+        thinned = self.thinned.take(keep[self.thinned.step])
         return replace(
             self,
             xy=self.xy[fix],
             time=self.time[fix],
-            altitude=None if self.altitude is None else self.altitude[fix],
             row=self.row[fix],
             resting=self.resting[fix],
             waited=self.waited[fix] & np.roll(keep, 1)[fix],
             thinned=thinned._replace(step=np.searchsorted(fix, thinned.step)),
             offsets=offsets,
+            measured={name: each._replace(values=each.values[fix]) for name, each in self.measured.items()},
             segment_track=self.track[fix[offsets[:-1]]],
         )
 
@@ -167,6 +282,8 @@ class Tracks:
             segment=self.segment[step] + 1,
             fix_status=np.where(row == self.row[step], status, Status.THINNED.label),
         )
+        if unusual := self.settings.unusual():
+            frame[MEASURED_WITH] = unusual
         if self.clock is Clock.UTC:
             frame["time"] = frame["time"].dt.tz_localize("UTC")
         geometry = geopandas.points_from_xy(*xy.T)
@@ -175,9 +292,43 @@ class Tracks:
     @staticmethod
     def from_geodataframe(frame: Any, **options: Any) -> "Tracks":
         """Project and clean the fixes of a GeoDataFrame. The options are those of `prepare`."""
-        from geoengine.steps.preparing import tracks_from
+        from geoengine.tracks.loading import load_tracks  # which makes Tracks, and so imports this module
 
-        return tracks_from(frame, options)
+        declared = Operation("from_geodataframe", "", "", "", "", MeasuringOptions)
+        return load_tracks(parse_options(declared, options | {"tracks": frame}))
+
+
+def is_one_herd(tracks: Tracks) -> bool:
+    """Whether most fixes have company that is much nearer at that moment than at other times.
+
+    Animals that merely share a range or a colony are as far apart at one time as at any two. Times without
+    dates may each count from the track's own start, and so tell nothing.
+    """
+    if tracks.clock is Clock.ELAPSED or len(tracks.identities.animal_names) == 1:
+        return False
+    firsts, lasts = tracks.offsets[:-1], tracks.offsets[1:] - 1
+    start, end = tracks.time[firsts], tracks.time[lasts]
+    animal = tracks.identities.animal_of_track[tracks.segment_track]
+    random = np.random.default_rng(0)
+    now: list[float] = []
+    otherwise: list[float] = []
+    for fix in np.linspace(0, len(tracks) - 1, _MOMENTS).astype(int):
+        moment = tracks.time[fix]
+        others = np.flatnonzero((start <= moment) & (moment <= end) & (animal != animal[tracks.segment[fix]]))
+        if len(others):
+            others = others[:: len(others) // _MOST_COMPANIONS + 1]
+            nearest = [
+                first + np.searchsorted(tracks.time[first:last], moment - tracks.interval / 2)
+                for first, last in zip(firsts[others], lasts[others], strict=True)
+            ]
+            track = tracks.segment_track[others]
+            first, stop = (np.searchsorted(tracks.segment_track, track, side) for side in ("left", "right"))
+            for distances, there in (
+                (now, np.array(nearest)),
+                (otherwise, random.integers(tracks.offsets[first], tracks.offsets[stop])),
+            ):
+                distances.append(np.hypot(*(tracks.xy[there] - tracks.xy[fix]).T).mean())
+    return len(now) > _MOMENTS / 2 and bool(_CLOSER * np.median(now) < np.median(otherwise))
 
 
 def _is_text(kind: pa.DataType) -> bool:

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
-from geoengine.association.fixes import StateFixes
+from geoengine.behaviour.states import StateFixes
+from geoengine.maps.paths import Paths
 from geoengine.records import Identities
+from geoengine.tracks.tracks import Units
 
 
 @pytest.fixture(scope="session")
@@ -17,22 +19,9 @@ def make_fixes():
         who = Identities(names, names, np.arange(len(paths)))
         labels = tuple(f"state {k + 1}" for k in range(states))
         time = np.arange(len(xy), dtype=float)
-        joined, stateless = np.diff(track, prepend=-1) == 0, np.zeros((len(paths), 2))
-        return StateFixes(
-            xy,
-            time,
-            track,
-            joined,
-            state,
-            np.eye(states)[state - 1],
-            entropy,
-            labels,
-            who,
-            1.0,
-            10,
-            0.5,
-            stateless,
-        )
+        path = Paths(np.arange(len(xy)), xy, time, track, np.diff(track, prepend=-1) == 0)
+        speed, units = np.hypot(*np.diff(xy, axis=0, append=xy[-1:]).T), Units(who.animal_of_track, "animal")
+        return StateFixes(path, state, np.eye(states)[state - 1], entropy, speed, labels, who, units, 1.0, 10)
 
     return make
 

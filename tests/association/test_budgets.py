@@ -51,7 +51,10 @@ def test_a_corridor_needs_many_tracks_and_the_direct_state(make_fixes):
 
 def test_one_passage_of_the_largest_group_is_too_few_tracks(make_fixes):
     fixes = make_fixes([np.zeros((2, 2))] * 12, lambda xy: np.ones(len(xy)))
-    assert (usual_support(fixes), usual_support(replace(fixes, one_herd=True))) == (3, 13)
+    assert (usual_support(fixes), usual_support(replace(fixes, units=fixes.units._replace(noun="herd")))) == (
+        3,
+        13,
+    )
     two_trips_each = replace(
         fixes.identities, animal_of_track=np.arange(12) // 2, group_of_track=np.repeat([0, 1], [8, 4])
     )

@@ -8,7 +8,7 @@ import pytest
 from distributed import Client
 
 import geoengine
-from geoengine.steps import partitioned
+from geoengine.operations import partitions
 from tests.batching.results import assert_same_rasters
 
 STUDIES = """
@@ -59,7 +59,7 @@ def cluster(tmp_path_factory):
 
 def test_dask_gives_the_local_result_even_if_a_worker_dies(cluster, sample, tmp_path, monkeypatch):
     client, workers = cluster
-    monkeypatch.setattr(partitioned, "SAMPLE_FIXES", 10_000)  # so that the fit too is shared out
+    monkeypatch.setattr(partitions, "SAMPLE_FIXES", 10_000)  # so that the fit too is shared out
     study = tmp_path / "study.toml"
     study.write_text(STUDIES.format(sample / "flights.csv.gz"), encoding="utf-8")
     geoengine.batch(study, out=tmp_path / "local", workers=1)

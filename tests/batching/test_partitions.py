@@ -8,11 +8,10 @@ import pytest
 import geoengine
 from geoengine import OptionError
 from geoengine.batching.workers import Workers
-from geoengine.operations import analyse
+from geoengine.operations import analyse, partitions
 from geoengine.options import OPERATIONS
 from geoengine.options.parsing import parse_options
 from geoengine.progress import silent
-from geoengine.steps import partitioned
 from tests.batching.results import assert_same_rasters
 from tests.made_up import flight, table
 
@@ -65,7 +64,7 @@ def test_partitions_give_what_memory_gives(interleaved, tmp_path, observe):
 
 
 def test_a_model_from_a_sample_is_carried_to_that_of_the_whole(tmp_path, monkeypatch):
-    monkeypatch.setattr(partitioned, "SAMPLE_FIXES", 10_000)
+    monkeypatch.setattr(partitions, "SAMPLE_FIXES", 10_000)
     geoengine.simulate(tmp_path / "tracks.csv", count=120, length=1000)
     whole = geoengine.analyse(tmp_path / "tracks.csv", tmp_path / "whole", states=3, report=False).summary
     parts = in_partitions(

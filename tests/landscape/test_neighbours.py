@@ -33,7 +33,7 @@ def test_company_agrees_with_brute_force(seed):
 @pytest.mark.parametrize(("shorter", "measured"), [(330, False), (340, True)])
 def test_near_the_threshold_of_company_a_sample_does_not_decide(monkeypatch, shorter, measured):
     paths = flight(0, 500), flight(1, 500)[:shorter]
-    tracks = cleaned(*(table(xy, track=str(len(xy))) for xy in paths), trim=False).tracks
+    tracks = cleaned(*(table(xy, track=str(len(xy))) for xy in paths), trim=False)
     for sampled in (78, 82):
         gaps = np.where(np.arange(100) < sampled, 5.0, np.nan)
         monkeypatch.setattr(Herd, "sampled_gaps", lambda _, gaps=gaps: gaps)

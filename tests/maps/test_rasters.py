@@ -16,7 +16,7 @@ from tests.made_up import cleaned, flight, table
 
 
 def whole_paths(*tables):
-    tracks = cleaned(*tables).tracks
+    tracks = cleaned(*tables)
     return Paths.through(tracks, np.ones(len(tracks), dtype=bool))
 
 

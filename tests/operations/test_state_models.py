@@ -10,7 +10,7 @@ import rasterio
 
 import geoengine
 from geoengine import AnalysisError, InputError, OptionError, OutputError
-from geoengine.measures.steps import walk
+from geoengine.measures.movement import walk
 from tests.hmm.known import walking_model
 from tests.made_up import flight, table
 

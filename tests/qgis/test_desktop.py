@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from dataclasses import asdict
 
 import pyogrio
 import pytest
@@ -12,8 +13,8 @@ from pyproj import Transformer
 import geoengine
 from geoengine.options import OPERATIONS, Kind
 from geoengine.options.parsing import parse_options
-from geoengine.steps.measuring import carried_settings
 from geoengine.store.styles import ENTROPY_RAMP, state_colour
+from geoengine.tracks.tracks import Settings
 
 
 @pytest.fixture(scope="session")
@@ -65,7 +66,7 @@ def test_a_default_that_was_chosen_is_sent(desktop, study, no):
 
 
 def test_what_an_earlier_step_can_set_starts_empty():
-    carried = carried_settings(parse_options(OPERATIONS["analyse"], {"tracks": "x", "out": "out"}))
+    carried = asdict(Settings())
     starting_empty = {o.name for o in OPERATIONS["analyse"].options if o.inherited or o.default is None}
     assert carried.keys() <= starting_empty
 

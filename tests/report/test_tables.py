@@ -1,6 +1,6 @@
 import csv
 
-from geoengine.report.tables import write_table
+from geoengine.store.tables import write_table
 
 
 def test_text_stays_text_and_numbers_stay_numbers(tmp_path):

@@ -11,8 +11,8 @@ from geoengine.options.measuring import CleaningOptions
 from geoengine.options.writing import MappingOptions
 from geoengine.progress import silent
 from geoengine.records import Status
-from geoengine.steps.preparing import place_records
-from geoengine.steps.screening_summary import add_screenings, describe_screening
+from geoengine.report.cleaning import add_screenings, describe_screening
+from geoengine.tracks.loading import place
 from geoengine.tracks.projection import Projection
 from geoengine.tracks.screening import screen
 
@@ -55,7 +55,7 @@ def rows(parts, interval, noise=5, animal="a", place=(10, 50)):
 
 def placed(*tables, **options):
     options = CleaningOptions(tracks=(pd.concat(tables, ignore_index=True),), **options)
-    return place_records(options, silent), options
+    return place(options, silent), options
 
 
 def screened(*tables, like=None, **options):

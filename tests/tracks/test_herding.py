@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 
-from geoengine.tracks.herding import is_one_herd
+from geoengine.tracks.tracks import is_one_herd
 from tests.made_up import cleaned, flight, table
 
 
@@ -10,7 +10,7 @@ def tracks_of(paths, days_apart=0):
     for number, rows in enumerate(tables):
         start = pd.Timestamp("2024-05-01") + pd.Timedelta(days=number * days_apart)
         rows["time"] = start + pd.to_timedelta(rows.time, "s")
-    return cleaned(*tables, trim=False).tracks
+    return cleaned(*tables, trim=False)
 
 
 def test_a_herd_shares_its_route_and_its_time():

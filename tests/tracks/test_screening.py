@@ -12,7 +12,7 @@ class TestClock:
         rows = table(flight())
         result = cleaned(rows, rows[100:250])
         assert rows_with(result, Status.DUPLICATE) == list(range(600, 750))
-        np.testing.assert_array_equal(result.tracks.xy, flight())
+        np.testing.assert_array_equal(result.xy, flight())
 
     @pytest.mark.parametrize("seed", range(8))
     def test_fixes_under_a_rounded_clock_are_kept_at_their_true_times(self, seed):
@@ -20,19 +20,19 @@ class TestClock:
         error = rng.choice([-1, 1]) * (rng.random(600) < 0.08)
         error[:5] = error[-5:] = 0
         result = cleaned(table(flight(seed), np.arange(600) + error))
-        np.testing.assert_array_equal(result.tracks.xy, flight(seed))
-        np.testing.assert_array_equal(result.tracks.time, np.arange(600))
+        np.testing.assert_array_equal(result.xy, flight(seed))
+        np.testing.assert_array_equal(result.time, np.arange(600))
 
     def test_a_fix_that_was_really_missed_is_not_taken_for_rounding(self):
         time = np.arange(600)
         time[100] -= 1
         result = cleaned(table(flight(), time).drop(index=300))
-        assert result.tracks.time[result.tracks.row >= 0].tolist() == [*range(300), *range(301, 600)]
+        assert result.time[result.row >= 0].tolist() == [*range(300), *range(301, 600)]
 
     @pytest.mark.parametrize("interval", [0.1, 0.2, 0.5])
     def test_a_logger_faster_than_its_clock(self, interval):
         time = (np.arange(600) + 3) * interval
-        tracks = cleaned(table(flight() * interval, (time + 1e-9) // 1)).tracks
+        tracks = cleaned(table(flight() * interval, (time + 1e-9) // 1))
         assert tracks.interval == interval
         np.testing.assert_allclose(tracks.time, time, atol=1e-6)
 
@@ -59,18 +59,18 @@ class TestSpikes:
         xy[300:] += 5000
         result = cleaned(table(xy))
         assert rows_with(result, Status.SPIKE) == []
-        assert result.tracks.offsets.tolist() == [0, 300, 600]
+        assert result.offsets.tolist() == [0, 300, 600]
 
     def test_a_rare_flight_among_long_rest_is_not_a_spike(self):
         path = np.concatenate([np.zeros((10_000, 2)), flight(length=100)])
         result = cleaned(table(path + np.random.default_rng(0).normal(0, 0.3, path.shape)))
         assert rows_with(result, Status.SPIKE) == []
-        assert (result.status[-90:] == Status.USED).all()
+        assert (result.provenance.status[-90:] == Status.USED).all()
 
     def test_a_foray_between_sparse_fixes_is_not_a_spike(self):
         xy = np.random.default_rng(0).normal(0, 100, (300, 2))
         xy[150] += 2000
-        assert (cleaned(table(xy, np.arange(300) * 21_600)).status == Status.USED).all()
+        assert (cleaned(table(xy, np.arange(300) * 21_600)).provenance.status == Status.USED).all()
 
     def test_positions_in_the_wrong_unit_are_refused(self):
         with pytest.raises(InputError, match="Most steps are faster than 150 m/s"):
@@ -97,14 +97,14 @@ class TestDestination:
 
     def test_it_is_found_and_what_follows_arrival_is_set_aside(self):
         result = cleaned(*self.study())
-        assert np.hypot(*result.tracks.home) < 5
-        assert np.count_nonzero(result.status == Status.AFTER_ARRIVAL) >= 4 * 300
-        assert 150 < np.hypot(*result.tracks.xy.T).min() <= 200
+        assert np.hypot(*result.home) < 5
+        assert np.count_nonzero(result.provenance.status == Status.AFTER_ARRIVAL) >= 4 * 300
+        assert 150 < np.hypot(*result.xy.T).min() <= 200
 
     def test_giving_it_changes_nothing(self):
         found = cleaned(*self.study())
-        given = cleaned(*self.study(), home=tuple(found.tracks.home))
-        np.testing.assert_array_equal(given.status, found.status)
+        given = cleaned(*self.study(), home=tuple(found.home))
+        np.testing.assert_array_equal(given.provenance.status, found.provenance.status)
 
     def test_trimming_can_be_turned_off(self):
         assert rows_with(cleaned(*self.study(), trim=False), Status.AFTER_ARRIVAL) == []
@@ -127,5 +127,5 @@ class TestDestination:
         assert rows_with(cleaned(*study), Status.AFTER_ARRIVAL) == []
 
     def test_wanderers_and_a_herd_on_the_move_have_none(self):
-        assert cleaned(*(table(flight(seed), track=f"t{seed}") for seed in range(6))).tracks.home is None
-        assert cleaned(*(table(flight() + 3 * k, track=f"t{k}") for k in range(6))).tracks.home is None
+        assert cleaned(*(table(flight(seed), track=f"t{seed}") for seed in range(6))).home is None
+        assert cleaned(*(table(flight() + 3 * k, track=f"t{k}") for k in range(6))).home is None

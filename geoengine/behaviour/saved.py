@@ -1,0 +1,233 @@
+"""model.json: a state model together with what it observes, and how that was measured."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from geoengine.arrays import Floats
+from geoengine.behaviour.observations import Variable, parse_observe, step_column
+from geoengine.covariate import Covariate
+from geoengine.errors import InputError, OptionError
+from geoengine.hmm import MOST_STATES, StateModel, reading_model
+from geoengine.options.modelling import ModellingOptions
+from geoengine.options.parsing import parse_options
+from geoengine.options.schema import Operation
+from geoengine.tracks.tracks import Tracks
+
+Options = TypeVar("Options", bound=ModellingOptions)
+
+# What the observed values mean depends on these, so a model applies only under the same ones.
+_SETTINGS = ("interval", "window", "dimension", "lag", "scaling", "use_altitude", "radius")
+_LARGEST_FILE = 200_000_000
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """How a covariate becomes terms: itself, a 0 or 1 for each class but the first, or a cosine and a sine."""
+
+    name: str
+    unit: str = ""
+    levels: tuple[str, ...] | None = None
+    period: float | None = None
+    column: bool = False  # it is one of the input's own
+
+    @property
+    def terms(self) -> list[str]:
+        if self.levels:
+            return [f"{self.name} = {level}" for level in self.levels[1:]]
+        return [f"cos({self.name})", f"sin({self.name})"] if self.period else [self.name]
+
+    @property
+    def is_clock(self) -> bool:
+        return self.name == "time_of_day" and self.period is not None
+
+    def encode(self, covariate: Covariate) -> Floats:
+        """Return (rows, terms), NaN where the value is missing or of a class that was not fitted."""
+        values = covariate.values
+        if bool(self.levels) != (covariate.levels is not None):
+            kind, flag = ("classes", "--categorical") if self.levels else ("a quantity", "--continuous")
+            raise InputError(f"The model takes {self.name!r} as {kind}, but here it is not. See {flag}.")
+        if self.levels and covariate.levels is not None:
+            codes = [self.levels.index(level) if level in self.levels else -1 for level in covariate.levels]
+            dummies = np.vstack([np.eye(len(self.levels))[:, 1:], np.full(len(self.levels) - 1, np.nan)])
+            return dummies[np.array([*codes, -1])[np.nan_to_num(values, nan=-1).astype(int)]]
+        if self.period:
+            phase = 2 * np.pi * values / self.period
+            return np.column_stack([np.cos(phase), np.sin(phase)]).round(12)  # so that sin(pi) is 0
+        return values[:, None]
+
+
+def terms_of(encoding: Encoding, encodings: tuple[Encoding, ...]) -> range:
+    """Return which of a model's covariate terms belong to one of its encodings."""
+    first = sum(len(each.terms) for each in encodings[: encodings.index(encoding)])
+    return range(first, first + len(encoding.terms))
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """A model, with all that is needed to apply it to other tracks. `document` is what model.json holds."""
+
+    model: StateModel
+    names: tuple[str, ...]
+    variables: tuple[Variable, ...]
+    encodings: tuple[Encoding, ...]
+    settings: dict[str, Any]
+    document: dict[str, Any]
+
+    @classmethod
+    def of(
+        cls,
+        model: StateModel,
+        names: tuple[str, ...],
+        variables: tuple[Variable, ...],
+        encodings: tuple[Encoding, ...],
+        tracks: Tracks,
+        radius: float | None,
+    ) -> "SavedModel":
+        """Describe a model that was fitted to these tracks."""
+        measured = asdict(tracks.settings) | {"interval": tracks.interval, "radius": radius}
+        settings = {name: measured[name] for name in _SETTINGS}
+        described = {
+            "names": names,
+            "observed": list(map(asdict, variables)),
+            "covariates": list(map(asdict, encodings)),
+            **({"scales": dict(tracks.scales)} if tracks.scales else {}),
+        }
+        return cls(model, names, variables, encodings, settings, model.to_dict() | described | settings)
+
+    def measuring(self, tracks: Tracks) -> Tracks:
+        """Return the tracks, to be measured on the scales of those that the model was fitted to."""
+        scales = {str(name): float(value) for name, value in self.document.get("scales", {}).items()}
+        return (
+            tracks if scales.items() <= tracks.scales.items() else replace(tracks, scales=scales, measured={})
+        )
+
+    def with_model(self, model: StateModel) -> "SavedModel":
+        """Return the same, with a model that was refined from this one's."""
+        return replace(self, model=model, document=self.document | model.to_dict())
+
+
+def load_model(path: Any) -> SavedModel:
+    """Read and check a model.json, or take the model of a fit."""
+    if isinstance(saved := getattr(path, "saved", path), SavedModel):
+        return saved
+    if not isinstance(path, Path):
+        raise OptionError(
+            f"--model must be a model.json or the result of fit_behaviour, not {type(path).__name__}."
+        )
+    try:
+        if path.stat().st_size > _LARGEST_FILE:
+            raise InputError(f"{path} is too large to be a state model. Use the model.json of a run.")
+        content = path.read_bytes()
+    except OSError as problem:
+        raise InputError(f"Cannot read the saved model {path}: {problem.strerror}.") from None
+    return _parse_model(content, str(path))
+
+
+@lru_cache(maxsize=1)  # a run asks for its model at several steps
+def _parse_model(content: bytes, source: str) -> SavedModel:
+    with reading_model(source):
+        document = json.loads(content)
+        json.dumps(document, allow_nan=False)  # it will be written out again
+        model = StateModel.from_dict(
+            document, step_column=step_column([entry["name"] for entry in document["observed"]])
+        )
+        given = {name: document[name] for name in _SETTINGS} | {"tracks": "saved"}
+        checked = parse_options(Operation("", "", "", "", "", ModellingOptions), given)
+        if checked.interval is None:
+            raise KeyError("interval")
+        names = tuple(map(str, document["names"]))
+        variables = tuple(
+            Variable(str(entry["name"]), entry["family"], str(entry["unit"]))
+            for entry in document["observed"]
+        )
+        encodings = tuple(map(_restore_encoding, document["covariates"]))
+        terms = sum(len(encoding.terms) for encoding in encodings)
+        if (len(names), tuple(each.family for each in variables), terms) != (
+            model.n_states,
+            model.families,
+            model.n_covariates,
+        ):
+            raise ValueError("its names, observed variables and covariates do not match its parameters")
+    return SavedModel(
+        model, names, variables, encodings, {name: getattr(checked, name) for name in _SETTINGS}, document
+    )
+
+
+def _restore_encoding(entry: Any) -> Encoding:
+    levels, period = entry["levels"], entry["period"]
+    return Encoding(
+        str(entry["name"]),
+        str(entry["unit"]),
+        levels and tuple(map(str, levels)),
+        period and float(period),
+        bool(entry["column"]),
+    )
+
+
+def adopt_saved_model(options: Options) -> Options:
+    """Return the options with those of the saved model, if any. Refuse options that contradict one another."""
+    variables = parse_observe(options.observe)
+    if options.model is not None:
+        options = _adopt(load_model(options.model), variables, options)
+    if options.per_track and (options.model or options.transition_covariate):
+        raise OptionError(
+            "--per-track cannot go with --model or --transition-covariate. Leave one of them out."
+        )
+    if names := options.state_names:
+        if len(set(names)) < len(names) or not all(names) or len(names) > MOST_STATES:
+            raise OptionError(
+                f"--state-names must be at most {MOST_STATES} different names, not {','.join(names)}."
+            )
+        if options.states not in ("auto", len(names)):
+            raise OptionError(
+                f"--state-names gives {len(names)} name(s), but there are {options.states} states."
+            )
+        return replace(options, states=len(names))
+    return options
+
+
+def _adopt(saved: SavedModel, variables: tuple[Variable, ...], options: Options) -> Options:
+    settings: dict[str, Any] = saved.settings | {"states": saved.model.n_states}
+    problems = contradictions(options, settings)
+    observed = tuple(variable.label for variable in saved.variables)
+    alike = [variable.name for variable in variables] == [variable.name for variable in saved.variables]
+    if variables and not (
+        alike
+        and all(
+            ":" not in text or given.label in observed
+            for text, given in zip(options.observe, variables, strict=True)
+        )
+    ):
+        problems.append(
+            f"--observe is {','.join(options.observe)}, but the model observes {','.join(observed)}."
+        )
+    if options.transition_covariate and not saved.encodings:
+        problems.append("--transition-covariate is given, but the model has no covariates.")
+    refuse_contradictions(problems)
+    fixed = {name: value for name, value in settings.items() if value is not None}
+    return replace(options, observe=observed, given=(*options.given, *fixed), **fixed)
+
+
+def contradictions(options: ModellingOptions, fitted_with: Mapping[str, Any]) -> list[str]:
+    """Return a sentence for each option that was given another value than a model was fitted with."""
+    return [
+        f"--{name.replace('_', '-')} is {getattr(options, name)}, but the model was fitted with {value}."
+        for name, value in fitted_with.items()
+        if name in options.given and value is not None and not _agrees(getattr(options, name), value)
+    ]
+
+
+def refuse_contradictions(problems: list[str]) -> None:
+    if problems:
+        raise OptionError("\n".join([*problems, "Leave that out, or leave out --model to fit afresh."]))
+
+
+def _agrees(given: Any, saved: Any) -> bool:
+    return math.isclose(given, saved, rel_tol=1e-6) if isinstance(saved, float) else given in (saved, "auto")

@@ -1,0 +1,239 @@
+"""A study larger than memory: the steps of `analyse`, on one partition of tracks at a time.
+
+A random sample of tracks settles the grid, the cleaning thresholds and the number of states. The model is then
+carried to convergence on all partitions, and their shares of the results are added up.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from operator import add
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from geoengine.arrays import Floats
+from geoengine.batching.partitions import Partition, put_aside, spill, take_back
+from geoengine.batching.workers import Workers
+from geoengine.behaviour.fit import BehaviourFit, apply_model, refuse_failure
+from geoengine.behaviour.maps import Groups, MapSums, add_groups, label_groups, sum_groups, sum_maps
+from geoengine.behaviour.observations import may_observe_entropy, skipped_tracks
+from geoengine.errors import AnalysisError
+from geoengine.hmm import Series, StateModel, refine
+from geoengine.maps.canvas import Canvas, frame_sample
+from geoengine.measures import described
+from geoengine.operations.pipeline import protect, with_settings
+from geoengine.operations.states import find_states, observe_as_asked
+from geoengine.options import AnalyseOptions
+from geoengine.progress import Progress
+from geoengine.reading import read_in_chunks, release_memory
+from geoengine.report.cleaning import add_cleanings, cleaning_account, describe_cleaning
+from geoengine.report.summary import Totals
+from geoengine.result import Result
+from geoengine.store.staging import Stage
+from geoengine.store.vectors import Layer
+from geoengine.tracks.loading import tracks_of
+from geoengine.tracks.projection import Placed, Projection, choose_projection
+from geoengine.tracks.tracks import Findings, Tracks
+from geoengine.wording import counted
+
+PARTITION_FIXES, SAMPLE_FIXES = 500_000, 2_000_000
+_SERIES = ("values", "offsets", "covariates", "durations")
+
+
+@dataclass(frozen=True)
+class Share:
+    """What some tracks add to the results of an analysis. A study in memory is one share."""
+
+    totals: Totals
+    maps: MapSums
+    groups: Groups
+    layers: list[Layer]  # that sum up the fixes
+
+    @classmethod
+    def of(cls, fit: BehaviourFit, canvas: Canvas, options: AnalyseOptions) -> "Share":
+        grouping = label_groups(fit.tracks, options.by, options.period)
+        groups = {} if options.separate_models else sum_groups(canvas, fit, *grouping)
+        return cls(Totals.of(fit), sum_maps(canvas, fit), groups, fit.summary_layers())
+
+
+def fix_layers(fit: BehaviourFit, options: AnalyseOptions) -> list[Layer]:
+    """Return the layer of fixes, unless it is not wanted."""
+    return [] if options.fixes_format == "none" else [fit.fix_layer()]
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """What every partition is told."""
+
+    options: AnalyseOptions
+    projection: Projection
+    findings: Findings | None
+    scales: dict[str, float]
+    scratch: Path
+
+    def tracks(self, partition: Partition, progress: Progress) -> Tracks:
+        """Cleaning a partition again takes less time and disk than keeping it would."""
+        tracks = tracks_of(
+            Placed.on(partition.load(), self.projection), self.options, progress, like=self.findings
+        )
+        return replace(tracks, scales=dict(self.scales))
+
+
+class Partitions:
+    """A study on disk. Its methods are called once each, in the order that they stand in."""
+
+    def __init__(self, options: AnalyseOptions, stage: Stage, workers: Workers, progress: Progress) -> None:
+        self._workers, self._progress = workers, progress
+        self._scratch = stage.folder.with_name("scratch").absolute()
+        self._scratch.mkdir()
+        self._size = options.partition_size or PARTITION_FIXES
+        self._study = spill(read_in_chunks(options, max(2 * self._size, 100_000), progress), self._scratch)
+        protect(stage, options, self._study.empty.files)
+
+    def sample(self, options: AnalyseOptions) -> tuple[Tracks, AnalyseOptions]:
+        """Return some random tracks, and the options with the settings that they are measured with."""
+        records = self._study.sample(max(self._size, SAMPLE_FIXES)).load()
+        placed = Placed.on(records, choose_projection(records, options.crs))
+        tracks = tracks_of(placed, options, self._progress, for_entropy=may_observe_entropy(options.observe))
+        self._sampled = len(records.identities.track_names)
+        return tracks, with_settings(options, tracks)
+
+    def survey(self, sample: Tracks, options: AnalyseOptions) -> Floats:
+        """Clean and measure every partition, and return positions that stand for those to be mapped."""
+        self._plan = _Plan(
+            options, sample.projection, sample.provenance.findings, sample.scales, self._scratch
+        )
+        release_memory()
+        partitions = self._study.partitions(self._size)
+        surveys = list(self._map(partial(_survey, self._plan), partitions, "Measuring each partition"))
+        self._partitions = [
+            each for each, (_, outline, _) in zip(partitions, surveys, strict=True) if len(outline)
+        ]
+        self._skipped = {name: reason for _, _, skipped in surveys for name, reason in skipped.items()}
+        self._cleaning = add_cleanings([cleaning for cleaning, _, _ in surveys])
+        self._count = len(partitions)
+        return np.concatenate([outline for _, outline, _ in surveys])
+
+    def refine(self, fit: BehaviourFit) -> BehaviourFit:
+        """Fit the sample's model to all partitions, and return the sample's states under it."""
+        if not fit.is_fitted or self._sampled == len(self._study.shuffled):
+            return fit
+        files = [_file(self._scratch, partition, "series.npz") for partition in self._partitions]
+        model = refine(
+            fit.model,
+            lambda model: reduce(
+                add, self._map(partial(_statistics, model), files, "Fitting all partitions")
+            ),
+        )
+        refuse_failure(model, "The fit")
+        refined = apply_model(
+            fit.observations, fit.saved.with_model(model), seed=fit.seed, progress=self._progress
+        )
+        return replace(refined, is_fitted=True, wants_intervals=False)
+
+    def share_out(self, fit: BehaviourFit, canvas: Canvas) -> tuple[list[Layer], Share]:
+        """Give every partition its states, and return the fixes and the sum of the shares. Layers stream from disk."""
+        plan = replace(self._plan, options=replace(self._plan.options, model=fit.saved))  # type: ignore[arg-type]
+        maps: list[MapSums] = []
+        totals, groups, layers = Totals({}, 0, self._skipped), Groups(), []
+        for share, written in self._map(
+            partial(_share, plan, canvas), self._partitions, "Mapping each partition"
+        ):
+            totals, maps = totals + share.totals, [reduce(add, maps, share.maps)]
+            add_groups(groups, share.groups)
+            layers.append(written)
+        joined = [
+            _joined(list(parts), self._scratch, self._partitions) for parts in zip(*layers, strict=True)
+        ]
+        fixes = int(joined[0].name == "fixes")
+        return joined[:fixes], Share(totals, maps[0], groups, joined[fixes:])
+
+    def account(self, totals: Totals) -> Result:
+        """Say what was read and set aside, and what rests on the sample."""
+        cleaning = describe_cleaning(self._cleaning | {"animals": len(totals.seconds_by_animal)})
+        line = f"Analysed {counted(totals.analysed_fixes, 'fix')} in {counted(self._count, 'partition')}."
+        if self._sampled < len(self._study.shuffled):
+            line += f" Thresholds and the number of states are from {self._sampled:,} random tracks."
+        warnings = (*self._study.empty.warnings, *self._plan.projection.warnings)
+        return cleaning + Result(
+            {"partitions": self._count, "sampled_tracks": self._sampled}, (line,), warnings
+        )
+
+    def _map(self, work: Any, items: list[Any], stage: str) -> Iterator[Any]:
+        return self._workers.map(work, items, self._progress, stage)
+
+
+def _file(scratch: Path, partition: Partition, name: str) -> Path:
+    return scratch / f"{partition.tracks[0]}.{name}"
+
+
+def _survey(
+    plan: _Plan, partition: Partition, progress: Progress
+) -> tuple[dict[str, Any], Floats, dict[str, str]]:
+    """Keep what the model observes. Return the facts of cleaning, the outline, and the tracks if all are skipped."""
+    tracks = plan.tracks(partition, progress)
+    try:
+        observed = observe_as_asked(tracks, plan.options, progress)[0]
+    except AnalysisError:
+        nowhere = np.zeros(len(tracks), dtype=bool)
+        skipped = skipped_tracks(tracks, nowhere, [text.partition(":")[0] for text in plan.options.observe])
+        return cleaning_account(tracks, nowhere).summary, tracks.xy[:0], skipped
+    windowed = {name: each.values for name, each in observed.tracks.measured.items() if each.window > 1}
+    np.savez(_file(plan.scratch, partition, "windowed.npz"), **windowed)  # type: ignore[arg-type]
+    parts = {name: part for name in _SERIES if (part := getattr(observed.series, name)) is not None}
+    np.savez(_file(plan.scratch, partition, "series.npz"), **parts)
+    return cleaning_account(tracks, observed.source >= 0).summary, frame_sample(observed.xy), {}
+
+
+def _statistics(model: StateModel, series: Path, progress: Progress) -> Any:
+    with np.load(series) as arrays:
+        return model.statistics(Series(**arrays))
+
+
+def _share(
+    plan: _Plan, canvas: Canvas, partition: Partition, progress: Progress
+) -> tuple[Share, list[tuple[Layer, int]]]:
+    """Give a partition its states. Its layers go to disk, and are returned as a few rows and their count."""
+    tracks, options, layers = plan.tracks(partition, progress), plan.options, []
+    with np.load(_file(plan.scratch, partition, "windowed.npz")) as windowed:
+        tracks.measured.update({name: described(tracks, name, values) for name, values in windowed.items()})
+    fit = find_states(observe_as_asked(tracks, options, progress)[0], options, progress)
+    share = Share.of(fit, canvas, options)
+    for layer in fix_layers(fit, options) + share.layers:
+        put_aside(_file(plan.scratch, partition, layer.name), layer.table)
+        layers.append(
+            (layer.with_rows(layer.table.take(np.arange(0, len(layer.table), 1000))), len(layer.table))
+        )
+    return replace(share, layers=[]), layers
+
+
+def _joined(parts: list[tuple[Layer, int]], scratch: Path, partitions: list[Partition]) -> Layer:
+    """Return one layer that streams the rows of every partition. Its own few rows only set its style."""
+    specimen = pa.concat_tables([layer.table for layer, _ in parts], promote_options="default")
+    first = parts[0][0].with_rows(specimen)
+    if "releases" in first.settings:
+        releases = {name: start for layer, _ in parts for name, start in layer.settings["releases"].items()}
+        stateless = {name: own for layer, _ in parts for name, own in layer.settings["stateless_s"].items()}
+        first = replace(first, settings={**first.settings, "releases": releases, "stateless_s": stateless})
+
+    def tables() -> Iterator[pa.Table]:
+        for partition in partitions:
+            table = take_back(_file(scratch, partition, first.name))
+            # A partition leaves out input_NAME if it equals NAME throughout.
+            filled = [
+                next(
+                    (
+                        table[name]
+                        for name in (field.name, field.name.removeprefix("input_"))
+                        if name in table.schema.names
+                    ),
+                    pa.nulls(len(table)),
+                )
+                for field in first.table.schema
+            ]
+            yield pa.table(filled, names=first.table.column_names).cast(first.table.schema)
+
+    return replace(first, stream=(sum(rows for _, rows in parts), tables))

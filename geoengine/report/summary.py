@@ -1,0 +1,285 @@
+"""What each step found: facts for summary.json, and sentences for the closing summary."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from geoengine.arrays import Flags, Floats
+from geoengine.behaviour.budgets import STATELESS
+from geoengine.behaviour.diagnostics import ResidualCheck, entropy_against_speed
+from geoengine.behaviour.fit import BehaviourFit, most_states
+from geoengine.behaviour.observations import Observations, Variable, by_reason, skipped_tracks
+from geoengine.behaviour.states import budget_rows
+from geoengine.hmm import StateModel
+from geoengine.report.cleaning import PART_ONLY
+from geoengine.report.findings import switching_sentences
+from geoengine.result import Result
+from geoengine.tracks.schedule import FAST_INTERVAL
+from geoengine.tracks.tracks import Tracks
+from geoengine.wording import counted, duration, listed
+
+_SPEED_CORRELATION = -0.7  # beyond this, speed alone accounts for half the variation in entropy
+_CLEAR_OF_NOISE = 10  # a step of this many times the position noise
+_AUTOCORRELATED = 0.3
+_TOO_MANY_UNEXPECTED = 0.15
+
+
+@dataclass(frozen=True)
+class Totals:
+    """What a study's states add up to. Those of its partitions add up."""
+
+    seconds_by_animal: dict[str, Floats]
+    analysed_fixes: int
+    skipped_tracks: dict[str, str]
+
+    @classmethod
+    def of(cls, fit: BehaviourFit) -> "Totals":
+        tracks, has_state = fit.tracks, fit.state > 0
+        analysed = int(has_state.sum() + has_state[tracks.thinned.step].sum())
+        return cls(fit.seconds_by_animal, analysed, skipped_tracks(tracks, has_state, fit.observations.names))
+
+    def __add__(self, other: "Totals") -> "Totals":
+        mine, theirs = self.seconds_by_animal, other.seconds_by_animal
+        seconds = {
+            animal: np.add(mine.get(animal, 0), theirs.get(animal, 0)) for animal in sorted(mine | theirs)
+        }
+        skipped = dict(sorted((self.skipped_tracks | other.skipped_tracks).items()))
+        return Totals(seconds, self.analysed_fixes + other.analysed_fixes, skipped)
+
+
+def describe_choice(tracks: Tracks, variables: Sequence[Variable], verb: str = "Observed") -> str:
+    """Say what `--observe auto` chose, and why."""
+    apart = f"fixes {duration(tracks.interval)} apart"
+    if variables[0].name == "entropy":
+        return f"{verb} entropy, which suits {apart}."
+    if tracks.interval > FAST_INTERVAL:
+        return f"{verb} steps and turns, since {apart} are too coarse for entropy."
+    return f"{verb} steps and turns, since most of the movement has no even run of {tracks.settings.window} fixes."
+
+
+def describe_entropy(tracks: Tracks, measured: Flags) -> Result:
+    count, span = int(measured.sum()), duration(tracks.settings.window * tracks.interval)
+    return Result(
+        {"entropy_fixes": count}, (f"Measured entropy at {counted(count, 'fix')}, over windows of {span}.",)
+    )
+
+
+def describe_skipped(skipped: dict[str, str]) -> Result:
+    return Result(
+        {"skipped_tracks": skipped}, warnings=tuple(f"Skipped {each}" for each in by_reason(skipped))
+    )
+
+
+def describe_fit(fit: BehaviourFit, totals: Totals, chose_count: bool, source: str = "") -> Result:
+    """Say how the fit went, and what each state is. `source` names the model, if it was only applied."""
+    model, observed = fit.model, fit.observations
+    if source:
+        line = f"Applied the {counted(model.n_states, 'state')} of {source} (the means are its own, not these tracks'):"
+        result = Result(_fit_facts(model), (line,))
+    else:
+        result = _describe_fitting(fit, chose_count) + _describe_intervals(fit)
+    result += _describe_states(fit, totals) + describe_skipped(totals.skipped_tracks)
+    if observed.names == ["entropy"]:
+        result += _describe_speed(fit)
+    else:
+        line = (
+            f"Log-likelihood {model.log_likelihood:,.2f}, AIC {model.aic:,.1f}, BIC {model.bic:,.1f}, "
+            f"on the {model.observations:,} fixes that the model was fitted to."
+        )
+        result += Result(lines=(line,), warnings=(PART_ONLY,) * fit.tracks.provenance.incomplete)
+    result += Result(
+        {"parameters": fit.parameter_rows, "time_budgets": budget_rows(totals.seconds_by_animal, fit.names)}
+    )
+    if fit.covariates:
+        gaps = [
+            f"The covariate {name!r} has no usable value at {100 * share:.3g}% of the fixes; its mean stands in "
+            "there, which weakens its effect."
+            for name, share in fit.covariates.missing.items()
+            if share
+        ]
+        curves, warnings = fit.long_run_curves, (*fit.covariates.surroundings.warnings, *gaps)
+        result += Result({"long_run_curves": curves}, tuple(switching_sentences(curves)), warnings)
+    checks = {
+        "residuals": list(map(asdict, fit.residual_checks)),
+        "distributions": list(map(asdict, fit.distributions)),
+    }
+    return result + Result(checks, warnings=tuple(_doubts(fit.residual_checks)))
+
+
+def _describe_fitting(fit: BehaviourFit, chose_count: bool) -> Result:
+    model, own, observed = fit.model, fit.track_models, fit.observations
+    line, warnings = f"Fitted {counted(model.n_states, 'state')}", []
+    if observed.names != ["entropy"]:
+        line += " to " + ", ".join(f"{each.name} ({each.family})" for each in observed.variables)
+    line += f"{', track by track' * bool(own)} ({model.status})"
+    chosen = next(row for row in model.evidence if row["chosen"])
+    if chose_count:
+        best = max(model.evidence, key=lambda row: row["log_evidence"])
+        line += f". Among 1 to {len(model.evidence)}, that had the best evidence"
+        line += (
+            ""
+            if best is chosen
+            else " for states that are real"
+            if best["collapsed"]
+            else " for states that last"
+        )
+        if model.n_states == most_states(observed):
+            warnings.append(
+                f"The evidence was still rising at {model.n_states} states, the most that are tried. Extra states may "
+                "only mend the shape of the distributions: choose --states from what you know of the animal."
+            )
+        if model.overlap == 1 and (chosen["persistence"] or 0) < -0.2:
+            warnings.append(
+                "Some states alternate from fix to fix, as in a daily cycle. Consider fewer --states, with "
+                "--transition-covariate time_of_day."
+            )
+    if chosen["collapsed"]:
+        warnings.append(
+            "A state has closed in on one repeated value, as rounded positions cause. Use fewer --states."
+        )
+    if model.status == "capped":
+        warnings.append(f"The fit had not converged after {model.iterations} iterations. Try fewer --states.")
+    if capped := [track for track, fitted in own.items() if fitted.status == "capped"]:
+        warnings.append(f"The fits of {counted(len(capped), 'track')} did not converge: {listed(capped)}.")
+    return Result(
+        _fit_facts(model) | _methods(model, observed, bool(own), chose_count), (f"{line}:",), tuple(warnings)
+    )
+
+
+def _methods(model: StateModel, observed: Observations, per_track: bool, chose_count: bool) -> dict[str, str]:
+    """Return the sentences for a paper, unless the model is the usual one of entropy, which the report knows."""
+    if observed.names == ["entropy"] and not model.n_covariates:
+        return {}
+    how = (
+        "variational Bayes"
+        if model.fitted.is_variational
+        else "maximum likelihood from several starting points"
+    )
+    variables = ", ".join(f"{each.name} ({each.family})" for each in observed.variables)
+    variables = variables.replace("(von-mises)", "(von Mises)").replace(
+        "(wrapped-cauchy)", "(wrapped Cauchy)"
+    )
+    text = f"A hidden Markov model of {variables} with {counted(model.n_states, 'state')} was fitted by {how}"
+    text += " to each track, with states matched across tracks." if per_track else "."
+    if chose_count:
+        criterion = "evidence" if all(family == "gaussian" for family in model.families) else "BIC"
+        text += f" That number was chosen by {criterion} among 1 to {len(model.evidence)} states"
+        text += f", on one fix in {model.overlap}." if model.overlap > 1 else "."
+        if not max(model.evidence, key=lambda row: row["log_evidence"])["chosen"]:
+            text += " Models with a state that did not persist, or held one repeated value, were passed over."
+    if model.n_covariates:
+        text += " Transition probabilities were a multinomial logit of standardised covariates."
+    return {
+        "methods": f"{text} Each 95% interval is the wider of the Wald interval and a cluster-robust one."
+    }
+
+
+def _fit_facts(model: StateModel) -> dict[str, Any]:
+    facts = (
+        "n_states",
+        "status",
+        "iterations",
+        "free_energy",
+        "log_likelihood",
+        "n_parameters",
+        "aic",
+        "bic",
+        "overlap",
+        "evidence",
+    )
+    return {name: getattr(model, name) for name in facts} | {"transition": model.transition.tolist()}
+
+
+def _describe_intervals(fit: BehaviourFit) -> Result:
+    if (uncertainty := fit.uncertainty) is None:
+        return Result({"intervals": "Intervals are left out for a study of this size with --no-report."})
+    noun = fit.tracks.units.noun
+    basis = f"differences between {noun}s"
+    if not uncertainty.by_owner:
+        reason = "the animals moved as one herd" if noun == "herd" else f"there are too few {noun}s"
+        basis = f"{uncertainty.units} blocks of time, as {reason}; they hold for those tracked only"
+    return Result({"intervals": f"95% intervals rest on {basis}."})
+
+
+def _describe_states(fit: BehaviourFit, totals: Totals) -> Result:
+    seconds = np.sum(list(totals.seconds_by_animal.values()), axis=0)
+    shares, variables = (seconds / (seconds.sum() or 1)).tolist(), fit.observations.variables
+    rows, lines = [], []
+    for profile, share in zip(fit.profiles, shares, strict=False):
+        entropy = (
+            {"mean": profile.means["entropy"], "sd": profile.sds["entropy"]}
+            if "entropy" in profile.means
+            else {}
+        )
+        rows.append(
+            {key: value for key, value in asdict(profile).items() if key != "fixes"}
+            | entropy
+            | {"share_of_time": share}
+        )
+        parts = [_emitted(each, profile.means[each.name], profile.sds[each.name]) for each in variables]
+        parts.append(f"{share:.0%} of the time")
+        if profile.median_speed is not None and profile.median_straightness is not None:
+            parts.append(f"{profile.median_speed:.3g} m/s, straightness {profile.median_straightness:.2f}")
+        lines.append(f"  {profile.name}: {', '.join(parts)}")
+    stateless = dict(zip(STATELESS, shares[fit.n_states :], strict=True))
+    lines += [f"  {name}: {share:.0%} of the time" for name, share in stateless.items() if share >= 0.005]
+    facts = {
+        "observed": list(map(asdict, variables)),
+        "states": rows,
+        "tracked_seconds": float(seconds.sum()),
+        **{f"share_{name}": share for name, share in stateless.items()},
+        "analysed_fixes": totals.analysed_fixes,
+        "fixes_without_window": 0,  # of the used ones: those without a state count as isolated
+    }
+    return Result(
+        facts, tuple(lines), tuple(f"No fix is in {each.name}." for each in fit.profiles if not each.fixes)
+    )
+
+
+def _describe_speed(fit: BehaviourFit) -> Result:
+    by_rank, by_value, slow = entropy_against_speed(fit.observations)
+    findings, warnings = fit.tracks.provenance.findings, []
+    # Ranks understate how two distinct paces go with two levels of entropy, so the values have a say too.
+    if fit.n_states > 1 and min(by_rank or 0, by_value or 0) < _SPEED_CORRELATION:
+        noise = (findings and findings.position_noise) or 0.0
+        warnings.append(
+            f"The states largely follow speed (rank correlation of entropy with speed {by_rank:.2f})."
+            + " Position noise makes slow movement look winding; a longer --interval lessens that."
+            * (slow * fit.tracks.interval < _CLEAR_OF_NOISE * noise)
+        )
+    return Result({"entropy_speed_correlation": by_rank}, warnings=tuple(warnings))
+
+
+def _emitted(variable: Variable, mean: float, sd: float) -> str:
+    if variable.is_angle:
+        return f"{variable.name} {round(mean, 2) + 0:.2f} +/- {sd:.2f} rad"
+    return f"{variable.name} {_figure(mean)} {variable.unit}".rstrip()
+
+
+def _figure(number: float) -> str:
+    return (
+        f"{number:,.0f}" if abs(number) >= 100 else f"{number:.2f}" if abs(number) >= 0.1 else f"{number:.2g}"
+    )
+
+
+def _doubts(checks: Sequence[ResidualCheck]) -> Iterator[str]:
+    if misfits := [
+        f"{check.share_unexpected:.0%} of the values of {check.variable}"
+        for check in checks
+        if check.count > 30 and check.share_unexpected > _TOO_MANY_UNEXPECTED
+    ]:
+        yield (
+            f"The model does not suit these tracks: {listed(misfits)} lie outside the range in which it expects "
+            "99%. If it was saved from other tracks, fit a new one; if not, try more --states or another family."
+        )
+    if dependent := [
+        f"{check.variable} ({check.autocorrelation[0]:.2f})"
+        for check in checks
+        if check.stride == 1 and check.count > 100 and (check.autocorrelation[0] or 0) > _AUTOCORRELATED
+    ]:
+        yield (
+            f"The residuals of {listed(dependent)} are autocorrelated, so AIC and BIC favour too many states and "
+            "the state probabilities are too sure. The intervals allow for it; a longer --interval lessens it."
+        )

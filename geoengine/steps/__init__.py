@@ -1,1 +1,0 @@
-"""The steps that operations share. Each joins options and files to the numerical packages."""
