@@ -6,14 +6,13 @@ from functools import partial
 import numpy as np
 from hmmlearn.vhmm import VariationalGaussianHMM
 
+import geoengine
 from benchmarks.harness import best_time, compare, real_data
 from geoengine import fit_states
 from geoengine.arrays import Floats
 from geoengine.behaviour.observations import observe, parse_observe
 from geoengine.hmm.selection import Search, initial_model
 from geoengine.hmm.series import as_series
-from geoengine.options.measuring import MeasuringOptions
-from geoengine.progress import silent
 from tests.hmm.known import gaussian_series
 
 PEER = "hmmlearn, variational, scaling"
@@ -21,10 +20,8 @@ PEER = "hmmlearn, variational, scaling"
 
 def pigeon_entropy() -> list[list[Floats]]:
     """Return the chains of entropy of each flight, as `analyse` fits them."""
-    options = MeasuringOptions(tracks=(str(real_data() / "pigeons" / "flack2014_all.csv.gz"),))
-    cleaned = prepare_tracks(options, silent)
-    entropy, tracks = measure_entropy(cleaned, options, silent)[0], cleaned.tracks
-    observed = observe(tracks, entropy, parse_observe(()), options.window)
+    tracks = geoengine.read_tracks(real_data() / "pigeons" / "flack2014_all.csv.gz")
+    observed = observe(tracks, parse_observe(["entropy"]))
     flights: dict[int, list[Floats]] = {}
     chains = np.split(observed.series.values[:, 0], observed.series.offsets[1:-1])
     for track, chain in zip(tracks.track[observed.firsts], chains, strict=True):

@@ -13,7 +13,6 @@ import numpy as np
 from geoengine import fit_states, track_entropy
 from geoengine.arrays import Floats
 from geoengine.hmm import StateModel
-from geoengine.measures.movement import walk
 from geoengine.simulation.flight import Behaviours, fly
 from tests.hmm.known import STEP_AND_TURN, walking_model
 
@@ -31,8 +30,7 @@ def walks(truth: StateModel, animals: int, length: int, rng: np.random.Generator
     covariates = [drifting(rng, length) for _ in range(animals)]
     sequences = []
     for own in covariates:
-        xy = walk(*truth.simulate(length, own, seed=rng)[0].T)
-        sequences.append(np.column_stack(steps_and_turns(xy, np.array([0, length]))))
+        sequences.append(truth.simulate(length, own, seed=rng)[0])
     return fit_states(sequences, 2, families=STEP_AND_TURN, covariates=covariates), sequences, covariates
 
 

@@ -17,9 +17,6 @@ from geoengine.hmm.emissions import Gamma, VonMises
 from geoengine.hmm.selection import initial_model
 from geoengine.hmm.series import Series
 from geoengine.hmm.transitions import Markov
-from geoengine.operations.states import find_states
-from geoengine.options.modelling import ModellingOptions
-from geoengine.progress import silent
 from tests.hmm.known import STEP_AND_TURN, walking_model
 
 
@@ -41,22 +38,11 @@ def million_fixes(chains: int) -> None:
 
 def elk(path: Path) -> None:
     for covariates, reference in (((), -1892.974), (("dist_water",), -1884.747)):
-        options = ModellingOptions(
-            tracks=(str(path),),
-            input_crs="local",
-            interval=86400,
-            observe=("step", "turn"),
-            states=2,
-            transition_covariate=covariates,
+        fit = geoengine.fit_behaviour(
+            path, input_crs="local", interval=86400, states=2, transition_covariate=covariates
         )
-        tracks = prepare_tracks(options, silent, for_entropy=False).tracks
-        found = find_states(tracks, np.full(len(tracks), np.nan), options, silent)
-        in_km = found.summary["log_likelihood"] + np.sum(found.measures["step"] > 0) * np.log(1000)
-        shown = [
-            row["estimate"]
-            for row in found.summary["parameters"]
-            if row["parameter"] in ("mean", "intercept", "slope_per_sd")
-        ]
+        in_km = fit.model.log_likelihood + np.sum(fit.measured()["step"] > 0) * np.log(1000)
+        shown = fit.parameters.query("parameter in ('mean', 'intercept', 'slope_per_sd')").estimate
         print(
             f"elk {list(covariates)}: log-likelihood in km {in_km:.3f} (moveHMM {reference}); "
             f"{np.round(shown, 3).tolist()}"
@@ -65,14 +51,12 @@ def elk(path: Path) -> None:
 
 def balanced_accuracy(path: Path, observe: tuple[str, ...]) -> tuple[float, Series]:
     """Compare the slower state with the observers' foraging. The labels are read only after the fit."""
-    options = ModellingOptions(tracks=(str(path),), observe=observe, states=2)
-    cleaned = prepare_tracks(options, silent, for_entropy=observes_entropy(options))
-    tracks, entropy = cleaned.tracks, entropy_if_observed(cleaned, options, silent)[0]
-    state = find_states(tracks, entropy, options, silent).state
+    fit = geoengine.fit_behaviour(path, observe=observe, states=2)
+    tracks, state = fit.tracks, fit.state
     slow = state[state > 0] == 1
     foraging = pd.read_csv(path)["CONTBEH"].to_numpy()[tracks.row[state > 0]] == "AS"
     accuracy = (slow[foraging].mean() + (~slow[~foraging]).mean()) / 2
-    return accuracy, observe_for_states(tracks, entropy, options, silent)[0].series
+    return accuracy, fit.observations.series
 
 
 def random_starts(series: Series, count: int = 50) -> tuple[float, int]:

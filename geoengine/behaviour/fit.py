@@ -212,9 +212,8 @@ def _at_fixes(
     """Hand the probabilities and the path of the steps to the fixes."""
     tracks, source, lacks = observed.tracks, observed.source, observed.source < 0
     probabilities, state = decoded[0].take(source, axis=0), (decoded[1][source] + 1).astype(np.int16)
-    probabilities[lacks], state[lacks], entropy = np.nan, 0, None
-    if "entropy" in observed.names:
-        entropy = np.where(lacks, np.nan, observed.series.values[source, observed.names.index("entropy")])
+    probabilities[lacks], state[lacks] = np.nan, 0
+    entropy = measure(tracks, "entropy").values if "entropy" in observed.names else None
     # A step's state is that of the fix that it leaves, but a window lies on both sides of its fix.
     ahead = 1.0 if observed.window == 1 and step_column(observed.names) is not None else 0.5
     return BehaviourFit(

@@ -80,7 +80,7 @@ def sum_maps(
     """Sum the states, and any entropy, of all fixes that have a state, or of some that spent these `seconds`."""
     paths = states.paths
     fix = paths.fix[among]
-    entropy = np.full(len(fix), np.nan) if states.entropy is None else states.entropy[fix]
+    entropy = states.mapped_entropy[fix]
     probabilities, measured = states.probabilities.take(fix, axis=0), np.isfinite(entropy)
     of_entropy: CellSums | None
     if measured.all():

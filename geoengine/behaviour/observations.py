@@ -143,9 +143,7 @@ def observe(tracks: Tracks, variables: Sequence[Variable], progress: Progress = 
     source[rows] = np.arange(len(rows))
     durations: Floats | None = tracks.durations[rows]
     if min(windows) > 1:  # a window speaks for the fixes at its ends too, but not for rest
-        nearest = nearest_flagged(
-            seen, tracks.segment + np.cumsum(np.diff(tracks.resting, prepend=False)), reach
-        )
+        nearest = nearest_window(tracks, seen)
         source = np.where(nearest >= 0, source[nearest], -1)
     if min(windows) > 1 or np.all(durations == 1):
         durations = None
@@ -153,6 +151,12 @@ def observe(tracks: Tracks, variables: Sequence[Variable], progress: Progress = 
         np.column_stack([values[rows] for _, values in read]), offsets, np.empty((len(rows), 0)), durations
     )
     return Observations(tracks, tuple(variable for variable, _ in read), rows, series, source, max(windows))
+
+
+def nearest_window(tracks: Tracks, measured: Flags) -> Integers:
+    """Return for each fix the nearest measured one of its stretch of movement or of rest, within a window; else -1."""
+    stretch = tracks.segment + np.cumsum(np.diff(tracks.resting, prepend=False))
+    return nearest_flagged(measured, stretch, tracks.settings.window)
 
 
 def nothing_measured(tracks: Tracks, names: Sequence[str]) -> AnalysisError:

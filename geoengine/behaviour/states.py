@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from geoengine.arrays import Flags, Floats, Integers, nearest_flagged
+from geoengine.arrays import Flags, Floats, Integers
 from geoengine.behaviour.budgets import (
     STATELESS,
     TimeBudget,
@@ -18,6 +18,7 @@ from geoengine.behaviour.budgets import (
     track_layer,
     transition_layer,
 )
+from geoengine.behaviour.observations import nearest_window
 from geoengine.errors import InputError
 from geoengine.maps.paths import Paths
 from geoengine.measures import measure
@@ -65,9 +66,6 @@ class States:
             written = {k: tracks.columns["state_name"][tracks.row[fix]].as_py() for k, fix in firsts.items()}
             names = tuple(written.get(k) or name for k, name in enumerate(names, start=1))
         entropy = tracks.numbers("entropy") if "entropy" in columns else None
-        if entropy is not None and "residual_entropy" not in columns:
-            nearest = nearest_flagged(np.isfinite(entropy), tracks.segment, tracks.settings.window)
-            entropy = np.where(nearest >= 0, entropy[nearest], np.nan)
         recorded = provenance.merged("stateless_s")
         return States(
             tracks,
@@ -98,6 +96,14 @@ class States:
         if self.stateless is not None:
             budget.seconds[:, -len(STATELESS) :] = self.stateless
         return budget
+
+    @cached_property
+    def mapped_entropy(self) -> Floats:
+        """The entropy of each fix or, towards the ends of a moving stretch, that of the nearest window."""
+        if self.entropy is None:
+            return np.full(len(self.state), np.nan)
+        nearest = nearest_window(self.tracks, np.isfinite(self.entropy))
+        return np.where(nearest >= 0, self.entropy[nearest], np.nan)
 
     @property
     def seconds_by_animal(self) -> dict[str, Floats]:

@@ -136,7 +136,7 @@ class Partitions:
 
     def share_out(self, fit: BehaviourFit, canvas: Canvas) -> tuple[list[Layer], Share]:
         """Give every partition its states, and return the fixes and the sum of the shares. Layers stream from disk."""
-        plan = replace(self._plan, options=replace(self._plan.options, model=fit.saved))  # type: ignore[arg-type]
+        plan = replace(self._plan, options=replace(self._plan.options, model=fit.saved))
         maps: list[MapSums] = []
         totals, groups, layers = Totals({}, 0, self._skipped), Groups(), []
         for share, written in self._map(

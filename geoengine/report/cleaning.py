@@ -157,7 +157,7 @@ def _stretches(stretches: list[dict[str, Any]]) -> str:
 
 def add_cleanings(parts: list[dict[str, Any]]) -> dict[str, Any]:
     """Add up the facts of `cleaning_account` for the partitions of a study, but for their animals."""
-    summary = parts[0] | {
+    summary: dict[str, Any] = parts[0] | {
         key: sum(part[key] for part in parts) for key in ("tracks", "input_rows", "segments")
     }
     summary["rows"] = {label: sum(part["rows"][label] for part in parts) for label in summary["rows"]}

@@ -213,11 +213,10 @@ def _describe_states(fit: BehaviourFit, totals: Totals) -> Result:
             if "entropy" in profile.means
             else {}
         )
-        rows.append(
-            {key: value for key, value in asdict(profile).items() if key != "fixes"}
-            | entropy
-            | {"share_of_time": share}
-        )
+        facts = {
+            key: value for key, value in asdict(profile).items() if key.startswith(("means", "sds", "median"))
+        }
+        rows.append({"state": profile.state, "name": profile.name, "share_of_time": share} | entropy | facts)
         parts = [_emitted(each, profile.means[each.name], profile.sds[each.name]) for each in variables]
         parts.append(f"{share:.0%} of the time")
         if profile.median_speed is not None and profile.median_straightness is not None:
