@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+import geoengine
 from benchmarks.harness import best_time, compare, real_data
 from benchmarks.hmm import PEER, peer_iteration
 from geoengine import fit_states

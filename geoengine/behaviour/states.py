@@ -42,9 +42,7 @@ class States:
     state: NDArray[np.int16]  # on the likeliest path, from 1; 0 where there is none
     probabilities: Floats  # (fixes, states), NaN where there is none
     names: tuple[str, ...]
-    entropy: (
-        Floats | None
-    )  # behind each state, if it was observed: the fix's own, or that of the nearest window
+    entropy: Floats | None  # if it was observed
     ahead: float  # the share of a step that has the state of the fix that it leaves
     stateless: Floats | None  # (tracks, 2): seconds at rest and unobserved, if the tracks no longer show them
 
