@@ -25,7 +25,7 @@ from geoengine.maps.grid import bounds_of
 from geoengine.maps.paths import Paths
 from geoengine.operations._overlaying import run_tests
 from geoengine.operations.overlay import read_study
-from geoengine.options.overlay import AssociationOptions
+from geoengine.options import AssociationOptions
 from geoengine.progress import silent
 from geoengine.records import Identities
 from geoengine.simulation.study import Flight, simulate_study

@@ -15,7 +15,7 @@ import geoengine
 from benchmarks import peer_script
 from benchmarks.harness import best_time, compare, real_data
 from benchmarks.studies import write_study
-from geoengine.options.reading import ReadingOptions
+from geoengine.options import ReadingOptions
 from geoengine.reading import read_records
 from geoengine.records import Records
 from geoengine.tracks.projection import choose_projection

@@ -40,22 +40,16 @@ def analyse(
     tracks: _Path | DataFrame | Any | Tracks | Iterable[_Path | DataFrame | Any | Tracks],
     out: _Path,
     *,
-    track: str | int | Iterable[str | int] | None = (),
-    animal: str | int | None = None,
-    time: str | int | Iterable[str | int] | None = (),
-    landscape: _Layer | Mapping[str, _Layer] | Iterable[_Layer | Mapping[str, _Layer]] | None = (),
+    interval: float | str | timedelta | None = None,
     observe: str | Iterable[str] | None = ('auto',),
     states: int | Literal['auto'] | None = 'auto',
-    cell_size: float | None = None,
-    home: Sequence[float] | str | None = None,
-    trim: bool | None = True,
-    class_field: str | Iterable[str] | None = (),
     state_names: str | Iterable[str] | None = (),
+    landscape: _Layer | Mapping[str, _Layer] | Iterable[_Layer | Mapping[str, _Layer]] | None = (),
     transition_covariate: str | Iterable[str] | None = (),
-    target: str | None = 'entropy',
-    report: bool | None = True,
-    by: str | int | Iterable[str | int] | None = (),
+    track: str | int | Iterable[str | int] | None = (),
+    animal: str | int | None = None,
     group: str | int | None = None,
+    time: str | int | Iterable[str | int] | None = (),
     x: str | int | None = None,
     y: str | int | None = None,
     altitude: str | int | None = None,
@@ -64,7 +58,6 @@ def analyse(
     timezone: str | None = None,
     input_crs: str | int | CRS | None = None,
     crs: str | int | CRS | None = None,
-    interval: float | str | timedelta | None = None,
     max_dop: float | None = None,
     deployments: _Path | None = None,
     find_undeployed: bool | None = True,
@@ -85,24 +78,31 @@ def analyse(
     neighbours: int | None = None,
     species: str | int | None = None,
     neighbour_radius: float | None = None,
-    seed: int | None = 0,
+    class_field: str | Iterable[str] | None = (),
     near: float | None = None,
     permutations: int | None = 999,
     corridor_tracks: int | None = None,
     per_track: bool | None = False,
     model: _Path | BehaviourFit | None = None,
+    target: str | None = 'entropy',
     focal: str | None = None,
     covariate: str | Iterable[str] | None = (),
     exclude: str | Iterable[str] | None = (),
     max_terms: int | None = 40,
+    cell_size: float | None = None,
     smoothing: float | None = None,
     extent: Sequence[float] | str | None = None,
-    overwrite: bool | None = False,
+    by: str | int | Iterable[str | int] | None = (),
     period: Literal['none', 'year', 'season', 'month', 'week', 'day'] | None = 'none',
     compare: str | None = None,
     separate_models: bool | None = False,
     fixes_format: Literal['gpkg', 'parquet', 'none'] | None = 'gpkg',
     partition_size: int | None = None,
+    seed: int | None = 0,
+    overwrite: bool | None = False,
+    report: bool | None = True,
+    home: Sequence[float] | str | None = None,
+    trim: bool | None = True,
     progress: Progress = ...,
 ) -> Result:
     r"""Turn GPS tracks into maps of behavioural states.
@@ -118,48 +118,34 @@ def analyse(
         GPS fixes: files, folders or patterns.
     out
         The folder for the results.
+    interval
+        Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
+        moved. Chosen from the data if not given. For a file without times, the time between its rows.
+    observe
+        What tells the states apart: any of entropy, step, speed, turn, turning, heading, straightness and
+        your own columns. By default it is entropy where most fixes are seconds apart, and otherwise step
+        lengths and turning angles. A distribution may follow a colon: gaussian, gamma, log-normal, von-
+        mises or wrapped-cauchy.
+    states
+        How many behavioural states to fit. With 'auto' the evidence decides.
+    state_names
+        Names for layers, bands and legends, such as resting,travelling: from the lowest entropy or shortest
+        step up. They also set the number of states.
+    landscape
+        A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
+    transition_covariate
+        What the transition probabilities, the chances of changing state, depend on: time_of_day, columns,
+        landscape layers, or any other covariate that the covariates tool measures.
     track
         The column, or columns, that tell one track from another. Found by name if not given.
     animal
         The column that names the animal, or 'file' or 'folder' for their names. Found by name if not given;
         failing that, each track is an animal.
+    group
+        The column that names animals tracked together.
     time
         The column with the time of each fix, or a date column and a time column, or the parts from year to
         second. Found if not given. 'none' ignores the times, and takes the rows to be one interval apart.
-    landscape
-        A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
-    observe
-        What tells the states apart: any of entropy, step, speed, turn and your own columns. With 'auto' it
-        is entropy where most fixes are seconds apart, and otherwise steps and turns. To choose a family,
-        write step:log-normal or turn:wrapped-cauchy; the others are gaussian, gamma and von-mises.
-    states
-        How many behavioural states to fit. With 'auto' the evidence decides.
-    cell_size
-        The side of a raster cell. By default 150 m, or a round size that suits a smaller or larger study.
-    home
-        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
-        not given.
-    trim
-        Whether to set aside the fixes that follow arrival at a shared destination.
-    class_field
-        Also test each class of this field, such as each type of road. Write LAYER:FIELD for one layer only.
-    state_names
-        Names for layers, bands and legends, such as resting,travelling: from the lowest entropy or shortest
-        step up. They also set the number of states.
-    transition_covariate
-        What the chance of changing state depends on: columns, landscape layers by name or path,
-        time_of_day, or any other covariate that the covariates tool measures.
-    target
-        entropy, speed, turning, a state's probability such as p_state2, or any numeric column; approach,
-        how fast the gap to the nearest neighbour closes, or speed_toward, the animal's own part in that.
-        With `species`, also approach_NAME and speed_toward_NAME.
-    report
-        Write a page with the findings, maps and methods, which opens in any browser.
-    by
-        Also write maps for each value of these columns, such as site, animal, 'file' or 'folder'. All share
-        one grid and one set of states, so that they can be compared.
-    group
-        The column that names animals tracked together.
     x
         The column of longitudes or eastings, by name or by number from 1. Found by name if not given.
     y
@@ -178,9 +164,6 @@ def analyse(
         The coordinate system of the input, such as EPSG:32630, or 'local' for plain metres.
     crs
         The projected coordinate system of the results, in metres. By default the national grid.
-    interval
-        Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
-        moved. Chosen from the data if not given. For a file without times, the time between its rows.
     max_dop
         Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
     deployments
@@ -231,8 +214,8 @@ def analyse(
         The column with each animal's species, sex or role. The nearest neighbour of each is then measured.
     neighbour_radius
         The distance within which neighbours are counted. By default about three times that to the nearest.
-    seed
-        The same input, options and seed always give the same result.
+    class_field
+        Also test each class of this field, such as each type of road. Write LAYER:FIELD for one layer only.
     near
         How close to a feature a fix must be to count as near it. By default about half the length of path
         that one fix's state rests on.
@@ -245,6 +228,10 @@ def analyse(
         Fit each track on its own, with states matched across tracks, instead of one model for all.
     model
         Apply the model.json of an earlier run instead of fitting a new one.
+    target
+        entropy, speed, turning, a state's probability such as p_state2, or any numeric column; approach,
+        how fast the gap to the nearest neighbour closes, or speed_toward, the animal's own part in that.
+        With `species`, also approach_NAME and speed_toward_NAME.
     focal
         Explain the behaviour of this value of the species column only. The others still count as
         neighbours.
@@ -254,13 +241,15 @@ def analyse(
         Covariates or layers not to offer as drivers. A * stands for any text, as in *_cover.
     max_terms
         The most terms that the driver model may have. The evidence decides how many it keeps.
+    cell_size
+        The side of a raster cell. By default 150 m, or a round size that suits a smaller or larger study.
     smoothing
         The standard deviation of a Gaussian smoother; 0 for none. By default 3 x 3 cells.
     extent
         The area to map, in longitude and latitude. By default all of the tracks.
-    overwrite
-        Also replace results that were edited, and files in the way from elsewhere. Inputs are never
-        replaced.
+    by
+        Also write maps for each value of these columns, such as site, animal, 'file' or 'folder'. All share
+        one grid and one set of states, so that they can be compared.
     period
         Also write maps for each calendar period. Seasons are three months long, starting with December.
     compare
@@ -273,6 +262,18 @@ def analyse(
     partition_size
         Work through the study in partitions of about this many fixes. By default only a very large study
         is.
+    seed
+        The same input, options and seed always give the same result.
+    overwrite
+        Also replace results that were edited, and files in the way from elsewhere. Inputs are never
+        replaced.
+    report
+        Write a page with the findings, maps and methods, which opens in any browser.
+    home
+        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
+        not given.
+    trim
+        Whether to set aside the fixes that follow arrival at a shared destination.
     progress
         Called with the name of a stage and the share of it that is done. It may raise Cancelled.
 
@@ -290,29 +291,29 @@ def analyse(
 def inspect(
     tracks: _Path | DataFrame | Any | Tracks | Iterable[_Path | DataFrame | Any | Tracks],
     *,
-    track: str | int | Iterable[str | int] | None = (),
     animal: str | int | None = None,
+    track: str | int | Iterable[str | int] | None = (),
     time: str | int | Iterable[str | int] | None = (),
-    home: Sequence[float] | str | None = None,
-    trim: bool | None = True,
+    timezone: str | None = None,
+    interval: float | str | timedelta | None = None,
+    deployments: _Path | None = None,
     group: str | int | None = None,
     x: str | int | None = None,
     y: str | int | None = None,
     altitude: str | int | None = None,
     date_order: Literal['auto', 'dmy', 'mdy', 'ymd'] | None = 'auto',
     time_unit: Literal['auto', 's', 'ms', 'min', 'h', 'd', 'hhmm', 'excel'] | None = 'auto',
-    timezone: str | None = None,
     input_crs: str | int | CRS | None = None,
     crs: str | int | CRS | None = None,
-    interval: float | str | timedelta | None = None,
     max_dop: float | None = None,
-    deployments: _Path | None = None,
     find_undeployed: bool | None = True,
     max_speed: float | None = None,
     max_gap: float | str | timedelta | None = None,
     rest_radius: float | None = None,
     window: int | None = 30,
     json: bool | None = False,
+    home: Sequence[float] | str | None = None,
+    trim: bool | None = True,
     progress: Progress = ...,
 ) -> Result:
     r"""Show how the files are read and what cleaning would do, without writing anything.
@@ -324,19 +325,23 @@ def inspect(
     ----------
     tracks
         GPS fixes: files, folders or patterns.
-    track
-        The column, or columns, that tell one track from another. Found by name if not given.
     animal
         The column that names the animal, or 'file' or 'folder' for their names. Found by name if not given;
         failing that, each track is an animal.
+    track
+        The column, or columns, that tell one track from another. Found by name if not given.
     time
         The column with the time of each fix, or a date column and a time column, or the parts from year to
         second. Found if not given. 'none' ignores the times, and takes the rows to be one interval apart.
-    home
-        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
-        not given.
-    trim
-        Whether to set aside the fixes that follow arrival at a shared destination.
+    timezone
+        The zone of times that do not state their own, such as Europe/London or +02:00. They are converted
+        to UTC. Without it they stay as written.
+    interval
+        Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
+        moved. Chosen from the data if not given. For a file without times, the time between its rows.
+    deployments
+        A CSV file or workbook with the columns animal, start and end. An animal's fixes outside its periods
+        are set aside, and those within them are taken as deployed. Judged from the tracks if not given.
     group
         The column that names animals tracked together.
     x
@@ -350,21 +355,12 @@ def inspect(
         cannot.
     time_unit
         What a time that is a plain number counts. 'excel' is a spreadsheet's day number.
-    timezone
-        The zone of times that do not state their own, such as Europe/London or +02:00. They are converted
-        to UTC. Without it they stay as written.
     input_crs
         The coordinate system of the input, such as EPSG:32630, or 'local' for plain metres.
     crs
         The projected coordinate system of the results, in metres. By default the national grid.
-    interval
-        Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
-        moved. Chosen from the data if not given. For a file without times, the time between its rows.
     max_dop
         Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
-    deployments
-        A CSV file or workbook with the columns animal, start and end. An animal's fixes outside its periods
-        are set aside, and those within them are taken as deployed. Judged from the tracks if not given.
     find_undeployed
         Whether to find and set aside fixes before deployment, in transport, and after death or loss of the
         tag.
@@ -380,6 +376,11 @@ def inspect(
         The number of fixes over which entropy and rest are judged.
     json
         Print the findings as JSON, for scripts.
+    home
+        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
+        not given.
+    trim
+        Whether to set aside the fixes that follow arrival at a shared destination.
     progress
         Called with the name of a stage and the share of it that is done. It may raise Cancelled.
 
@@ -398,29 +399,29 @@ def prepare(
     tracks: _Path | DataFrame | Any | Tracks | Iterable[_Path | DataFrame | Any | Tracks],
     out: _Path,
     *,
-    track: str | int | Iterable[str | int] | None = (),
     animal: str | int | None = None,
+    track: str | int | Iterable[str | int] | None = (),
     time: str | int | Iterable[str | int] | None = (),
-    home: Sequence[float] | str | None = None,
-    trim: bool | None = True,
+    timezone: str | None = None,
+    interval: float | str | timedelta | None = None,
+    deployments: _Path | None = None,
     group: str | int | None = None,
     x: str | int | None = None,
     y: str | int | None = None,
     altitude: str | int | None = None,
     date_order: Literal['auto', 'dmy', 'mdy', 'ymd'] | None = 'auto',
     time_unit: Literal['auto', 's', 'ms', 'min', 'h', 'd', 'hhmm', 'excel'] | None = 'auto',
-    timezone: str | None = None,
     input_crs: str | int | CRS | None = None,
     crs: str | int | CRS | None = None,
-    interval: float | str | timedelta | None = None,
     max_dop: float | None = None,
-    deployments: _Path | None = None,
     find_undeployed: bool | None = True,
     max_speed: float | None = None,
     max_gap: float | str | timedelta | None = None,
     rest_radius: float | None = None,
     window: int | None = 30,
     overwrite: bool | None = False,
+    home: Sequence[float] | str | None = None,
+    trim: bool | None = True,
     progress: Progress = ...,
 ) -> Result:
     r"""Clean and project tracks, keeping every input row with its status.
@@ -435,19 +436,23 @@ def prepare(
         GPS fixes: files, folders or patterns.
     out
         The GeoPackage to write.
-    track
-        The column, or columns, that tell one track from another. Found by name if not given.
     animal
         The column that names the animal, or 'file' or 'folder' for their names. Found by name if not given;
         failing that, each track is an animal.
+    track
+        The column, or columns, that tell one track from another. Found by name if not given.
     time
         The column with the time of each fix, or a date column and a time column, or the parts from year to
         second. Found if not given. 'none' ignores the times, and takes the rows to be one interval apart.
-    home
-        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
-        not given.
-    trim
-        Whether to set aside the fixes that follow arrival at a shared destination.
+    timezone
+        The zone of times that do not state their own, such as Europe/London or +02:00. They are converted
+        to UTC. Without it they stay as written.
+    interval
+        Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
+        moved. Chosen from the data if not given. For a file without times, the time between its rows.
+    deployments
+        A CSV file or workbook with the columns animal, start and end. An animal's fixes outside its periods
+        are set aside, and those within them are taken as deployed. Judged from the tracks if not given.
     group
         The column that names animals tracked together.
     x
@@ -461,21 +466,12 @@ def prepare(
         cannot.
     time_unit
         What a time that is a plain number counts. 'excel' is a spreadsheet's day number.
-    timezone
-        The zone of times that do not state their own, such as Europe/London or +02:00. They are converted
-        to UTC. Without it they stay as written.
     input_crs
         The coordinate system of the input, such as EPSG:32630, or 'local' for plain metres.
     crs
         The projected coordinate system of the results, in metres. By default the national grid.
-    interval
-        Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
-        moved. Chosen from the data if not given. For a file without times, the time between its rows.
     max_dop
         Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
-    deployments
-        A CSV file or workbook with the columns animal, start and end. An animal's fixes outside its periods
-        are set aside, and those within them are taken as deployed. Judged from the tracks if not given.
     find_undeployed
         Whether to find and set aside fixes before deployment, in transport, and after death or loss of the
         tag.
@@ -492,6 +488,11 @@ def prepare(
     overwrite
         Also replace results that were edited, and files in the way from elsewhere. Inputs are never
         replaced.
+    home
+        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
+        not given.
+    trim
+        Whether to set aside the fixes that follow arrival at a shared destination.
     progress
         Called with the name of a stage and the share of it that is done. It may raise Cancelled.
 
@@ -510,12 +511,12 @@ def entropy(
     tracks: _Path | DataFrame | Any | Tracks | Iterable[_Path | DataFrame | Any | Tracks],
     out: _Path,
     *,
+    interval: float | str | timedelta | None = None,
+    window: int | None = 30,
     track: str | int | Iterable[str | int] | None = (),
     animal: str | int | None = None,
-    time: str | int | Iterable[str | int] | None = (),
-    home: Sequence[float] | str | None = None,
-    trim: bool | None = True,
     group: str | int | None = None,
+    time: str | int | Iterable[str | int] | None = (),
     x: str | int | None = None,
     y: str | int | None = None,
     altitude: str | int | None = None,
@@ -524,19 +525,19 @@ def entropy(
     timezone: str | None = None,
     input_crs: str | int | CRS | None = None,
     crs: str | int | CRS | None = None,
-    interval: float | str | timedelta | None = None,
     max_dop: float | None = None,
     deployments: _Path | None = None,
     find_undeployed: bool | None = True,
     max_speed: float | None = None,
     max_gap: float | str | timedelta | None = None,
     rest_radius: float | None = None,
-    window: int | None = 30,
     dimension: int | None = 5,
     lag: int | None = 1,
     scaling: Literal['isotropic', 'per-column'] | None = 'isotropic',
     use_altitude: bool | None = False,
     overwrite: bool | None = False,
+    home: Sequence[float] | str | None = None,
+    trim: bool | None = True,
     progress: Progress = ...,
 ) -> Result:
     r"""Measure the entropy of the path around each fix.
@@ -550,21 +551,21 @@ def entropy(
         GPS fixes: files, folders or patterns.
     out
         The GeoPackage to write.
+    interval
+        Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
+        moved. Chosen from the data if not given. For a file without times, the time between its rows.
+    window
+        The number of fixes over which entropy and rest are judged.
     track
         The column, or columns, that tell one track from another. Found by name if not given.
     animal
         The column that names the animal, or 'file' or 'folder' for their names. Found by name if not given;
         failing that, each track is an animal.
+    group
+        The column that names animals tracked together.
     time
         The column with the time of each fix, or a date column and a time column, or the parts from year to
         second. Found if not given. 'none' ignores the times, and takes the rows to be one interval apart.
-    home
-        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
-        not given.
-    trim
-        Whether to set aside the fixes that follow arrival at a shared destination.
-    group
-        The column that names animals tracked together.
     x
         The column of longitudes or eastings, by name or by number from 1. Found by name if not given.
     y
@@ -583,9 +584,6 @@ def entropy(
         The coordinate system of the input, such as EPSG:32630, or 'local' for plain metres.
     crs
         The projected coordinate system of the results, in metres. By default the national grid.
-    interval
-        Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
-        moved. Chosen from the data if not given. For a file without times, the time between its rows.
     max_dop
         Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
     deployments
@@ -602,8 +600,6 @@ def entropy(
     rest_radius
         An animal is at rest while the fixes of a window spread less than this (root mean square). Judged
         from the position noise if not given.
-    window
-        The number of fixes over which entropy and rest are judged.
     dimension
         The number of delayed copies of the path that each window compares.
     lag
@@ -616,6 +612,11 @@ def entropy(
     overwrite
         Also replace results that were edited, and files in the way from elsewhere. Inputs are never
         replaced.
+    home
+        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
+        not given.
+    trim
+        Whether to set aside the fixes that follow arrival at a shared destination.
     progress
         Called with the name of a stage and the share of it that is done. It may raise Cancelled.
 
@@ -634,18 +635,16 @@ def states(
     tracks: _Path | DataFrame | Any | Tracks | Iterable[_Path | DataFrame | Any | Tracks],
     out: _Path,
     *,
-    track: str | int | Iterable[str | int] | None = (),
-    animal: str | int | None = None,
-    time: str | int | Iterable[str | int] | None = (),
-    landscape: _Layer | Mapping[str, _Layer] | Iterable[_Layer | Mapping[str, _Layer]] | None = (),
+    interval: float | str | timedelta | None = None,
     observe: str | Iterable[str] | None = ('auto',),
     states: int | Literal['auto'] | None = 'auto',
     state_names: str | Iterable[str] | None = (),
+    landscape: _Layer | Mapping[str, _Layer] | Iterable[_Layer | Mapping[str, _Layer]] | None = (),
     transition_covariate: str | Iterable[str] | None = (),
-    home: Sequence[float] | str | None = None,
-    trim: bool | None = True,
-    report: bool | None = True,
+    track: str | int | Iterable[str | int] | None = (),
+    animal: str | int | None = None,
     group: str | int | None = None,
+    time: str | int | Iterable[str | int] | None = (),
     x: str | int | None = None,
     y: str | int | None = None,
     altitude: str | int | None = None,
@@ -654,7 +653,6 @@ def states(
     timezone: str | None = None,
     input_crs: str | int | CRS | None = None,
     crs: str | int | CRS | None = None,
-    interval: float | str | timedelta | None = None,
     max_dop: float | None = None,
     deployments: _Path | None = None,
     find_undeployed: bool | None = True,
@@ -675,10 +673,13 @@ def states(
     neighbours: int | None = None,
     species: str | int | None = None,
     neighbour_radius: float | None = None,
-    seed: int | None = 0,
     per_track: bool | None = False,
     model: _Path | BehaviourFit | None = None,
+    seed: int | None = 0,
     overwrite: bool | None = False,
+    report: bool | None = True,
+    home: Sequence[float] | str | None = None,
+    trim: bool | None = True,
     progress: Progress = ...,
 ) -> Result:
     r"""Find behavioural states with a hidden Markov model, or apply a saved model.
@@ -695,37 +696,34 @@ def states(
         GPS fixes: files, folders or patterns.
     out
         The GeoPackage to write.
-    track
-        The column, or columns, that tell one track from another. Found by name if not given.
-    animal
-        The column that names the animal, or 'file' or 'folder' for their names. Found by name if not given;
-        failing that, each track is an animal.
-    time
-        The column with the time of each fix, or a date column and a time column, or the parts from year to
-        second. Found if not given. 'none' ignores the times, and takes the rows to be one interval apart.
-    landscape
-        A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
+    interval
+        Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
+        moved. Chosen from the data if not given. For a file without times, the time between its rows.
     observe
-        What tells the states apart: any of entropy, step, speed, turn and your own columns. With 'auto' it
-        is entropy where most fixes are seconds apart, and otherwise steps and turns. To choose a family,
-        write step:log-normal or turn:wrapped-cauchy; the others are gaussian, gamma and von-mises.
+        What tells the states apart: any of entropy, step, speed, turn, turning, heading, straightness and
+        your own columns. By default it is entropy where most fixes are seconds apart, and otherwise step
+        lengths and turning angles. A distribution may follow a colon: gaussian, gamma, log-normal, von-
+        mises or wrapped-cauchy.
     states
         How many behavioural states to fit. With 'auto' the evidence decides.
     state_names
         Names for layers, bands and legends, such as resting,travelling: from the lowest entropy or shortest
         step up. They also set the number of states.
+    landscape
+        A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
     transition_covariate
-        What the chance of changing state depends on: columns, landscape layers by name or path,
-        time_of_day, or any other covariate that the covariates tool measures.
-    home
-        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
-        not given.
-    trim
-        Whether to set aside the fixes that follow arrival at a shared destination.
-    report
-        Write a page with the findings, maps and methods, which opens in any browser.
+        What the transition probabilities, the chances of changing state, depend on: time_of_day, columns,
+        landscape layers, or any other covariate that the covariates tool measures.
+    track
+        The column, or columns, that tell one track from another. Found by name if not given.
+    animal
+        The column that names the animal, or 'file' or 'folder' for their names. Found by name if not given;
+        failing that, each track is an animal.
     group
         The column that names animals tracked together.
+    time
+        The column with the time of each fix, or a date column and a time column, or the parts from year to
+        second. Found if not given. 'none' ignores the times, and takes the rows to be one interval apart.
     x
         The column of longitudes or eastings, by name or by number from 1. Found by name if not given.
     y
@@ -744,9 +742,6 @@ def states(
         The coordinate system of the input, such as EPSG:32630, or 'local' for plain metres.
     crs
         The projected coordinate system of the results, in metres. By default the national grid.
-    interval
-        Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
-        moved. Chosen from the data if not given. For a file without times, the time between its rows.
     max_dop
         Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
     deployments
@@ -797,15 +792,22 @@ def states(
         The column with each animal's species, sex or role. The nearest neighbour of each is then measured.
     neighbour_radius
         The distance within which neighbours are counted. By default about three times that to the nearest.
-    seed
-        The same input, options and seed always give the same result.
     per_track
         Fit each track on its own, with states matched across tracks, instead of one model for all.
     model
         Apply the model.json of an earlier run instead of fitting a new one.
+    seed
+        The same input, options and seed always give the same result.
     overwrite
         Also replace results that were edited, and files in the way from elsewhere. Inputs are never
         replaced.
+    report
+        Write a page with the findings, maps and methods, which opens in any browser.
+    home
+        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
+        not given.
+    trim
+        Whether to set aside the fixes that follow arrival at a shared destination.
     progress
         Called with the name of a stage and the share of it that is done. It may raise Cancelled.
 
@@ -825,13 +827,11 @@ def rasterise(
     column: str | int,
     out: _Path,
     *,
+    cell_size: float | None = None,
     track: str | int | Iterable[str | int] | None = (),
     animal: str | int | None = None,
-    time: str | int | Iterable[str | int] | None = (),
-    home: Sequence[float] | str | None = None,
-    trim: bool | None = True,
-    cell_size: float | None = None,
     group: str | int | None = None,
+    time: str | int | Iterable[str | int] | None = (),
     x: str | int | None = None,
     y: str | int | None = None,
     altitude: str | int | None = None,
@@ -851,6 +851,8 @@ def rasterise(
     smoothing: float | None = None,
     extent: Sequence[float] | str | None = None,
     overwrite: bool | None = False,
+    home: Sequence[float] | str | None = None,
+    trim: bool | None = True,
     progress: Progress = ...,
 ) -> Result:
     r"""Map any numeric column of the fixes as a smoothed raster.
@@ -863,26 +865,21 @@ def rasterise(
     tracks
         GPS fixes: files, folders or patterns.
     column
-        The numeric column to map.
+        A numeric column, or a measure such as speed.
     out
         The GeoTIFF to write.
+    cell_size
+        The side of a raster cell. By default 150 m, or a round size that suits a smaller or larger study.
     track
         The column, or columns, that tell one track from another. Found by name if not given.
     animal
         The column that names the animal, or 'file' or 'folder' for their names. Found by name if not given;
         failing that, each track is an animal.
+    group
+        The column that names animals tracked together.
     time
         The column with the time of each fix, or a date column and a time column, or the parts from year to
         second. Found if not given. 'none' ignores the times, and takes the rows to be one interval apart.
-    home
-        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
-        not given.
-    trim
-        Whether to set aside the fixes that follow arrival at a shared destination.
-    cell_size
-        The side of a raster cell. By default 150 m, or a round size that suits a smaller or larger study.
-    group
-        The column that names animals tracked together.
     x
         The column of longitudes or eastings, by name or by number from 1. Found by name if not given.
     y
@@ -929,6 +926,11 @@ def rasterise(
     overwrite
         Also replace results that were edited, and files in the way from elsewhere. Inputs are never
         replaced.
+    home
+        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
+        not given.
+    trim
+        Whether to set aside the fixes that follow arrival at a shared destination.
     progress
         Called with the name of a stage and the share of it that is done. It may raise Cancelled.
 
@@ -948,13 +950,11 @@ def covariates(
     tracks: _Path | DataFrame | Any | Tracks | Iterable[_Path | DataFrame | Any | Tracks],
     out: _Path,
     *,
+    landscape: _Layer | Mapping[str, _Layer] | Iterable[_Layer | Mapping[str, _Layer]] | None = (),
     track: str | int | Iterable[str | int] | None = (),
     animal: str | int | None = None,
-    time: str | int | Iterable[str | int] | None = (),
-    home: Sequence[float] | str | None = None,
-    trim: bool | None = True,
-    landscape: _Layer | Mapping[str, _Layer] | Iterable[_Layer | Mapping[str, _Layer]] | None = (),
     group: str | int | None = None,
+    time: str | int | Iterable[str | int] | None = (),
     x: str | int | None = None,
     y: str | int | None = None,
     altitude: str | int | None = None,
@@ -981,6 +981,8 @@ def covariates(
     species: str | int | None = None,
     neighbour_radius: float | None = None,
     overwrite: bool | None = False,
+    home: Sequence[float] | str | None = None,
+    trim: bool | None = True,
     progress: Progress = ...,
 ) -> Result:
     r"""Measure the landscape, the weather and the other animals at each fix.
@@ -995,23 +997,18 @@ def covariates(
         GPS fixes: files, folders or patterns.
     out
         The GeoPackage to write.
+    landscape
+        A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
     track
         The column, or columns, that tell one track from another. Found by name if not given.
     animal
         The column that names the animal, or 'file' or 'folder' for their names. Found by name if not given;
         failing that, each track is an animal.
+    group
+        The column that names animals tracked together.
     time
         The column with the time of each fix, or a date column and a time column, or the parts from year to
         second. Found if not given. 'none' ignores the times, and takes the rows to be one interval apart.
-    home
-        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
-        not given.
-    trim
-        Whether to set aside the fixes that follow arrival at a shared destination.
-    landscape
-        A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
-    group
-        The column that names animals tracked together.
     x
         The column of longitudes or eastings, by name or by number from 1. Found by name if not given.
     y
@@ -1077,6 +1074,11 @@ def covariates(
     overwrite
         Also replace results that were edited, and files in the way from elsewhere. Inputs are never
         replaced.
+    home
+        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
+        not given.
+    trim
+        Whether to set aside the fixes that follow arrival at a shared destination.
     progress
         Called with the name of a stage and the share of it that is done. It may raise Cancelled.
 
@@ -1095,20 +1097,14 @@ def drivers(
     tracks: _Path | DataFrame | Any | Tracks | Iterable[_Path | DataFrame | Any | Tracks],
     out: _Path,
     *,
+    interval: float | str | timedelta | None = None,
+    target: str | None = 'entropy',
+    landscape: _Layer | Mapping[str, _Layer] | Iterable[_Layer | Mapping[str, _Layer]] | None = (),
+    covariate: str | Iterable[str] | None = (),
     track: str | int | Iterable[str | int] | None = (),
     animal: str | int | None = None,
-    time: str | int | Iterable[str | int] | None = (),
-    landscape: _Layer | Mapping[str, _Layer] | Iterable[_Layer | Mapping[str, _Layer]] | None = (),
-    observe: str | Iterable[str] | None = ('auto',),
-    states: int | Literal['auto'] | None = 'auto',
-    target: str | None = 'entropy',
-    cell_size: float | None = None,
-    home: Sequence[float] | str | None = None,
-    trim: bool | None = True,
-    state_names: str | Iterable[str] | None = (),
-    transition_covariate: str | Iterable[str] | None = (),
-    report: bool | None = True,
     group: str | int | None = None,
+    time: str | int | Iterable[str | int] | None = (),
     x: str | int | None = None,
     y: str | int | None = None,
     altitude: str | int | None = None,
@@ -1117,7 +1113,6 @@ def drivers(
     timezone: str | None = None,
     input_crs: str | int | CRS | None = None,
     crs: str | int | CRS | None = None,
-    interval: float | str | timedelta | None = None,
     max_dop: float | None = None,
     deployments: _Path | None = None,
     find_undeployed: bool | None = True,
@@ -1138,16 +1133,23 @@ def drivers(
     neighbours: int | None = None,
     species: str | int | None = None,
     neighbour_radius: float | None = None,
-    seed: int | None = 0,
+    observe: str | Iterable[str] | None = ('auto',),
+    states: int | Literal['auto'] | None = 'auto',
+    state_names: str | Iterable[str] | None = (),
+    transition_covariate: str | Iterable[str] | None = (),
     per_track: bool | None = False,
-    model: _Path | None = None,
     focal: str | None = None,
-    covariate: str | Iterable[str] | None = (),
     exclude: str | Iterable[str] | None = (),
     max_terms: int | None = 40,
+    cell_size: float | None = None,
     smoothing: float | None = None,
     extent: Sequence[float] | str | None = None,
+    seed: int | None = 0,
+    model: _Path | None = None,
     overwrite: bool | None = False,
+    report: bool | None = True,
+    home: Sequence[float] | str | None = None,
+    trim: bool | None = True,
     progress: Progress = ...,
 ) -> Result:
     r"""Find what in the landscape, and which other animals, go with a behaviour.
@@ -1162,43 +1164,27 @@ def drivers(
         GPS fixes: files, folders or patterns.
     out
         The folder for the results.
+    interval
+        Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
+        moved. Chosen from the data if not given. For a file without times, the time between its rows.
+    target
+        entropy, speed, turning, a state's probability such as p_state2, or any numeric column; approach,
+        how fast the gap to the nearest neighbour closes, or speed_toward, the animal's own part in that.
+        With `species`, also approach_NAME and speed_toward_NAME.
+    landscape
+        A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
+    covariate
+        Columns of the tracks to offer as drivers too, or optional covariates such as home_bearing.
     track
         The column, or columns, that tell one track from another. Found by name if not given.
     animal
         The column that names the animal, or 'file' or 'folder' for their names. Found by name if not given;
         failing that, each track is an animal.
+    group
+        The column that names animals tracked together.
     time
         The column with the time of each fix, or a date column and a time column, or the parts from year to
         second. Found if not given. 'none' ignores the times, and takes the rows to be one interval apart.
-    landscape
-        A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
-    observe
-        What tells the states apart: any of entropy, step, speed, turn and your own columns. With 'auto' it
-        is entropy where most fixes are seconds apart, and otherwise steps and turns. To choose a family,
-        write step:log-normal or turn:wrapped-cauchy; the others are gaussian, gamma and von-mises.
-    states
-        How many behavioural states to fit. With 'auto' the evidence decides.
-    target
-        entropy, speed, turning, a state's probability such as p_state2, or any numeric column; approach,
-        how fast the gap to the nearest neighbour closes, or speed_toward, the animal's own part in that.
-        With `species`, also approach_NAME and speed_toward_NAME.
-    cell_size
-        The side of a raster cell. By default 150 m, or a round size that suits a smaller or larger study.
-    home
-        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
-        not given.
-    trim
-        Whether to set aside the fixes that follow arrival at a shared destination.
-    state_names
-        Names for layers, bands and legends, such as resting,travelling: from the lowest entropy or shortest
-        step up. They also set the number of states.
-    transition_covariate
-        What the chance of changing state depends on: columns, landscape layers by name or path,
-        time_of_day, or any other covariate that the covariates tool measures.
-    report
-        Write a page with the findings, maps and methods, which opens in any browser.
-    group
-        The column that names animals tracked together.
     x
         The column of longitudes or eastings, by name or by number from 1. Found by name if not given.
     y
@@ -1217,9 +1203,6 @@ def drivers(
         The coordinate system of the input, such as EPSG:32630, or 'local' for plain metres.
     crs
         The projected coordinate system of the results, in metres. By default the national grid.
-    interval
-        Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
-        moved. Chosen from the data if not given. For a file without times, the time between its rows.
     max_dop
         Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
     deployments
@@ -1270,28 +1253,48 @@ def drivers(
         The column with each animal's species, sex or role. The nearest neighbour of each is then measured.
     neighbour_radius
         The distance within which neighbours are counted. By default about three times that to the nearest.
-    seed
-        The same input, options and seed always give the same result.
+    observe
+        What tells the states apart: any of entropy, step, speed, turn, turning, heading, straightness and
+        your own columns. By default it is entropy where most fixes are seconds apart, and otherwise step
+        lengths and turning angles. A distribution may follow a colon: gaussian, gamma, log-normal, von-
+        mises or wrapped-cauchy.
+    states
+        How many behavioural states to fit. With 'auto' the evidence decides.
+    state_names
+        Names for layers, bands and legends, such as resting,travelling: from the lowest entropy or shortest
+        step up. They also set the number of states.
+    transition_covariate
+        What the transition probabilities, the chances of changing state, depend on: time_of_day, columns,
+        landscape layers, or any other covariate that the covariates tool measures.
     per_track
         Fit each track on its own, with states matched across tracks, instead of one model for all.
-    model
-        Apply the drivers.json of an earlier run to these tracks and layers, instead of fitting a new model.
     focal
         Explain the behaviour of this value of the species column only. The others still count as
         neighbours.
-    covariate
-        Columns of the tracks to offer as drivers too, or optional covariates such as home_bearing.
     exclude
         Covariates or layers not to offer as drivers. A * stands for any text, as in *_cover.
     max_terms
         The most terms that the driver model may have. The evidence decides how many it keeps.
+    cell_size
+        The side of a raster cell. By default 150 m, or a round size that suits a smaller or larger study.
     smoothing
         The standard deviation of a Gaussian smoother; 0 for none. By default 3 x 3 cells.
     extent
         The area to map, in longitude and latitude. By default all of the tracks.
+    seed
+        The same input, options and seed always give the same result.
+    model
+        Apply the drivers.json of an earlier run to these tracks and layers, instead of fitting a new model.
     overwrite
         Also replace results that were edited, and files in the way from elsewhere. Inputs are never
         replaced.
+    report
+        Write a page with the findings, maps and methods, which opens in any browser.
+    home
+        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
+        not given.
+    trim
+        Whether to set aside the fixes that follow arrival at a shared destination.
     progress
         Called with the name of a stage and the share of it that is done. It may raise Cancelled.
 
@@ -1317,10 +1320,10 @@ def overlay(
     continuous: str | Iterable[str] | None = (),
     elevation: str | Iterable[str] | None = (),
     complete_layers: bool | None = False,
-    seed: int | None = 0,
     near: float | None = None,
     permutations: int | None = 999,
     corridor_tracks: int | None = None,
+    seed: int | None = 0,
     overwrite: bool | None = False,
     progress: Progress = ...,
 ) -> Result:
@@ -1355,8 +1358,6 @@ def overlay(
     complete_layers
         Trust vector layers beyond their own extent, as for the turbines of one wind farm. Otherwise fixes
         out there get missing values.
-    seed
-        The same input, options and seed always give the same result.
     near
         How close to a feature a fix must be to count as near it. By default about half the length of path
         that one fix's state rests on.
@@ -1365,6 +1366,8 @@ def overlay(
     corridor_tracks
         How many tracks must cross a cell in the direct state. By default 2% of the tracks, at least 3, and
         more than the animals in the largest group or herd.
+    seed
+        The same input, options and seed always give the same result.
     overwrite
         Also replace results that were edited, and files in the way from elsewhere. Inputs are never
         replaced.
@@ -1514,10 +1517,8 @@ def read_tracks(
     *,
     track: str | int | Iterable[str | int] | None = (),
     animal: str | int | None = None,
-    time: str | int | Iterable[str | int] | None = (),
-    home: Sequence[float] | str | None = None,
-    trim: bool | None = True,
     group: str | int | None = None,
+    time: str | int | Iterable[str | int] | None = (),
     x: str | int | None = None,
     y: str | int | None = None,
     altitude: str | int | None = None,
@@ -1538,6 +1539,8 @@ def read_tracks(
     lag: int | None = 1,
     scaling: Literal['isotropic', 'per-column'] | None = 'isotropic',
     use_altitude: bool | None = False,
+    home: Sequence[float] | str | None = None,
+    trim: bool | None = True,
     progress: Progress = ...,
 ) -> Tracks:
     r"""Read, project and clean tracks.
@@ -1554,16 +1557,11 @@ def read_tracks(
     animal
         The column that names the animal, or 'file' or 'folder' for their names. Found by name if not given;
         failing that, each track is an animal.
+    group
+        The column that names animals tracked together.
     time
         The column with the time of each fix, or a date column and a time column, or the parts from year to
         second. Found if not given. 'none' ignores the times, and takes the rows to be one interval apart.
-    home
-        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
-        not given.
-    trim
-        Whether to set aside the fixes that follow arrival at a shared destination.
-    group
-        The column that names animals tracked together.
     x
         The column of longitudes or eastings, by name or by number from 1. Found by name if not given.
     y
@@ -1612,6 +1610,11 @@ def read_tracks(
         and is inflated where tracks run along a grid axis.
     use_altitude
         Measure entropy in three dimensions. GPS altitude is much noisier than position.
+    home
+        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
+        not given.
+    trim
+        Whether to set aside the fixes that follow arrival at a shared destination.
     progress
         Called with the name of a stage and the share of it that is done. It may raise Cancelled.
 
@@ -1630,17 +1633,15 @@ def read_tracks(
 def fit_behaviour(
     tracks: _Path | DataFrame | Any | Tracks | Iterable[_Path | DataFrame | Any | Tracks],
     *,
-    track: str | int | Iterable[str | int] | None = (),
-    animal: str | int | None = None,
-    time: str | int | Iterable[str | int] | None = (),
-    home: Sequence[float] | str | None = None,
-    trim: bool | None = True,
     landscape: _Layer | Mapping[str, _Layer] | Iterable[_Layer | Mapping[str, _Layer]] | None = (),
     observe: str | Iterable[str] | None = ('auto',),
     states: int | Literal['auto'] | None = 'auto',
     state_names: str | Iterable[str] | None = (),
     transition_covariate: str | Iterable[str] | None = (),
+    track: str | int | Iterable[str | int] | None = (),
+    animal: str | int | None = None,
     group: str | int | None = None,
+    time: str | int | Iterable[str | int] | None = (),
     x: str | int | None = None,
     y: str | int | None = None,
     altitude: str | int | None = None,
@@ -1670,9 +1671,11 @@ def fit_behaviour(
     neighbours: int | None = None,
     species: str | int | None = None,
     neighbour_radius: float | None = None,
-    seed: int | None = 0,
     per_track: bool | None = False,
     model: _Path | BehaviourFit | None = None,
+    seed: int | None = 0,
+    home: Sequence[float] | str | None = None,
+    trim: bool | None = True,
     progress: Progress = ...,
 ) -> BehaviourFit:
     r"""Find behavioural states with a hidden Markov model, or apply a saved one.
@@ -1684,35 +1687,31 @@ def fit_behaviour(
     ----------
     tracks
         GPS fixes: files, folders or patterns.
-    track
-        The column, or columns, that tell one track from another. Found by name if not given.
-    animal
-        The column that names the animal, or 'file' or 'folder' for their names. Found by name if not given;
-        failing that, each track is an animal.
-    time
-        The column with the time of each fix, or a date column and a time column, or the parts from year to
-        second. Found if not given. 'none' ignores the times, and takes the rows to be one interval apart.
-    home
-        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
-        not given.
-    trim
-        Whether to set aside the fixes that follow arrival at a shared destination.
     landscape
         A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
     observe
-        What tells the states apart: any of entropy, step, speed, turn and your own columns. With 'auto' it
-        is entropy where most fixes are seconds apart, and otherwise steps and turns. To choose a family,
-        write step:log-normal or turn:wrapped-cauchy; the others are gaussian, gamma and von-mises.
+        What tells the states apart: any of entropy, step, speed, turn, turning, heading, straightness and
+        your own columns. By default it is entropy where most fixes are seconds apart, and otherwise step
+        lengths and turning angles. A distribution may follow a colon: gaussian, gamma, log-normal, von-
+        mises or wrapped-cauchy.
     states
         How many behavioural states to fit. With 'auto' the evidence decides.
     state_names
         Names for layers, bands and legends, such as resting,travelling: from the lowest entropy or shortest
         step up. They also set the number of states.
     transition_covariate
-        What the chance of changing state depends on: columns, landscape layers by name or path,
-        time_of_day, or any other covariate that the covariates tool measures.
+        What the transition probabilities, the chances of changing state, depend on: time_of_day, columns,
+        landscape layers, or any other covariate that the covariates tool measures.
+    track
+        The column, or columns, that tell one track from another. Found by name if not given.
+    animal
+        The column that names the animal, or 'file' or 'folder' for their names. Found by name if not given;
+        failing that, each track is an animal.
     group
         The column that names animals tracked together.
+    time
+        The column with the time of each fix, or a date column and a time column, or the parts from year to
+        second. Found if not given. 'none' ignores the times, and takes the rows to be one interval apart.
     x
         The column of longitudes or eastings, by name or by number from 1. Found by name if not given.
     y
@@ -1784,12 +1783,17 @@ def fit_behaviour(
         The column with each animal's species, sex or role. The nearest neighbour of each is then measured.
     neighbour_radius
         The distance within which neighbours are counted. By default about three times that to the nearest.
-    seed
-        The same input, options and seed always give the same result.
     per_track
         Fit each track on its own, with states matched across tracks, instead of one model for all.
     model
         Apply the model.json of an earlier run instead of fitting a new one.
+    seed
+        The same input, options and seed always give the same result.
+    home
+        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
+        not given.
+    trim
+        Whether to set aside the fixes that follow arrival at a shared destination.
     progress
         Called with the name of a stage and the share of it that is done. It may raise Cancelled.
 

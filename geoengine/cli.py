@@ -97,18 +97,18 @@ class _Command(click.Command):
             short_help=operation.summary,
             no_args_is_help=True,
         )
-        self._advanced = {option.name for option in operation.options if option.advanced}
+        self._headings = {
+            o.name: (o.topic or "Other") if o.advanced else "Options" for o in operation.options
+        }
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, advanced in (("Options", False), ("Advanced options", True)):
-            parameters = [
-                p
-                for p in self.get_params(ctx)
-                if (p.name in self._advanced) == advanced and isinstance(p, click.Option)
-            ]
-            if records := [record for p in parameters if (record := p.get_help_record(ctx))]:
-                with formatter.section(title):
-                    formatter.write_dl(records)
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
+                sections.setdefault(self._headings.get(parameter.name or "", "Options"), []).append(record)
+        for title, records in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(records)
 
 
 class _Commands(click.Group):

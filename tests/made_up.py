@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from geoengine.options.measuring import CleaningOptions
+from geoengine.options import CleaningOptions
 from geoengine.records import Status
 from geoengine.simulation.flight import Behaviours, fly
 from geoengine.tracks.loading import load_tracks

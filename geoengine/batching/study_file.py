@@ -10,9 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from geoengine.errors import GeoengineError, InputError, OptionError
-from geoengine.options import OPERATIONS, Kind, as_key, respell
-from geoengine.options.catalogue import AnalyseOptions
-from geoengine.options.parsing import parse_options
+from geoengine.options import OPERATIONS, AnalyseOptions, Kind, as_key, parse_options, respell
 from geoengine.reading import names_a_file
 from geoengine.store.staging import folder_names
 

@@ -15,9 +15,7 @@ from geoengine.behaviour.observations import Variable, parse_observe, step_colum
 from geoengine.covariate import Covariate
 from geoengine.errors import InputError, OptionError
 from geoengine.hmm import MOST_STATES, StateModel, reading_model
-from geoengine.options.modelling import ModellingOptions
-from geoengine.options.parsing import parse_options
-from geoengine.options.schema import Operation
+from geoengine.options import ModellingOptions, Operation, parse_options
 from geoengine.tracks.tracks import Tracks
 
 Options = TypeVar("Options", bound=ModellingOptions)

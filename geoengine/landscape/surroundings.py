@@ -24,9 +24,8 @@ from geoengine.landscape import (
 from geoengine.landscape.journeys import headings, journey_covariates
 from geoengine.maps.grid import bounds_of, choose_cell_size
 from geoengine.measures import column_name, measure
-from geoengine.options.drivers import CovariateOptions, LandscapeOptions
+from geoengine.options import CovariateOptions, LandscapeOptions, ReadingOptions
 from geoengine.options.measures import MEASURES
-from geoengine.options.reading import ReadingOptions
 from geoengine.progress import Progress
 from geoengine.reading import distinct
 from geoengine.result import Result

@@ -10,7 +10,7 @@ import pyarrow as pa
 from geoengine.arrays import Floats, Integers
 from geoengine.covariate import Covariate
 from geoengine.errors import InputError
-from geoengine.options.reading import ReadingOptions
+from geoengine.options import ReadingOptions
 from geoengine.reading import DAY, TimedTable, column_numbers, read_timed_table
 from geoengine.records import Clock
 

@@ -13,7 +13,7 @@ from geoengine.maps.cells import Band, CellSums, sum_cells
 from geoengine.maps.grid import Grid, OnDemand, bounds_of, choose_cell_size, cover
 from geoengine.maps.paths import Paths
 from geoengine.maps.smoothing import smooth, smoothing_weights
-from geoengine.options.writing import MappingOptions
+from geoengine.options import MappingOptions
 from geoengine.result import Result
 from geoengine.tracks.grids import longitude_range
 from geoengine.tracks.projection import Projection

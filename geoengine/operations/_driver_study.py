@@ -13,7 +13,7 @@ from geoengine.landscape import hilbert_positions
 from geoengine.landscape.journeys import HOME, stride
 from geoengine.landscape.surroundings import Surroundings, column_covariate
 from geoengine.operations._targets import is_windowed
-from geoengine.options.catalogue import ExplainingOptions
+from geoengine.options import ExplainingOptions
 from geoengine.progress import Progress
 from geoengine.rbf import (
     FOLDS,

@@ -19,7 +19,7 @@ from geoengine.operations._driver_findings import (
 from geoengine.operations._driver_models import SavedDrivers
 from geoengine.operations._driver_study import offer_covariates, study_drivers
 from geoengine.operations._targets import is_windowed, of_focal_species
-from geoengine.options.catalogue import ExplainingOptions
+from geoengine.options import ExplainingOptions
 from geoengine.parallel import blocks
 from geoengine.progress import Progress
 from geoengine.rbf import Surface

@@ -21,7 +21,7 @@ from geoengine.behaviour.maps import Study
 from geoengine.behaviour.states import StateFixes
 from geoengine.errors import InputError, OptionError
 from geoengine.landscape import MapLayer, VectorLayer
-from geoengine.options.overlay import AssociationOptions
+from geoengine.options import AssociationOptions
 from geoengine.progress import Progress
 from geoengine.report.findings import association_sentences, kind_name
 from geoengine.result import Result

@@ -10,7 +10,7 @@ from geoengine.covariate import Covariate
 from geoengine.errors import InputError, OptionError
 from geoengine.landscape.surroundings import Surroundings, column_covariate
 from geoengine.measures import measure
-from geoengine.options.drivers import DriverOptions
+from geoengine.options import DriverOptions
 from geoengine.options.measures import MEASURES
 from geoengine.progress import Progress
 from geoengine.tracks.tracks import Tracks

@@ -13,7 +13,7 @@ from geoengine.errors import InputError, OptionError
 from geoengine.landscape import VectorLayer, open_raster
 from geoengine.landscape.surroundings import open_landscape
 from geoengine.maps.grid import MOST_CELLS, bounds_of
-from geoengine.options.overlay import OverlayOptions
+from geoengine.options import OverlayOptions
 from geoengine.progress import Progress
 from geoengine.reading import declared_crs
 from geoengine.records import Clock, Identities, Records

@@ -11,7 +11,7 @@ from geoengine.batching.study_file import Job, in_keys, read_study_file
 from geoengine.batching.workers import Workers, dask_workers, local_workers
 from geoengine.errors import GeoengineError, OutputError
 from geoengine.operations import analyse
-from geoengine.options.batching import BatchOptions
+from geoengine.options import BatchOptions
 from geoengine.progress import Progress
 from geoengine.reading import estimated_rows
 from geoengine.result import Result

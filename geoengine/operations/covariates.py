@@ -6,7 +6,7 @@ from geoengine.landscape.surroundings import Surroundings, as_column, open_lands
 from geoengine.maps.grid import bounds_of
 from geoengine.operations._driver_study import earlier_covariates
 from geoengine.operations.pipeline import load
-from geoengine.options.catalogue import CovariatesOptions
+from geoengine.options import CovariatesOptions
 from geoengine.progress import Progress
 from geoengine.report.cleaning import cleaning_account
 from geoengine.result import Result

@@ -24,9 +24,7 @@ from geoengine.operations._targets import (
 )
 from geoengine.operations.pipeline import check_measures, load, provenance, write_report
 from geoengine.operations.states import find_states, fit_account, observe_as_asked
-from geoengine.options import OPERATIONS, ExplainingOptions
-from geoengine.options.catalogue import DriversOptions
-from geoengine.options.parsing import parse_options
+from geoengine.options import OPERATIONS, DriversOptions, ExplainingOptions, parse_options
 from geoengine.progress import Progress
 from geoengine.report.cleaning import cleaning_account
 from geoengine.result import Result

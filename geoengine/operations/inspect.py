@@ -9,7 +9,7 @@ import numpy as np
 from geoengine.arrays import Floats, Integers, run_offsets
 from geoengine.behaviour.observations import suitable_variables
 from geoengine.errors import AnalysisError, InputError
-from geoengine.options.catalogue import InspectOptions
+from geoengine.options import InspectOptions
 from geoengine.progress import Progress
 from geoengine.reading import as_text
 from geoengine.records import Clock, Records, Status

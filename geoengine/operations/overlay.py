@@ -15,8 +15,7 @@ from geoengine.maps.grid import bounds_of
 from geoengine.operations._overlaying import overlay_states
 from geoengine.operations._zonal import zonal_statistics
 from geoengine.operations.pipeline import provenance, write_report
-from geoengine.options import MappingOptions, MeasuringOptions
-from geoengine.options.overlay import OverlayOptions
+from geoengine.options import MappingOptions, MeasuringOptions, OverlayOptions
 from geoengine.own_files import read_settings
 from geoengine.progress import Progress
 from geoengine.result import Result

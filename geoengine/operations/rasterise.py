@@ -7,7 +7,7 @@ from geoengine.maps.canvas import Canvas
 from geoengine.maps.paths import Paths
 from geoengine.measures import measure
 from geoengine.operations.pipeline import check_measures, load
-from geoengine.options.catalogue import RasteriseOptions
+from geoengine.options import RasteriseOptions
 from geoengine.progress import Progress
 from geoengine.report.cleaning import cleaning_account
 from geoengine.result import Result

@@ -2,7 +2,7 @@
 
 import shlex
 
-from geoengine.options.catalogue import SampleOptions
+from geoengine.options import SampleOptions
 from geoengine.progress import Progress
 from geoengine.result import Result
 from geoengine.simulation.sample import write_sample_study

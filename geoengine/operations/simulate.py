@@ -8,7 +8,7 @@ from pyproj import CRS
 
 from geoengine.covariate import Covariate
 from geoengine.errors import OptionError
-from geoengine.options.catalogue import SimulateOptions
+from geoengine.options import SimulateOptions
 from geoengine.options.measures import MEASURES
 from geoengine.progress import Progress
 from geoengine.records import Clock

@@ -5,14 +5,11 @@ QGIS plugin loads it from its own folder.
 """
 
 # ruff: noqa: F403
-from .batching import *
+from .analyses import *
 from .catalogue import *
-from .drivers import *
-from .measuring import *
-from .modelling import *
-from .overlay import *
+from .measures import *
+from .outputs import *
 from .parsing import *
-from .reading import *
 from .schema import *
 from .spelling import *
-from .writing import *
+from .tracks import *

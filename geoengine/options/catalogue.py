@@ -6,13 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .batching import BATCH, GroupingOptions, ScaleOptions
-from .drivers import CovariateOptions, DriverOptions
-from .measuring import CleaningOptions, MeasuringOptions
-from .modelling import ModellingOptions
-from .overlay import OVERLAY, OVERLAY_OUTPUTS, REPORT, AssociationOptions, ReportOptions
+from .analyses import AssociationOptions, CovariateOptions, DriverOptions, ModellingOptions
+from .measures import MEASURES
+from .outputs import (
+    FolderOptions,
+    GeoPackageOptions,
+    GroupingOptions,
+    MappingOptions,
+    ReportOptions,
+    ScaleOptions,
+    WritingOptions,
+)
 from .schema import Kind, Operation, Output, function, option
-from .writing import FolderOptions, GeoPackageOptions, MappingOptions, WritingOptions
+from .tracks import CleaningOptions, MeasuringOptions
 
 
 @dataclass(frozen=True)
@@ -65,7 +71,13 @@ class StatesOptions(ReportOptions, GeoPackageOptions, ModellingOptions):
 
 @dataclass(frozen=True)
 class RasteriseOptions(WritingOptions, MappingOptions, CleaningOptions):
-    column: str = option(Kind.COLUMN, "Column to map", "The numeric column to map.", required=True)
+    column: str = option(
+        Kind.COLUMN,
+        "Column to map",
+        "A numeric column, or a measure such as speed.",
+        required=True,
+        names=tuple(MEASURES),
+    )
     out: Path = option(
         Kind.OUTPUT_FILE, "Raster", "The GeoTIFF to write.", required=True, suffixes=(".tif", ".tiff")
     )
@@ -111,9 +123,60 @@ class SampleOptions(WritingOptions):
     out: Path = option(Kind.OUTPUT_FOLDER, "Sample folder", "The folder for the sample study.", required=True)
 
 
+@dataclass(frozen=True)
+class OverlayOptions(ReportOptions, FolderOptions, AssociationOptions):
+    analysis: Path = option(
+        Kind.FOLDER,
+        "Analysis",
+        "The results folder of analyse, or the GeoPackage from states. Or a raster such as states.tif, for "
+        "plain statistics in each polygon.",
+        required=True,
+        suffixes=(".gpkg", ".tif"),
+    )
+
+
+@dataclass(frozen=True)
+class BatchOptions(WritingOptions):
+    study: Path = option(
+        Kind.FILE, "Study file", "The TOML file that lists the analyses.", required=True, suffixes=(".toml",)
+    )
+    out: Path | None = option(
+        Kind.OUTPUT_FOLDER,
+        "Results folder",
+        "The folder for the results, instead of the one that the file names.",
+    )
+    dry_run: bool = option(
+        Kind.SWITCH,
+        "Only list the jobs",
+        "Check the file and list its jobs, without running them.",
+        default=False,
+    )
+    workers: int | None = option(
+        Kind.INTEGER,
+        "Processes",
+        "How many jobs or partitions to work on at once. By default one for each core; fewer need less memory.",
+        minimum=1,
+        maximum=1024,
+        advanced=True,
+    )
+    scheduler: str | None = option(
+        Kind.TEXT,
+        "Dask scheduler",
+        "The address of a Dask scheduler to run on, such as tcp://127.0.0.1:8786.",
+        advanced=True,
+    )
+
+
 _WHOLE = "Whole analysis"
 _STEPS = "Step by step"
+_OF_READING = ("animal", "track", "time", "timezone", "interval", "deployments")
+_OF_STATES = ("interval", "observe", "states", "state_names", "landscape", "transition_covariate")
 
+REPORT = Output("report_page", "Report", "report.html", show=True)
+_OVERLAY_OUTPUTS = (
+    Output("overlay_tests", "Tests against the landscape", "overlay.csv"),
+    Output("corridors", "Corridors", "overlay.gpkg", "corridors", show=True),
+)
 _DRIVER_OUTPUTS = (
     Output("prediction", "Predicted behaviour", "prediction.tif", show=True),
     Output("fitted", "Fitted values and residuals", "drivers.gpkg", "fixes"),
@@ -148,10 +211,10 @@ _ANALYSE = Operation(
         Output("long_run_curves", "Long-run states by covariate", "long_run_states.csv"),
         Output("summary", "Summary", "summary.json"),
         *_DRIVER_OUTPUTS,
-        *OVERLAY_OUTPUTS,
+        *_OVERLAY_OUTPUTS,
         REPORT,
     ),
-    advanced=("home", "trim", "state_names", "transition_covariate", "class_field", "target", "by", "report"),
+    main=_OF_STATES,
     example='geoengine.analyse("sample/flights.csv.gz", "results", state_names=["direct", "winding"])',
 )
 _INSPECT = Operation(
@@ -162,6 +225,7 @@ _INSPECT = Operation(
     "Lists the columns that were taken and why, the tracks with their intervals and extent, and what would be "
     "set aside. Run it first on files that are new to you.",
     InspectOptions,
+    main=_OF_READING,
     example='geoengine.inspect("sample/flights.csv.gz")',
 )
 _PREPARE = Operation(
@@ -173,6 +237,7 @@ _PREPARE = Operation(
     "arrival at a shared destination. Nothing is deleted: the column fix_status says what became of each row.",
     PrepareOptions,
     (Output("fixes", "Prepared fixes", layer="fixes", show=True),),
+    main=_OF_READING,
     example='geoengine.prepare("sample/flights.csv.gz", "prepared.gpkg", max_speed=40)',
 )
 _ENTROPY = Operation(
@@ -184,6 +249,7 @@ _ENTROPY = Operation(
     "the animal rests, and within half a window of the end of a track or a gap.",
     EntropyOptions,
     (Output("fixes", "Fixes with entropy", layer="fixes", show=True),),
+    main=("interval", "window"),
     example='geoengine.entropy("sample/flights.csv.gz", "entropy.gpkg", window=40)',
 )
 _STATES = Operation(
@@ -202,7 +268,7 @@ _STATES = Operation(
         Output("state_parameters", "Parameters and intervals", ".parameters.csv"),
         Output("report_page", "Report", ".report.html"),
     ),
-    advanced=("home", "trim", "report"),
+    main=_OF_STATES,
     example='geoengine.states("sample/flights.csv.gz", "steps.gpkg", observe=["step", "turn"], states=2)',
 )
 _RASTERISE = Operation(
@@ -239,8 +305,22 @@ _DRIVERS = Operation(
     "predicts the behaviour, it says so.",
     DriversOptions,
     (*_DRIVER_OUTPUTS, REPORT),
-    advanced=("home", "trim", "state_names", "transition_covariate", "report"),
+    main=("interval", "target", "landscape", "covariate"),
     example='geoengine.drivers("sample/flights.csv.gz", "drivers", landscape="sample/landscape.gpkg", report=False)',
+)
+_OVERLAY = Operation(
+    "overlay",
+    "States over the landscape",
+    _STEPS,
+    "Test whether states go with landscape features, and find corridors.",
+    "Gives the time in each state on, near and away from each kind of feature. Tests whether states, changes of "
+    "state and headings go with features more than they do when the landscape is shifted and turned at random. "
+    "ANALYSIS is the results folder of analyse or the GeoPackage from states; given a raster such as states.tif, "
+    "it writes plain statistics for each polygon.",
+    OverlayOptions,
+    (*_OVERLAY_OUTPUTS, Output("zonal", "Statistics in each polygon", "zonal.csv"), REPORT),
+    example='geoengine.states("sample/flights.csv.gz", "states.gpkg", states=2, report=False)\n'
+    'geoengine.overlay("states.gpkg", "overlay", landscape="sample/landscape.gpkg:roads", permutations=99)',
 )
 _SIMULATE = Operation(
     "simulate",
@@ -271,6 +351,19 @@ _SAMPLE = Operation(
     ),
     example='geoengine.sample("sample")',
 )
+_BATCH = Operation(
+    "batch",
+    "Run a batch of analyses",
+    "Tools",
+    "Run all the analyses that a study file lists.",
+    "The file, in TOML, lists studies, how to split them and which options to vary. Jobs run side by side. "
+    "One that fails does not stop the others, and running the file again skips those that are finished.",
+    BatchOptions,
+    (Output("index", "Index of jobs", "index.csv"),),
+    example="from pathlib import Path\n"
+    """Path("study.toml").write_text('tracks = "sample/flights.csv.gz"\\nsweep.window = [20, 40]')\n"""
+    'geoengine.batch("study.toml", dry_run=True)',
+)
 
 OPERATIONS = {
     operation.name: operation
@@ -283,10 +376,10 @@ OPERATIONS = {
         _RASTERISE,
         _COVARIATES,
         _DRIVERS,
-        OVERLAY,
+        _OVERLAY,
         _SAMPLE,
         _SIMULATE,
-        BATCH,
+        _BATCH,
     )
 }
 

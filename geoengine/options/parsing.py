@@ -56,7 +56,8 @@ def _parse(option: Option, value: Any) -> Any:
         return _parse_one(option, value)
     values = value if isinstance(value, (list, tuple)) else [value]
     if option.kind in _SPLIT_AT_COMMAS:
-        values = [part.strip() for text in values for part in str(text).split(",")]
+        split = ([text] if isinstance(text, os.PathLike) else str(text).split(",") for text in values)
+        values = [str(part).strip() for parts in split for part in parts]
     return tuple(_parse_one(option, one) for one in values)
 
 
@@ -123,7 +124,7 @@ def _path(option: Option, value: Any) -> Path:
     if not isinstance(value, (str, os.PathLike)):
         raise ValueError("must be a path" + "".join(f" or a {kind}" for kind in option.accepts))
     path = Path(value).expanduser()
-    if option.suffixes and not path.name.lower().endswith(option.suffixes):
+    if option.suffixes and option.kind is not Kind.FOLDER and not path.name.lower().endswith(option.suffixes):
         raise ValueError(f"must end in {' or '.join(option.suffixes)}")
     return path
 

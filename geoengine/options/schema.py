@@ -8,6 +8,15 @@ from enum import Enum
 from functools import cached_property
 from typing import Any
 
+HOMING = "Homing flights"  # the topic that comes last, since few studies have them
+HOMING_COVARIATES = (
+    "home_distance",
+    "home_bearing",
+    "release_distance",
+    "release_bearing",
+    "time_since_release",
+)
+
 
 class Kind(Enum):
     """What an option holds. The value is its placeholder on the command line."""
@@ -32,6 +41,18 @@ class Kind(Enum):
     EXTENT = "WEST,SOUTH,EAST,NORTH"  # likewise
 
 
+class Pick(Enum):
+    """What else the text of an option may name. A dialog has a picker for each."""
+
+    COLUMNS = "columns"  # of the tracks
+    LAYERS = "layers"  # of the landscape
+    RASTERS = "rasters"
+    FIELD = "field"  # of a landscape layer
+    JOURNEY = "journey"  # one of `HOMING_COVARIATES`
+    ZONE = "zone"  # of time
+    COLOURS = "colours"  # one for each state
+
+
 @dataclass(frozen=True)
 class Option:
     """One option. `label` names it in a dialog; `help` is a sentence or two for a biologist."""
@@ -47,8 +68,13 @@ class Option:
     minimum: float | None = None
     maximum: float | None = None
     choices: tuple[str, ...] = ()  # the only values for CHOICE; keywords that other kinds also accept
-    suffixes: tuple[str, ...] = ()  # of a file, the usual one first
+    suffixes: tuple[
+        str, ...
+    ] = ()  # of a file, the usual one first; for a FOLDER, of files that may stand for it
     accepts: tuple[str, ...] = ()  # public classes, whose objects Python may pass in place of a path
+    names: tuple[str, ...] = ()  # the built-in values of a TEXT, which a dialog lists
+    picks: tuple[Pick, ...] = ()
+    topic: str = ""  # heads the advanced options; by default the `topic` of the class that declares it
     name: str = ""
 
     @property
@@ -110,6 +136,7 @@ class Operation:
     options_type: type[Any]
     outputs: tuple[Output, ...] = ()
     advanced: tuple[str, ...] = ()  # options that are everyday in other operations, but not in this one
+    main: tuple[str, ...] = ()  # if given, the only everyday options besides the required ones, in order
     example: str = ""  # Python statements, one on each line, that run beside the folder of the sample study
     runs: str = (
         ""  # "module.function" in `geoengine.operations`, given (options, progress); else "<name>.run"
@@ -125,13 +152,24 @@ class Operation:
     @cached_property
     def options(self) -> tuple[Option, ...]:
         """The options in the order to show them: the input, what is required, the everyday, the advanced."""
-        declared = [
-            dataclasses.replace(field.metadata["option"], name=field.name)
-            for field in dataclasses.fields(self.options_type)
-            if "option" in field.metadata
-        ]
-        declared.sort(key=lambda o: (not o.positional, not o.required, o.advanced, o.name in self.advanced))
-        return tuple(dataclasses.replace(o, advanced=o.advanced or o.name in self.advanced) for o in declared)
+        declared = []
+        for field in dataclasses.fields(self.options_type):
+            if own := field.metadata.get("option"):
+                owner = next(kind for kind in self.options_type.__mro__ if field.name in vars(kind))
+                hidden = field.name not in self.main if self.main else own.advanced
+                advanced = not own.required and (hidden or field.name in self.advanced)
+                topic = own.topic or vars(owner).get("topic", "")
+                declared.append(dataclasses.replace(own, name=field.name, advanced=advanced, topic=topic))
+        topics = list(
+            dict.fromkeys([*(o.topic for o in declared if o.topic not in ("", HOMING)), "", HOMING])
+        )
+
+        def rank(o: Option) -> tuple[int, int]:
+            if o.required:
+                return 0, not o.positional
+            return (2, topics.index(o.topic)) if o.advanced else (1, (*self.main, o.name).index(o.name))
+
+        return tuple(sorted(declared, key=rank))
 
 
 def function(name: str, summary: str, description: str, options_type: type[Any], **details: Any) -> Operation:

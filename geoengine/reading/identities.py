@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from geoengine.arrays import Flags, Floats, Integers, latest_flagged, run_index, run_offsets
 from geoengine.errors import InputError
-from geoengine.options.reading import ReadingOptions
+from geoengine.options import ReadingOptions
 from geoengine.reading.column_names import (
     ANIMAL_NAMES,
     BARE_ID_NAMES,

@@ -10,7 +10,7 @@ from pyproj import CRS
 
 from geoengine.arrays import Flags, Floats, Integers
 from geoengine.errors import InputError
-from geoengine.options.reading import ReadingOptions
+from geoengine.options import ReadingOptions
 from geoengine.reading.column_names import is_identity
 from geoengine.reading.identities import Evidence, Piece, Roles, TrackFinder
 from geoengine.reading.marks import Marks, find_marks

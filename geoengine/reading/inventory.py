@@ -15,7 +15,7 @@ from pyproj import CRS
 
 from geoengine.arrays import Floats, Integers
 from geoengine.errors import InputError, OptionError
-from geoengine.options.reading import ReadingOptions
+from geoengine.options import ReadingOptions
 from geoengine.reading.column_names import BARE_ID_NAMES, ranked
 from geoengine.reading.identities import FILE_NAME, FOLDER_NAME, Roles
 from geoengine.reading.interpreting import Batch

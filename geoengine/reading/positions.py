@@ -11,7 +11,7 @@ from pyproj import CRS, Transformer
 
 from geoengine.arrays import Flags, Floats
 from geoengine.errors import InputError, OptionError
-from geoengine.options.reading import ReadingOptions
+from geoengine.options import ReadingOptions
 from geoengine.reading.column_names import (
     ALTITUDE_NAMES,
     PositionPair,

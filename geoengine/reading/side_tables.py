@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from geoengine.arrays import Floats
 from geoengine.errors import InputError
-from geoengine.options.reading import ReadingOptions
+from geoengine.options import ReadingOptions
 from geoengine.progress import silent
 from geoengine.reading.column_names import is_plain_time, is_time_name, part_of, squeezed, words
 from geoengine.reading.delimited import IsHeader, TextReader

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from geoengine.arrays import Integers
 from geoengine.errors import InputError
-from geoengine.options.reading import ReadingOptions
+from geoengine.options import ReadingOptions
 from geoengine.parallel import thread_map
 from geoengine.progress import Progress, silent
 from geoengine.reading import layers

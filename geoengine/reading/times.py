@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from geoengine.arrays import Flags, Floats, Integers
 from geoengine.errors import InputError
-from geoengine.options.reading import ReadingOptions
+from geoengine.options import ReadingOptions
 from geoengine.reading.column_names import (
     is_plain_time,
     is_reception,

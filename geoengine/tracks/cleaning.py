@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from geoengine.arrays import Flags, Floats, Integers
-from geoengine.options.measuring import CleaningOptions
+from geoengine.options import CleaningOptions
 from geoengine.progress import Progress, silent
 from geoengine.records import Status
 from geoengine.tracks import rest

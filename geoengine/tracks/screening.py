@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from geoengine.arrays import Flags, Floats, Integers, run_offsets
 from geoengine.errors import InputError, OptionError
-from geoengine.options.measuring import CleaningOptions
+from geoengine.options import CleaningOptions
 from geoengine.progress import Progress
 from geoengine.reading import as_text, name_key, read_deployments
 from geoengine.records import Clock, Records, Status

@@ -9,8 +9,7 @@ import geoengine
 from geoengine import OptionError
 from geoengine.batching.workers import Workers
 from geoengine.operations import analyse, partitions
-from geoengine.options import OPERATIONS
-from geoengine.options.parsing import parse_options
+from geoengine.options import OPERATIONS, parse_options
 from geoengine.progress import silent
 from tests.batching.results import assert_same_rasters
 from tests.made_up import flight, table

@@ -3,7 +3,7 @@ import pytest
 
 from geoengine import InputError
 from geoengine.landscape.weather import weather_covariates
-from geoengine.options.reading import ReadingOptions
+from geoengine.options import ReadingOptions
 from geoengine.records import Clock
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import geoengine
 from geoengine.errors import InputError
-from geoengine.options.reading import ReadingOptions
+from geoengine.options import ReadingOptions
 from geoengine.reading import read_records
 
 

@@ -8,8 +8,7 @@ import pytest
 
 import geoengine
 from geoengine import OptionError
-from geoengine.options import OPERATIONS
-from geoengine.options.parsing import parse_options
+from geoengine.options import OPERATIONS, parse_options
 
 
 def parse(**given):

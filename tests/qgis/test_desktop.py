@@ -11,8 +11,7 @@ import rasterio
 from pyproj import Transformer
 
 import geoengine
-from geoengine.options import OPERATIONS, Kind
-from geoengine.options.parsing import parse_options
+from geoengine.options import OPERATIONS, Kind, parse_options
 from geoengine.store.styles import ENTROPY_RAMP, state_colour
 from geoengine.tracks.tracks import Settings
 

@@ -8,7 +8,7 @@ import pytest
 import rasterio
 
 from geoengine.layer_views import View
-from geoengine.options.reading import ReadingOptions
+from geoengine.options import ReadingOptions
 from geoengine.own_files import read_settings
 from geoengine.reading import read_records
 from geoengine.records import Clock

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from geoengine.errors import InputError
-from geoengine.options.reading import ReadingOptions
+from geoengine.options import ReadingOptions
 from geoengine.reading import delimited, read_deployments, sources
 from geoengine.records import Clock, Status
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from geoengine.errors import OptionError
-from geoengine.options.reading import ReadingOptions
+from geoengine.options import ReadingOptions
 from geoengine.reading import read_in_chunks
 from geoengine.records import Status
 

@@ -7,7 +7,7 @@ import pytest
 import shapely
 
 from geoengine.errors import Cancelled, InputError
-from geoengine.options.reading import ReadingOptions
+from geoengine.options import ReadingOptions
 from geoengine.reading import read_records, sources
 
 

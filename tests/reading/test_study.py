@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from geoengine.errors import InputError
-from geoengine.options.reading import ReadingOptions
+from geoengine.options import ReadingOptions
 from geoengine.reading import estimated_rows, read_in_chunks, read_records, sources, stack
 
 

@@ -7,8 +7,7 @@ from pyproj import Geod
 
 from geoengine import InputError
 from geoengine.maps.canvas import Canvas
-from geoengine.options.measuring import CleaningOptions
-from geoengine.options.writing import MappingOptions
+from geoengine.options import CleaningOptions, MappingOptions
 from geoengine.progress import silent
 from geoengine.records import Status
 from geoengine.report.cleaning import add_screenings, describe_screening

@@ -4,7 +4,7 @@ import pytest
 from pyproj import CRS, Geod, Transformer
 
 from geoengine.errors import OptionError
-from geoengine.options.reading import ReadingOptions
+from geoengine.options import ReadingOptions
 from geoengine.reading import read_records
 from geoengine.tracks.projection import choose_projection
 

@@ -1,16 +1,73 @@
-"""Options for maps by group, for studies larger than memory, and for batches."""
+"""Options for what is written, where, and how maps are drawn."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
 
-from .schema import Kind, Operation, Output, option
-from .writing import WritingOptions
+from .schema import Kind, option
+
+
+@dataclass(frozen=True)
+class WritingOptions:
+    overwrite: bool = option(
+        Kind.SWITCH,
+        "Replace changed files",
+        "Also replace results that were edited, and files in the way from elsewhere. Inputs are never replaced.",
+        default=False,
+        advanced=True,
+    )
+
+
+@dataclass(frozen=True)
+class FolderOptions(WritingOptions):
+    out: Path = option(Kind.OUTPUT_FOLDER, "Results folder", "The folder for the results.", required=True)
+
+
+@dataclass(frozen=True)
+class GeoPackageOptions(WritingOptions):
+    out: Path = option(
+        Kind.OUTPUT_FILE, "Fixes", "The GeoPackage to write.", required=True, suffixes=(".gpkg",)
+    )
+
+
+@dataclass(frozen=True)
+class MappingOptions:
+    topic = "Maps"
+    cell_size: float | None = option(
+        Kind.METRES,
+        "Cell size",
+        "The side of a raster cell. By default 150 m, or a round size that suits a smaller or larger study.",
+        minimum=0.001,
+    )
+    smoothing: float | None = option(
+        Kind.METRES,
+        "Smoothing radius",
+        "The standard deviation of a Gaussian smoother; 0 for none. By default 3 x 3 cells.",
+        minimum=0,
+        advanced=True,
+    )
+    extent: tuple[float, float, float, float] | None = option(
+        Kind.EXTENT,
+        "Map extent",
+        "The area to map, in longitude and latitude. By default all of the tracks.",
+        advanced=True,
+    )
+
+
+@dataclass(frozen=True)
+class ReportOptions:
+    report: bool = option(
+        Kind.SWITCH,
+        "Write the report",
+        "Write a page with the findings, maps and methods, which opens in any browser.",
+        default=True,
+    )
 
 
 @dataclass(frozen=True)
 class GroupingOptions:
+    topic = "Groups"
     by: tuple[str, ...] = option(
         Kind.COLUMN,
         "Also map by",
@@ -43,6 +100,7 @@ class GroupingOptions:
 
 @dataclass(frozen=True)
 class ScaleOptions:
+    topic = "Large studies"
     fixes_format: str = option(
         Kind.CHOICE,
         "Format of the fixes",
@@ -58,50 +116,3 @@ class ScaleOptions:
         minimum=1000,
         advanced=True,
     )
-
-
-@dataclass(frozen=True)
-class BatchOptions(WritingOptions):
-    study: Path = option(
-        Kind.FILE, "Study file", "The TOML file that lists the analyses.", required=True, suffixes=(".toml",)
-    )
-    out: Path | None = option(
-        Kind.OUTPUT_FOLDER,
-        "Results folder",
-        "The folder for the results, instead of the one that the file names.",
-    )
-    dry_run: bool = option(
-        Kind.SWITCH,
-        "Only list the jobs",
-        "Check the file and list its jobs, without running them.",
-        default=False,
-    )
-    workers: int | None = option(
-        Kind.INTEGER,
-        "Processes",
-        "How many jobs or partitions to work on at once. By default one for each core; fewer need less memory.",
-        minimum=1,
-        maximum=1024,
-        advanced=True,
-    )
-    scheduler: str | None = option(
-        Kind.TEXT,
-        "Dask scheduler",
-        "The address of a Dask scheduler to run on, such as tcp://127.0.0.1:8786.",
-        advanced=True,
-    )
-
-
-BATCH = Operation(
-    "batch",
-    "Run a batch of analyses",
-    "Tools",
-    "Run all the analyses that a study file lists.",
-    "The file, in TOML, lists studies, how to split them and which options to vary. Jobs run side by side. "
-    "One that fails does not stop the others, and running the file again skips those that are finished.",
-    BatchOptions,
-    (Output("index", "Index of jobs", "index.csv"),),
-    example="from pathlib import Path\n"
-    """Path("study.toml").write_text('tracks = "sample/flights.csv.gz"\\nsweep.window = [20, 40]')\n"""
-    'geoengine.batch("study.toml", dry_run=True)',
-)
