@@ -6,7 +6,7 @@ import contextlib
 import os
 import queue
 import signal
-import subprocess
+import subprocess  # nosec B404
 import sys
 import tempfile
 import threading
@@ -38,7 +38,8 @@ def run(
     """
     with tempfile.TemporaryFile() as errors:  # a second pipe could fill up and block the child
         try:
-            process = subprocess.Popen(
+            # No shell is involved, and users' text goes to stdin or into an argument of its own.
+            process = subprocess.Popen(  # nosec B603
                 command,
                 env=variables,
                 stdin=subprocess.PIPE,

@@ -16,7 +16,16 @@ from .child import Failure
 from .interpreters import Computer, Interpreter, at_least
 
 SET_UP = "Open the Processing Toolbox and run geoengine > Set up engine"
+_OUTDATED = f"The engine needs updating, because the plugin or Python has changed. {SET_UP}."
 _START = "import sys; sys.path[0:0] = sys.argv[1:]; from geoengine.worker import main; main()"
+
+
+class BrokenLibrary(Failure):
+    """The worker could not import something."""
+
+    def __init__(self, library: str) -> None:
+        super().__init__(f"The engine cannot load one of its libraries ({library}). {SET_UP}.")
+        self.library = library
 
 
 class Feedback(Protocol):
@@ -48,7 +57,7 @@ class Engine:
 
     @property
     def needs(self) -> dict[str, Any]:
-        """The oldest `python` that will do, and the `requirements`."""
+        """The oldest `python` that will do, the `best_python` for finding wheels, and the `requirements`."""
         return json.loads((self.bundle / "needs.json").read_text())
 
     def interpreter(self, chosen: str = "") -> Interpreter:
@@ -65,7 +74,7 @@ class Engine:
             python = self.computer.python_in(self.environment)
             if python.path.exists() and json.loads(self.receipt.read_text()) == self.needs:
                 return python
-            raise Failure(f"The engine needs updating, because the plugin or Python has changed. {SET_UP}.")
+            raise Failure(_OUTDATED)
         own = self.computer.python_of_qgis()
         if own and not self._problem(own):
             return own
@@ -130,7 +139,9 @@ class Engine:
             raise Failure(heard["error"])
         feedback.pushConsoleInfo(errors)
         if "missing" in heard:
-            raise Failure(f"The engine cannot load one of its libraries ({heard['missing']}). {SET_UP}.")
+            raise BrokenLibrary(heard["missing"])
+        if "pid" not in heard and python.probe() is None:  # upgrading QGIS for Windows moves its Python
+            raise Failure(_OUTDATED)
         if code < 0:
             raise Failure("The engine was ended by the system, perhaps for want of memory. Try fewer tracks.")
         raise Failure("The engine stopped unexpectedly. Please report this, with the log above.")

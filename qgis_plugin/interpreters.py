@@ -23,7 +23,7 @@ def version(name):
         return metadata.version(name)
     except metadata.PackageNotFoundError:
         return None
-modules = [name for name in ("venv", "ensurepip", "pip") if importlib.util.find_spec(name)]
+modules = [name for name in ("ensurepip", "pip") if importlib.util.find_spec(name)]
 versions = {name: version(name) for name in sys.argv[1:]}
 print(json.dumps([sys.version.split()[0], modules, versions]))
 """
@@ -34,8 +34,12 @@ class Probe:
     """What an interpreter has."""
 
     version: str
-    modules: list[str]  # those of venv, ensurepip and pip that it can import
+    modules: list[str]  # those of ensurepip and pip that it can import
     unmet: list[str]  # the requirements that are missing or too old
+
+    def releases_from(self, version: str) -> int:
+        """Return how many yearly releases lie between its version and another."""
+        return abs(_numbers(self.version)[1] - _numbers(version)[1])
 
 
 @dataclass(frozen=True)
@@ -97,12 +101,28 @@ class Computer:
 
     def python_of_qgis(self) -> Interpreter | None:
         """Return the Python that QGIS embeds, if it can be used on its own."""
-        if any(folder.suffix == ".app" for folder in (self.prefix, *self.prefix.parents)):
+        if self._macos_bundle():
             return None  # the macOS bundle makes broken environments and refuses third-party extensions
         versioned = "bin/python{}.{}".format(*self.version)
         names = ["python.exe"] if self.platform == "win32" else [versioned, "bin/python3"]
         paths = (self.prefix / name for name in names)
         return next((Interpreter(path, of_qgis=True) for path in paths if path.is_file()), None)
+
+    def bundled_pythons(self) -> list[Interpreter]:
+        """Return the Python inside QGIS for macOS, which can at least run pip. QGIS 3.44 moved it."""
+        bundle = self._macos_bundle()
+        paths = [bundle / "Contents/MacOS" / name for name in ("python", "bin/python3")] if bundle else []
+        return [Interpreter(path, of_qgis=True) for path in paths if path.is_file()]
+
+    def _macos_bundle(self) -> Path | None:
+        return next(
+            (one for one in reversed((self.prefix, *self.prefix.parents)) if one.suffix == ".app"), None
+        )
+
+    def osgeo4w_libraries(self) -> Path | None:
+        """Return the folder of DLLs that QGIS for Windows shares with its Python, which is in apps beside it."""
+        folder = self.prefix.parent.with_name("bin") if self.prefix.parent.name.lower() == "apps" else None
+        return folder if self.platform == "win32" and folder and folder.is_dir() else None
 
     def pythons(self) -> list[Interpreter]:
         """Return those that an environment could be built on: that of QGIS, then others, newest first."""

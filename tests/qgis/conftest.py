@@ -1,11 +1,17 @@
 import os
 import shutil
+import sys
+import zipfile
+from pathlib import Path
 
 import pytest
 
 import geoengine
-from scripts.build_plugin import build
+from qgis_plugin.engine import Engine
+from qgis_plugin.interpreters import Computer
+from scripts.build_plugin import FOLDER, build
 from tests.qgis.installations import PREFIXES, Qgis, is_installed, unpack
+from tests.qgis.stand_ins import bundle_in, need, serving
 
 collect_ignore = ["inside"]  # these modules run in QGIS
 
@@ -18,6 +24,36 @@ def _need(found, what):
 @pytest.fixture(scope="session")
 def plugin_zip(tmp_path_factory):
     return build(tmp_path_factory.mktemp("dist"), "https://example.org/geoengine", "geoengine@example.org")
+
+
+@pytest.fixture
+def engine(tmp_path, plugin_zip):
+    """An engine that needs only the package `tiny`, on a computer whose only Python, that of QGIS, lacks it."""
+    bundle = bundle_in(
+        tmp_path / "bundled", zipfile.Path(plugin_zip, f"{FOLDER}/bundled/pip.zip").read_bytes()
+    )
+    computer = Computer(prefix=Path(sys.base_prefix), root=tmp_path, variables={})
+    engine = Engine(tmp_path / "Zoë's профиль", bundle, computer)
+    need(engine, "tiny>=1")
+    return engine
+
+
+@pytest.fixture
+def mirror(tmp_path, monkeypatch):
+    """A folder that is served on this computer, and is the only place that pip and uv download from."""
+    (folder := tmp_path / "mirror").mkdir()
+    for name in [
+        name for name in os.environ if name.upper().startswith(("PIP_", "UV_", "HTTP", "ALL_PROXY"))
+    ]:
+        monkeypatch.delenv(name)
+    with serving(folder) as address:
+        monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+        monkeypatch.setenv("PIP_INDEX_URL", address)
+        monkeypatch.setenv("PIP_RETRIES", "0")
+        monkeypatch.setenv("PIP_NO_CACHE_DIR", "1")
+        monkeypatch.setenv("UV_NO_CONFIG", "1")
+        monkeypatch.setenv("UV_PYTHON_DOWNLOADS_JSON_URL", str(folder / "pythons.json"))
+        yield folder
 
 
 @pytest.fixture(scope="session")

@@ -4,12 +4,19 @@ import ast
 import configparser
 import io
 import json
+import os
+import shutil
+import subprocess
 import sys
 import zipfile
 from pathlib import PurePosixPath
 
+import pytest
+
 import geoengine
-from scripts.build_plugin import FOLDER, ROOT, build
+from geoengine.errors import GeoengineError
+from scripts.build_plugin import BEST_PYTHON, FOLDER, ROOT, _with_waivers, build
+from tests.installed.installation import uv
 
 
 def test_layout(plugin_zip):
@@ -43,6 +50,74 @@ def test_builds_are_identical_and_replace_each_other(tmp_path):
     (tmp_path / f"{FOLDER}-0.0.1.zip").touch()
     first = build(tmp_path, "a", "b").read_bytes()
     assert [path.read_bytes() for path in build(tmp_path, "a", "b").parent.iterdir()] == [first]
+
+
+@pytest.fixture(scope="module")
+def unzipped(plugin_zip, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unzipped")
+    shutil.unpack_archive(plugin_zip, folder)
+    return folder
+
+
+def scan(scanner, *arguments, folder):
+    """Return what one of the repository's two blocking scanners finds, with all of its rules on."""
+    if not os.environ.get("CI"):
+        pytest.importorskip(scanner, reason="install the lint extra")
+    command = [sys.executable, "-m", scanner, *arguments, "."]
+    report = json.loads(subprocess.run(command, cwd=folder, capture_output=True, check=False).stdout)
+    assert not report.get("errors")
+    return report["results"]
+
+
+def bandit(folder):
+    found = scan("bandit", "--recursive", "--quiet", "--format=json", folder=folder)
+    return [f"{one['test_id']} {one['filename']}:{one['line_number']} {one['issue_text']}" for one in found]
+
+
+def test_bandit_finds_nothing(unzipped):
+    assert bandit(unzipped) == [], "mend it, or end the line with `# nosec` and the rule, and say why"
+
+
+def test_no_secret_is_detected(unzipped):
+    assert scan("detect_secrets", "scan", "--all-files", "--no-verify", folder=unzipped) == {}
+
+
+def test_waivers_hide_nothing_else(tmp_path):
+    (path := tmp_path / "a.py").write_text("assert eval(input())\nassert random.choice([1])\n")
+    path.write_bytes(_with_waivers(path))
+    assert [finding.split()[0] for finding in bandit(tmp_path)] == ["B307"]
+
+
+def test_waivers_change_no_code(unzipped):
+    for source in (ROOT / "geoengine").rglob("*.py"):
+        packed = (unzipped / FOLDER / "bundled" / source.relative_to(ROOT)).read_bytes()
+        assert ast.dump(ast.parse(packed)) == ast.dump(ast.parse(source.read_bytes())), source
+
+
+@pytest.mark.parametrize("first", ['"lol"', 'SYSTEM "private.txt"'], ids=["expanding", "external"])
+def test_the_waived_xml_reader_refuses_entities(tmp_path, monkeypatch, first):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "private.txt").write_text("lol")
+    levels = "".join(f'<!ENTITY e{level + 1} "{f"&e{level};" * 10}">' for level in range(9))
+    fixes = "".join(
+        f"<when>2020-01-01T00:00:0{s}Z</when><gx:coord>1.000{s} 50 0</gx:coord>" for s in range(9)
+    )
+    placemark = f"<Placemark><name>&e9;</name><gx:Track>{fixes}</gx:Track></Placemark>"
+    (tmp_path / "a.kml").write_text(
+        f'<?xml version="1.0"?><!DOCTYPE kml [<!ENTITY e0 {first}>{levels}]><kml xmlns:gx="gx">{placemark}</kml>'
+    )
+    with pytest.raises(GeoengineError, match=r"a\.kml"):
+        geoengine.inspect("a.kml")
+
+
+@pytest.mark.skipif(not os.environ.get("CI"), reason="asks the package index: set CI=1 to run it")
+@pytest.mark.parametrize(
+    "platform", ["x86_64-pc-windows-msvc", "aarch64-apple-darwin", "x86_64-apple-darwin"]
+)
+def test_every_library_has_a_wheel_for_the_python_that_set_up_fetches(platform):
+    target = ["--python-platform", platform, "--python-version", BEST_PYTHON, "--only-binary", ":all:"]
+    variables = os.environ | {"MACOSX_DEPLOYMENT_TARGET": "12.0"}
+    assert "numba==" in uv("pip", "compile", *target, ROOT / "pyproject.toml", env=variables).stdout
 
 
 def test_the_plugin_runs_on_python_39_with_nothing_but_qgis():
