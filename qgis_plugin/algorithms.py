@@ -132,7 +132,9 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
             values = self.option_values(parameters, context)
             self._protect_inputs(values.get("out"))
             request = {"operation": self.operation.name, "options": values}
-            result = engine.call(python, request, feedback, lambda: self._deliver(scratch, feedback))
+            project = context.project()
+            with loading.released(project, lambda: self._replaced(values.get("out"), project), feedback):
+                result = engine.call(python, request, feedback, lambda: self._deliver(scratch, feedback))
 
         lines = [in_dialog_words(line, self.operation) for line in result["lines"]]
         warnings = [in_dialog_words(warning, self.operation) for warning in result["warnings"]]
@@ -173,6 +175,11 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
             sent = [source.deliver(Path(tempfile.mkdtemp(dir=scratch)), feedback) for source in sources]
             delivered[option.name] = sent if option.many else next(iter(sent), None)
         return delivered
+
+    def _replaced(self, out: str | None, project: Any) -> set[Path]:
+        """Return the files that a run may replace. Only the engine knows the folder that a study file names."""
+        places = [Path(out)] if out else loading.folders_loaded(project, self.displayName())
+        return {file for place in places for file in outputs.replaced(self.operation, place)}
 
     def _protect_inputs(self, out: str | None) -> None:
         """The engine never replaces its inputs, but does not know which file a copy came from."""

@@ -15,7 +15,7 @@ from .loading import is_result
 
 def preselect(parameter: Any, option: Option, operation: str) -> None:
     """Start a picker on the likeliest choice. Optional columns stay empty, for the engine to find."""
-    if utils.iface is None or QThread.currentThread() != QgsApplication.instance().thread():
+    if not _in_dialog():
         return
     if option.kind is Kind.TRACKS and (layer := _likeliest_tracks(operation)):
         parameter.setGuiDefaultValueOverride(layer.id())
@@ -23,6 +23,17 @@ def preselect(parameter: Any, option: Option, operation: str) -> None:
         parameter.setGuiDefaultValueOverride("entropy")
     elif option.name == "analysis":  # a temporary folder would be hard to find
         parameter.setGuiDefaultValueOverride(_likeliest_analysis())
+
+
+def preselect_result(parameter: Any) -> None:
+    """Start a picker on the topmost result that is switched on."""
+    nodes = QgsProject.instance().layerTreeRoot().findLayers() if _in_dialog() else []
+    if results := sorted(filter(is_result, nodes), key=lambda node: not node.isVisible()):
+        parameter.setGuiDefaultValueOverride(results[0].layerId())
+
+
+def _in_dialog() -> bool:
+    return utils.iface is not None and QThread.currentThread() == QgsApplication.instance().thread()
 
 
 def _point_layers() -> list[Any]:

@@ -1,24 +1,31 @@
-"""Puts results on the map: named, grouped and in order.
+"""Puts results on the map: named, grouped and in order. Lets go of them while a rerun replaces their files.
 
 Their styles are those that the engine saved with the files.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from qgis.core import (
+    QgsApplication,
     QgsDataProvider,
     QgsLayerTreeLayer,
     QgsProcessingContext,
     QgsProcessingLayerPostProcessorInterface,
+    QgsReadWriteContext,
 )
+from qgis.PyQt.QtCore import QObject, pyqtSignal, pyqtSlot
 from qgis.PyQt.QtXml import QDomDocument
 
-from .outputs import MapLayer
+from . import layouts
+from .child import Failure, Stopped
+from .outputs import MapLayer, file_of
 
 _RESULT = "geoengine/result"
 _FOLDER = "geoengine/folder"
@@ -57,6 +64,101 @@ def is_result(node: Any) -> bool:
     return _RESULT in node.customProperties()
 
 
+def folders_loaded(project: Any, title: str) -> list[Path]:
+    """Return the results folders that one algorithm has put on the map."""
+    keys = (str(group.customProperty(_FOLDER)) for group in project.layerTreeRoot().findGroups())
+    return [Path(key.partition(") in ")[2]) for key in keys if key.startswith(f"{title} (")]
+
+
+@contextmanager
+def released(project: Any, files: Callable[[], set[Path]], feedback: Any) -> Iterator[None]:
+    """Close the project's layers of some files, and reopen them afterwards: Windows replaces no open file.
+
+    The layers keep their place, style and layouts, so a run that fails leaves the project as it was.
+    """
+    sources: dict[str, str] = {}
+
+    def release() -> None:
+        targets = files()
+        layers = [
+            layer for layer in project.mapLayers().values() if layer.isValid() and file_of(layer) in targets
+        ]
+        for layer in layers:
+            if layer.isModified():
+                raise Failure(
+                    f"The layer {layer.name()} has unsaved edits, and this run would replace its file. Choose "
+                    "another output, or discard the edits, or export the layer and remove it."
+                )
+        for layer in layers:
+            sources[layer.id()] = layer.source()
+            _close(layer, project)
+
+    def reopen() -> None:
+        for key, source in sources.items():
+            if (layer := project.mapLayer(key)) is not None:
+                _point_at(layer, source)
+                layer.setOriginalXmlProperties("")
+                layouts.refresh(project, layer)
+
+    if project is None or not project.count():
+        yield
+        return
+    releasing = _MAIN_THREAD.submit(release)
+    try:
+        while not wait([releasing], timeout=0.05).done:
+            if feedback.isCanceled():
+                raise Stopped
+        releasing.result()
+        yield
+    finally:
+        _MAIN_THREAD.submit(reopen)
+
+
+def _close(layer: Any, project: Any) -> None:
+    if layer.isEditable():
+        layer.rollBack()
+    # QGIS saves this in place of a layer with no file, should the user save the project meanwhile.
+    document, context = QDomDocument(), QgsReadWriteContext()
+    context.setPathResolver(project.pathResolver())
+    document.appendChild(element := document.createElement("maplayer"))
+    layer.writeLayerXml(element, document, context)
+    _point_at(layer, str(file_of(layer) / "being replaced"))
+    layer.setOriginalXmlProperties(document.toString())
+
+
+def _point_at(layer: Any, source: str) -> None:
+    options = QgsDataProvider.ProviderOptions()
+    options.transformContext = layer.transformContext()
+    layer.setDataSource(source, layer.name(), layer.providerType(), options)
+
+
+class _MainThread(QObject):
+    """Calls functions, in order, on the thread that owns the layers. On that thread it calls them at once."""
+
+    asked = pyqtSignal(object, object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.moveToThread(QgsApplication.instance().thread())
+        self.asked.connect(self._call)
+
+    def submit(self, function: Callable[[], None]) -> Future[None]:
+        future: Future[None] = Future()
+        self.asked.emit(function, future)
+        return future
+
+    @pyqtSlot(object, object)
+    def _call(self, function: Callable[[], None], future: Future[None]) -> None:
+        try:
+            function()
+            future.set_result(None)
+        except Exception as error:
+            future.set_exception(error)
+
+
+_MAIN_THREAD = _MainThread()
+
+
 class _Finishing(QgsProcessingLayerPostProcessorInterface):
     def __init__(self, place: Callable[[Any], None]) -> None:
         super().__init__()
@@ -68,12 +170,11 @@ class _Finishing(QgsProcessingLayerPostProcessorInterface):
         self.place(layer)
         # If the file that this one replaced was open, QGIS hands back that layer, with its old contents.
         layer.dataProvider().reloadData()
-        options = QgsDataProvider.ProviderOptions()
-        options.transformContext = context.transformContext()
-        layer.setDataSource(layer.source(), layer.name(), layer.providerType(), options)
+        _point_at(layer, layer.source())
         layer.styleManager().reset()
         layer.loadDefaultStyle()  # Processing skips it
         _add_other_styles(layer)
+        layouts.refresh(context.project(), layer)
         layer.triggerRepaint()
 
 

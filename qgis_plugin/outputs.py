@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,8 +14,9 @@ from qgis.core import (
     QgsProviderRegistry,
 )
 
-from .declarations import Operation, Output
+from .declarations import OPERATIONS, Operation, Output
 
+_MANIFEST, _SUMMARY = ".geoengine.json", "summary.json"
 _FEATURES = "features_"
 _MOST_IN_SUBGROUP = 40
 
@@ -44,6 +46,50 @@ def layer_names(path: Path) -> list[str]:
     """Return the layers of a vector file, in its own order."""
     layers = QgsProviderRegistry.instance().providerMetadata("ogr").querySublayers(str(path))
     return [layer.name() for layer in sorted(layers, key=lambda layer: layer.layerNumber())]
+
+
+def file_of(layer: Any) -> Path:
+    """Return the file behind a layer, or an empty path."""
+    path = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source()).get("path")
+    return Path(path).resolve() if path else Path()
+
+
+def title_of(layer: Any) -> str:
+    """Return what a result is called, by its file."""
+    name = (
+        QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source()).get("layerName") or ""
+    )
+    outputs = (output for operation in OPERATIONS.values() for output in operation.outputs)
+    place = (file_of(layer).name, name)
+    return next((one.title for one in outputs if (one.file, one.layer or "") == place), layer.name())
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def record_of(file: Path) -> dict[str, Any]:
+    """Return the summary of the run that wrote a file, or else the model beside it, or else nothing."""
+    for folder in file.parents:
+        names = {file.relative_to(folder).as_posix(), _SUMMARY}
+        if any(names <= set(listed) for listed in _read_json(folder / _MANIFEST).values()):
+            return _read_json(folder / _SUMMARY)
+    return _read_json(file.with_suffix(".model.json")) if file.suffix == ".gpkg" else {}
+
+
+def replaced(operation: Operation, out: Path) -> set[Path]:
+    """Return the files that a run may replace or remove."""
+    out = out.expanduser().resolve()
+    if not out.is_dir():
+        return {out, *(out.with_suffix(one.file) for one in declared(operation) if one.file.startswith("."))}
+    files = {out / output.file for output in declared(operation)}
+    files |= {out / name for name in _read_json(out / _MANIFEST).get(operation.name, ())}
+    for manifest in out.rglob(_MANIFEST) if operation.name == "batch" else ():
+        files |= {manifest.parent / name for names in _read_json(manifest).values() for name in names}
+    return files
 
 
 def written(operation: Operation, out: Path, files: list[str]) -> dict[Output, str]:

@@ -9,7 +9,7 @@ from qgis.core import QgsApplication, QgsProcessingProvider
 from . import settings
 from .algorithms import FolderImport, OperationAlgorithm
 from .declarations import OPERATIONS
-from .set_up import SetUp
+from .tools import PrintMap, SetUp
 
 _MENU = "&geoengine"
 
@@ -38,6 +38,7 @@ class Provider(QgsProcessingProvider):
         for operation in OPERATIONS.values():
             self.addAlgorithm(OperationAlgorithm(operation))
         self.addAlgorithm(FolderImport(OPERATIONS["prepare"]))
+        self.addAlgorithm(PrintMap())
         self.addAlgorithm(SetUp())
 
     def supportedOutputVectorLayerExtensions(self) -> list[str]:
@@ -70,7 +71,7 @@ class Plugin:
         from qgis.PyQt.QtWidgets import QAction
 
         self.initProcessing()
-        for name in ("geoengine:analyse", "geoengine:sample", "geoengine:setup"):
+        for name in ("geoengine:analyse", "geoengine:layout", "geoengine:sample", "geoengine:setup"):
             title = QgsApplication.processingRegistry().algorithmById(name).displayName()
             action = QAction(settings.icon(), f"{title}…", self.iface.mainWindow())
             action.triggered.connect(lambda _checked, name=name: self._run(name))

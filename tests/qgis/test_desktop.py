@@ -22,7 +22,7 @@ def toolbox(desktop):
 
 
 def test_every_operation_has_a_dialog_with_all_its_options(toolbox):
-    assert toolbox.keys() == {*OPERATIONS, "importfolder", "setup"}
+    assert toolbox.keys() == {*OPERATIONS, "importfolder", "layout", "setup"}
     for name, operation in OPERATIONS.items():
         names = {{"tracks": "INPUT", "out": "OUTPUT"}.get(o.name, o.name.upper()) for o in operation.options}
         assert names - {"JSON"} <= toolbox[name]["types"].keys()

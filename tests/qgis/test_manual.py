@@ -61,4 +61,5 @@ def test_the_examples_for_the_terminal(qgis, plugins, sample, tmp_path, sets_up)
             )
             assert done.returncode == 0, f"{line}\n{done.stderr}"
     assert (tmp_path / "results" / "dominant_state.tif").exists()
+    assert (tmp_path / "map.pdf").exists()
     assert "CELL_SIZE" in done.stdout and "DOMINANT_STATE" in done.stdout

@@ -136,3 +136,4 @@ def walk_through(project, folder):
     tidy_window()
     iface.messageBar().clearWidgets()
     shoot(iface.mainWindow(), Path(folder, "qgis-result.png"))
+    run_dialog("layout", {"OUTPUT": str(Path(folder, "qgis-layout.png")), "DPI": 90})

@@ -106,8 +106,9 @@ def look(layer):
         legend = [(label, colour.name()) for label, colour in renderer.legendSymbologyItems()]
         return {**seen, "legend": legend, "opacity": renderer.opacity(), "band": renderer.usesBands()}
     seen["fields"] = layer.fields().names()
+    count = layer.featureCount() if not layer.subsetString() else len(list(layer.getFeatures()))
     legend = [(item.label(), item.symbol().color().name()) for item in renderer.legendSymbolItems()]
-    return {**seen, "legend": legend, "features": layer.featureCount(), "first_minute": _first_minute(layer)}
+    return {**seen, "legend": legend, "features": count, "first_minute": _first_minute(layer)}
 
 
 def _first_minute(layer):
