@@ -149,7 +149,7 @@ def seal(path: Path) -> None:
         for table in written:
             for edit in ("insert", "update", "delete"):
                 package.execute(
-                    f"CREATE TRIGGER IF NOT EXISTS {_quoted(f'geoengine_{edit}_{table}')} AFTER {edit} "
+                    f"CREATE TRIGGER IF NOT EXISTS {_quoted(f'geoengine_{edit}_{table}')} AFTER {edit} "  # nosec B608
                     f"ON {_quoted(table)} BEGIN UPDATE gpkg_metadata SET metadata = '{_VOID}' "
                     f"WHERE md_standard_uri = '{_SEAL}' AND metadata != '{_VOID}'; END"
                 )
@@ -195,9 +195,10 @@ def _structure(package: sqlite3.Connection) -> str:
     facts: list[object] = []
     for name, definition in _definitions(package).items():
         if name == "gpkg_contents":  # less the extents, which are statistics
-            facts += package.execute(f"SELECT table_name, identifier, description, srs_id FROM {name}")
+            facts += package.execute("SELECT table_name, identifier, description, srs_id FROM gpkg_contents")
         elif name.startswith("gpkg_"):
-            facts += (row for row in package.execute(f"SELECT * FROM {_quoted(name)}") if _SEAL not in row)
+            rows = package.execute(f"SELECT * FROM {_quoted(name)}")  # nosec B608
+            facts += (row for row in rows if _SEAL not in row)
         else:
             facts.append(definition)
     return f"{zlib.crc32(json.dumps(facts, default=bytes.hex).encode()):08x}"

@@ -45,7 +45,12 @@ def test_partitioned_runs_replace_each_other(sample, tmp_path):
 def test_the_worker_serves_the_plugin_twice_into_one_folder(sample, tmp_path):
     out, feedback = tmp_path / "鳩", Feedback()
     for states in (2, 3):
-        options = {"tracks": [str(sample / "flights.csv.gz")], "out": str(out), "states": states, "report": False}
+        options = {
+            "tracks": [str(sample / "flights.csv.gz")],
+            "out": str(out),
+            "states": states,
+            "report": False,
+        }
         request = {"operation": "analyse", "options": options}
         result = Engine(tmp_path, ROOT).call(Interpreter(Path(sys.executable)), request, feedback)
         assert json.loads((out / "summary.json").read_bytes())["n_states"] == states
