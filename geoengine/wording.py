@@ -33,3 +33,39 @@ def listed(names: Sequence[str], most: int = 8) -> str:
     'a, b and 1 more'
     """
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def metres(length: float, digits: int = 3) -> str:
+    """Return a length in a unit that suits it.
+
+    >>> metres(250), metres(1500), metres(0.5)
+    ('250 m', '1.5 km', '0.5 m')
+    """
+    length = float(f"{length:.{digits}g}")
+    return f"{length / 1000:,g} km" if length >= 1000 else f"{length:g} m"
+
+
+def area(square_km: float) -> str:
+    """Return an area in a unit that suits it.
+
+    >>> area(0.00617), area(12.34)
+    ('0.617 ha', '12.3 km²')
+    """
+    return f"{square_km:.3g} km²" if square_km >= 0.1 else f"{100 * square_km:.3g} ha"
+
+
+def roughly(seconds: float) -> str:
+    """Return a time to two digits, in a unit that suits it.
+
+    >>> roughly(38.5), roughly(33_660), roughly(1e7)
+    ('38 s', '9.3 h', '120 days')
+    """
+    size, unit = time_unit(seconds)
+    return f"{float(f'{seconds / size:.2g}'):,g} {unit}"
+
+
+def time_unit(seconds: float) -> tuple[int, str]:
+    """Return the length and the name of the largest unit that a time has a few of."""
+    if seconds >= 20 * 86_400:
+        return 86_400, "days"
+    return next((unit for unit in ((3600, "h"), (60, "min")) if seconds >= 3 * unit[0]), (1, "s"))

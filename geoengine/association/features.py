@@ -174,7 +174,7 @@ def corridor_layer(fixes: StateFixes, corridors: Corridors) -> Layer:
         **_visitors(fixes, direct, corridors.of_fix[direct], count),
         **Budget.of(fixes, corridors.of_fix[rows], count, rows).columns(),
     }
-    return Layer("corridors", "MultiPolygon", _wkb(corridors.polygons), columns)
+    return Layer("corridors", "MultiPolygon", _wkb(corridors.polygons), columns, {"state_names": fixes.names})
 
 
 def feature_layer(

@@ -4,7 +4,6 @@ Animals behave differently just after release and just before arrival, whatever 
 with like, within strata that are rings around release sites and destinations.
 """
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -15,9 +14,8 @@ from scipy.spatial.distance import cdist
 from geoengine.arrays import Floats, Integers, run_index, run_offsets
 from geoengine.behaviour.states import StateFixes
 from geoengine.errors import OptionError
-from geoengine.maps.grid import Grid, cover
+from geoengine.maps.grid import Grid, cover, round_length
 
-_ROUND = np.array([1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10])
 _ARENA = 1.75  # the side of the ground that the tracks are displaced over, in spans of the study
 _MOST_CELLS_ACROSS = 1500
 _FEWEST_SHARING = 3  # tracks that make a place a site
@@ -53,16 +51,6 @@ def choose_scales(fixes: StateFixes, near: float | None = None) -> Scales:
     (west, south), (east, north) = middle - _ARENA * span / 2, middle + _ARENA * span / 2
     arena = cover((west, south, east, north), max(near / 5, finest))
     return Scales(near, max(2 * near, round_length(min(max(fixes.resolution, near), span / 10))), arena)
-
-
-def round_length(metres: float) -> float:
-    """Return the nearest length that reads well.
-
-    >>> round_length(262), round_length(0.93)
-    (250.0, 1.0)
-    """
-    steps = _ROUND * 10.0 ** math.floor(math.log10(metres))
-    return float(f"{steps[np.abs(np.log(steps / metres)).argmin()]:.3g}")
 
 
 @dataclass(frozen=True)

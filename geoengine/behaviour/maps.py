@@ -1,7 +1,7 @@
 """Maps of a whole study and of groups within it, as sums that add up over partitions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -60,6 +60,7 @@ class Study:
     canvas: Canvas
     has_extent: bool = False  # the user chose the frame
     summed: MapSums | None = None
+    groups: dict[str, MapSums] = field(default_factory=dict)
 
     @property
     def fixes(self) -> StateFixes:

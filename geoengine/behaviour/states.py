@@ -172,12 +172,13 @@ class States:
         """Return the bouts, the changes of state, the stops and the tracks."""
         tracks, paths, state = self.tracks, self.paths, self.state[self.paths.fix]
         entropy = np.full(len(paths), np.nan) if self.entropy is None else self.entropy[paths.fix]
-        return [
+        layers = [
             bout_layer(tracks, paths, state, self.names, entropy),
             transition_layer(tracks, paths, state),
             stop_layer(tracks),
             track_layer(tracks, paths, self.budget, entropy),
         ]
+        return [replace(layer, settings={"state_names": self.names}) for layer in layers]
 
     def to_geodataframe(self, layer: str = "fixes") -> Any:
         """Return a layer of analysis.gpkg as a GeoDataFrame.

@@ -132,3 +132,13 @@ def cover(bounds: tuple[float, float, float, float], cell_size: float, margin: i
             f"A cell size of {cell_size:g} m makes {cells:,} cells, and the limit is {MOST_CELLS:,}. {remedy}"
         )
     return Grid(left * cell_size, top * cell_size, cell_size, top - bottom, right - left)
+
+
+def round_length(metres: float) -> float:
+    """Return the nearest length that reads well.
+
+    >>> round_length(262), round_length(0.93)
+    (250.0, 1.0)
+    """
+    steps = np.array([1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10]) * 10.0 ** math.floor(math.log10(metres))
+    return float(f"{steps[np.abs(np.log(steps / metres)).argmin()]:.3g}")

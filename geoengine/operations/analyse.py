@@ -118,7 +118,13 @@ def _analyse(
     )
     result += _write_groups(groups, canvas, options, stage, progress) + idle_options(options, given)
     write_model_files(fit, result, canvas, stage, progress)
-    study = Study(fit, canvas, options.extent is not None, share.maps)
+    study = Study(
+        fit,
+        canvas,
+        options.extent is not None,
+        share.maps,
+        {label: sums for label, sums in groups.items() if isinstance(sums, MapSums)},
+    )
     if landscape:
         from geoengine.operations._overlaying import overlay_states
         from geoengine.operations.drivers import explain_analysis

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from geoengine.arrays import Integers
 from geoengine.maps.paths import Paths
-from geoengine.store.styles import state_colour
+from geoengine.store.styles import colours_of
 
 
 def axes_or_new(ax: Axes | None) -> Axes:
@@ -25,7 +25,7 @@ def plot_states(paths: Paths, state: Integers, names: Sequence[str], ax: Axes | 
         fix = np.flatnonzero(state == number)
         gaps = np.full((len(fix), 2), np.nan)
         line = np.stack([paths.entries(fix), paths.xy[fix], paths.exits(fix), gaps], axis=1).reshape(-1, 2)
-        ax.plot(*line.T, color=state_colour(number), lw=0.8, label=" " + name.replace("$", r"\$"))
+        ax.plot(*line.T, color=colours_of(names)[number - 1], lw=0.8, label=" " + name.replace("$", r"\$"))
     ax.set(aspect="equal", xlabel="Easting (m)", ylabel="Northing (m)")
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax

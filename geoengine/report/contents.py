@@ -3,21 +3,23 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path, PurePath
+from typing import cast
 
 from geoengine import __version__
 from geoengine.behaviour.budgets import STATELESS
 from geoengine.behaviour.maps import Study
 from geoengine.landscape import MapLayer
-from geoengine.report.drawing import house_style
-from geoengine.report.findings import landscape_findings, manner, metres, roughly
+from geoengine.plot.drawing import house_style
+from geoengine.report.findings import landscape_findings, manner
 from geoengine.report.map_sections import add_groups, add_maps, add_prediction
 from geoengine.report.methods import describe_methods
-from geoengine.report.model_sections import add_model
 from geoengine.report.overlay_sections import add_drivers, add_overlay, add_zonal
 from geoengine.report.page import Column, Page, Row
-from geoengine.report.state_sections import add_diagnostics, add_states, add_tracks, state_rows
+from geoengine.report.schema import Summary
+from geoengine.report.state_sections import add_diagnostics, add_model, add_states, add_tracks, state_rows
 from geoengine.result import Result
-from geoengine.wording import counted, duration, listed
+from geoengine.store.styles import colours_of
+from geoengine.wording import counted, duration, listed, metres, roughly
 
 _WITHOUT_A_STATE = (
     "still, or silent and then heard from the same place",
@@ -42,13 +44,13 @@ def compose(
     page: Page, result: Result, study: Study | None, layers: Sequence[MapLayer], written: Path
 ) -> str:
     """Return the page. `written` is the folder with the operation's other results."""
-    summary = result.summary
+    summary = cast(Summary, result.summary)
     states = state_rows(study.states, summary) if study else []
     with house_style():
-        _add_findings(page, result, study, states)
+        _add_findings(page, result, summary, study, states)
         if study:
             add_maps(page, study, layers, summary)
-            add_groups(page, study, layers, summary, written)
+            add_groups(page, study, layers, summary)
             if "overlay" in summary:
                 add_overlay(page, summary["overlay"], study.fixes.names)
         if "zonal" in summary:
@@ -61,7 +63,7 @@ def compose(
         if study:
             add_states(page, study.fixes, states, summary)
             add_tracks(page, study.states)
-            add_model(page, summary)
+            add_model(page, study.states.names, summary)
             add_diagnostics(page, study.fixes, states, summary)
     if "rows" in summary:
         _add_cleaning(page, summary)
@@ -74,10 +76,15 @@ def compose(
         else "Drivers of movement"
     )
     title += " over the landscape" * bool(study and layers)
-    return page.render(title=title, subtitle=_subtitle(summary), version=__version__)
+    return page.render(
+        title=title,
+        subtitle=_subtitle(summary),
+        colours=colours_of(study.states.names) if study else (),
+        version=__version__,
+    )
 
 
-def _subtitle(summary: Row) -> str:
+def _subtitle(summary: Summary) -> str:
     """Files go by their names alone: the page is for sending, and the folders are the sender's business."""
     sources = summary.get("inputs") or [summary.get("options", {}).get("analysis", "")]
     names = listed([PurePath(source).name for source in sources], 3)
@@ -87,11 +94,13 @@ def _subtitle(summary: Row) -> str:
     return " · ".join(filter(None, [names, counts, f"a fix about every {duration(summary['interval'])}"]))
 
 
-def _add_findings(page: Page, result: Result, study: Study | None, states: Sequence[Row]) -> None:
+def _add_findings(
+    page: Page, result: Result, summary: Summary, study: Study | None, states: Sequence[Row]
+) -> None:
     page.section("Findings")
     lines = list(landscape_findings(result.summary))
     if study:
-        options = result.summary.get("options", {})
+        options = summary.get("options", {})
         chosen = options.get("states") == "auto" and not options.get("model")
         spent = study.states.budget.seconds.sum(axis=0)
         movement = f"the {roughly(spent.sum())} of tracking"
@@ -99,7 +108,7 @@ def _add_findings(page: Page, result: Result, study: Study | None, states: Seque
             lead = f"A model of {counted(len(states), 'state')} was used to divide {movement}."
         elif len(states) == 1:
             lead = f"There is no evidence for more than one lasting behavioural state in {movement}."
-        elif _still_rising(result.summary):
+        elif _still_rising(summary):
             lead = f"The most states that were tried, {len(states)}, fit {movement} best. Not all need be behaviours."
         else:
             lead = f"The evidence supports {len(states)} behavioural states in {movement}."
@@ -117,11 +126,11 @@ def _add_findings(page: Page, result: Result, study: Study | None, states: Seque
         page.add("cautions", lines=list(dict.fromkeys(result.warnings)))
 
 
-def _still_rising(summary: Row) -> bool:
+def _still_rising(summary: Summary) -> bool:
     return bool(summary.get("evidence")) and summary["evidence"][-1]["chosen"]
 
 
-def _keeps_rest(summary: Row) -> bool:
+def _keeps_rest(summary: Summary) -> bool:
     """Whether the states are told by more than entropy, which a resting animal lacks."""
     return any(variable["name"] != "entropy" for variable in summary.get("observed", ()))
 
@@ -141,7 +150,7 @@ def _card(row: Row) -> dict[str, str]:
     }
 
 
-def _add_cleaning(page: Page, summary: Row) -> None:
+def _add_cleaning(page: Page, summary: Summary) -> None:
     page.section(
         "Cleaning", f"Every one of the {counted(summary['input_rows'], 'input row')} is accounted for here."
     )
@@ -164,7 +173,7 @@ def _add_cleaning(page: Page, summary: Row) -> None:
         )
     if count := cleaning.get("arrivals"):
         lines.append(
-            f"{counted(count, 'track')} reached a shared destination, to within {metres(cleaning['arrival_radius'])}."
+            f"{counted(count, 'track')} reached a shared destination, to within {metres(cleaning['arrival_radius'] or 0)}."
         )
     page.add("list", lines=lines)
     skipped = [{"track": name, "reason": why} for name, why in summary.get("skipped_tracks", {}).items()]
@@ -174,7 +183,7 @@ def _add_cleaning(page: Page, summary: Row) -> None:
     )
 
 
-def _add_methods(page: Page, summary: Row) -> None:
+def _add_methods(page: Page, summary: Summary) -> None:
     if "zonal" in summary:
         return
     paragraph, references = describe_methods(summary)

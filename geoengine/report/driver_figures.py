@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from geoengine.report.drawing import DPI, GREY, plain, with_unit
-from geoengine.store.styles import state_colour
+from geoengine.plot.drawing import DPI, GREY, plain, with_unit
 
 MOST_PANELS, MOST_BARS = 12, 30
 _BLUE = "#0072b2"
@@ -102,7 +101,7 @@ def _draw_driver(axes: Any, curves: Sequence[Mapping[str, Any]]) -> None:
         curve for curve in curves[1:] if curve["given"].split(" = ")[0] == curves[1]["given"].split(" = ")[0]
     ]
     for number, curve in enumerate(split or [whole], start=1):
-        colour = state_colour(number)
+        colour = f"C{number - 1}"
         axes.fill_between(curve["value"], curve["low"], curve["high"], color=colour, alpha=0.2, lw=0)
         axes.plot(curve["value"], curve["response"], color=colour)
     if split:

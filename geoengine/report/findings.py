@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from geoengine.wording import counted, listed
+from geoengine.wording import area, counted, listed, metres
 
 Row = Mapping[str, Any]
 
@@ -15,42 +15,6 @@ _MANNERS = ((0.98, "almost straight"), (0.9, "gently winding"), (0.7, "winding")
 def kind_name(layer: str, label: str) -> str:
     """Return the name of a layer, or of one class of it."""
     return f"{layer} ({label})" if label else layer
-
-
-def metres(length: float, digits: int = 3) -> str:
-    """Return a length in a unit that suits it.
-
-    >>> metres(250), metres(1500), metres(0.5)
-    ('250 m', '1.5 km', '0.5 m')
-    """
-    length = float(f"{length:.{digits}g}")
-    return f"{length / 1000:,g} km" if length >= 1000 else f"{length:g} m"
-
-
-def area(square_km: float) -> str:
-    """Return an area in a unit that suits it.
-
-    >>> area(0.00617), area(12.34)
-    ('0.617 ha', '12.3 km²')
-    """
-    return f"{square_km:.3g} km²" if square_km >= 0.1 else f"{100 * square_km:.3g} ha"
-
-
-def roughly(seconds: float) -> str:
-    """Return a time to two digits, in a unit that suits it.
-
-    >>> roughly(38.5), roughly(33_660), roughly(1e7)
-    ('38 s', '9.3 h', '120 days')
-    """
-    size, unit = time_unit(seconds)
-    return f"{float(f'{seconds / size:.2g}'):,g} {unit}"
-
-
-def time_unit(seconds: float) -> tuple[int, str]:
-    """Return the length and the name of the largest unit that a time has a few of."""
-    if seconds >= 20 * 86_400:
-        return 86_400, "days"
-    return next((unit for unit in ((3600, "h"), (60, "min")) if seconds >= 3 * unit[0]), (1, "s"))
 
 
 def chance(p: float) -> str:

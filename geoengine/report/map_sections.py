@@ -14,12 +14,12 @@ from geoengine.behaviour.budgets import TimeBudget
 from geoengine.behaviour.maps import Study
 from geoengine.landscape import Bounds, MapLayer, VectorLayer, span
 from geoengine.maps.cells import Band
-from geoengine.maps.grid import Grid, OnDemand, bounds_of
-from geoengine.report.findings import metres, roughly
-from geoengine.report.map_figures import Backdrop, group_map, likeliest_map, state_map, value_map, within_view
-from geoengine.report.page import Column, Page, Row
+from geoengine.maps.grid import Grid, bounds_of
+from geoengine.plot.maps import Backdrop, group_map, likeliest_map, state_map, value_map, within_view
+from geoengine.report.page import Column, Page
+from geoengine.report.schema import Summary
 from geoengine.report.state_sections import BAR_KEY, bar_of
-from geoengine.wording import counted
+from geoengine.wording import counted, metres, roughly
 
 _OUTWARD = np.array([[-1], [1]])
 _SQUARES_ACROSS, _LEAST_SITE_SHARE, _MOST_SITES = 20, 0.05, 4
@@ -67,7 +67,7 @@ def _quarter(site: Bounds, view: Bounds, on_earth: bool) -> str:
     return "-".join(parts + [words[2 + int(east < 0)]] * int(abs(east) >= 0.4 * abs(north)))
 
 
-def add_maps(page: Page, study: Study, layers: Sequence[MapLayer], summary: Row) -> None:
+def add_maps(page: Page, study: Study, layers: Sequence[MapLayer], summary: Summary) -> None:
     fixes, canvas, view = study.fixes, study.canvas, _study_view(study)
     on_earth = canvas.crs is not None
     backdrop, reduced = Backdrop.of(layers, view, on_earth), Backdrop.of(layers, view, on_earth, small=True)
@@ -112,15 +112,13 @@ def add_maps(page: Page, study: Study, layers: Sequence[MapLayer], summary: Row)
             is_map=True,
         )
     for number, (band, name) in enumerate(zip(bands, fixes.names, strict=True) if bands[1:] else (), start=1):
-        figure = state_map(reduced, grid, band, number, name)
+        figure = state_map(reduced, grid, band, number, fixes.names)
         page.figure(f"map_state{number}", figure, f"The map of {name}.", is_map=True)
 
 
-def add_groups(page: Page, study: Study, layers: Sequence[MapLayer], summary: Row, written: Path) -> None:
+def add_groups(page: Page, study: Study, layers: Sequence[MapLayer], summary: Summary) -> None:
     """Add the time budget of each group of `--by`, and their maps if they are few, where this run wrote them."""
-    groups = [
-        row for row in summary.get("groups", ()) if row["folder"] and (written / row["folder"]).is_dir()
-    ]
+    groups = [row for row in summary.get("groups", ()) if row["folder"] and row["group"] in study.groups]
     if not groups or summary["options"]["separate_models"]:
         return
     page.section(
@@ -148,13 +146,12 @@ def add_groups(page: Page, study: Study, layers: Sequence[MapLayer], summary: Ro
         return
     grid, on_earth = study.canvas.grid, study.canvas.crs is not None
     whole = Backdrop.of(layers, _study_view(study), on_earth, small=True)
-    folders = {group["group"]: written / group["folder"] for group in groups}
-    for number, label in enumerate((row["group"] for row in rows), start=1):
-        bands = _bands(folders[label] / "states.tif")
+    for number, label in enumerate((group["group"] for group in groups), start=1):
+        bands = study.canvas.smoothed_means(study.groups[label].states)
         own = _view_of_values(grid, bands[0])
         lost = span(own) < 0.3 * span(whole.view)
         backdrop = Backdrop.of(layers, own, on_earth, small=True) if lost else whole
-        figure = group_map(backdrop, *within_view(grid, bands, backdrop.view))
+        figure = group_map(backdrop, *within_view(grid, bands, backdrop.view), study.states.names)
         caption = f"The likeliest state, {label}{', closer up' * lost}."
         page.figure(f"map_group{number}", figure, caption, is_map=True)
 
@@ -163,15 +160,6 @@ def _view_of_values(grid: Grid, band: Band) -> Bounds:
     rows, columns = (np.flatnonzero(np.isfinite(band).any(axis=axis)) for axis in (1, 0))
     corners = np.array([[columns[0], -rows[-1] - 1], [columns[-1] + 1, -rows[0]]]) * grid.cell_size
     return _readable(np.add(corners, (grid.west, grid.north)))
-
-
-def _bands(path: Path) -> Sequence[Band]:
-    def read(index: int) -> Any:
-        with rasterio.open(path) as raster:
-            return raster.read(index + 1)
-
-    with rasterio.open(path) as raster:
-        return OnDemand(raster.count, read)
 
 
 def add_prediction(page: Page, path: Path, layers: Sequence[MapLayer]) -> None:

@@ -1,14 +1,12 @@
 """The methods paragraph, with the settings of this run, and the works that it cites."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from geoengine import __version__
 from geoengine.association.permutation import FEWEST_UNITS
-from geoengine.report.findings import metres, target_of
-from geoengine.wording import counted, duration
-
-Summary = Mapping[str, Any]
+from geoengine.report.findings import target_of
+from geoengine.report.schema import Summary
+from geoengine.wording import counted, duration, metres
 
 _WORKS = {
     "Pérez-Barbería et al. 2015": "Pérez-Barbería FJ, Small M, Hooper RJ, Aldezabal A, Soriguer-Escofet R, Bakken GS, "

@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
-from geoengine.report.drawing import DPI, GREY, INK, chart, plain
+from geoengine.plot.drawing import DPI, GREY, INK, chart, plain
 from geoengine.report.findings import kind_name
 from geoengine.report.state_figures import state_key
-from geoengine.store.styles import state_colour
+from geoengine.store.styles import colours_of
 
 Row = Mapping[str, Any]
 
@@ -65,7 +65,7 @@ def effects_figure(overlay: Row, names: Sequence[str]) -> Figure:
             np.array([test[part] for test in own]) * (100 if key == "state" else 1)
             for part in ("effect", "low", "high")
         )
-        colours = [state_colour(test["state"]) if key == "state" else INK for test in own]
+        colours = [colours_of(names)[test["state"] - 1] if key == "state" else INK for test in own]
         reach = 1.08 * np.abs([low, high]).max()
         axes.hlines(range(1, len(kinds)), -reach, reach, color="#e4e7eb", lw=0.8)
         axes.axvline(0, color=GREY, lw=0.8)
@@ -98,7 +98,7 @@ def states_by_distance_figure(overlay: Row, names: Sequence[str]) -> Figure:
             )
             for number, (low, high) in enumerate(pairwise(ends), start=1):
                 bars.append([(left, low), (left + 0.96, low), (left + 0.96, high), (left, high)])
-                colours.append(state_colour(number))
+                colours.append(colours_of(names)[number - 1])
     axes.add_collection(PolyCollection(bars, facecolors=colours, lw=0), autolim=False)
     axes.set(xlim=(-1.2, len(starts)), ylim=(len(profiles), 0), xlabel="Distance from the nearest (m)")
     ticks = {float(place): f"{start:.6g}" for place, start in enumerate(starts)}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from geoengine.report.driver_figures import curves_figure, importance_figure
-from geoengine.report.findings import chance, effect_of, kind_name, metres, place_of, roughly
+from geoengine.report.findings import chance, effect_of, kind_name, place_of
 from geoengine.report.overlay_figures import (
     MOST_KINDS,
     effects_figure,
@@ -12,7 +12,7 @@ from geoengine.report.overlay_figures import (
 )
 from geoengine.report.page import Column, Page, Row
 from geoengine.report.state_sections import bar_of
-from geoengine.wording import counted
+from geoengine.wording import counted, metres, roughly
 
 _MEASURES = {"entropy": "entropy (bits)", "changes": "changes an hour", "alignment": "alignment"}
 _TEST_COLUMNS = (

@@ -8,9 +8,8 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
+from geoengine.plot.drawing import DPI, as_image, as_svg, data_address, encoded
 from geoengine.progress import Progress
-from geoengine.report.drawing import DPI, as_image, as_svg, data_address, encoded
-from geoengine.store.styles import state_colour
 from geoengine.store.tables import write_table
 
 Row = Mapping[str, Any]
@@ -119,6 +118,4 @@ class Page:
             lstrip_blocks=True,
         )
         template = environment.get_template("report.html")
-        return template.render(
-            sections=self.sections, state_colour=state_colour, saved=bool(self.place), **heading
-        )
+        return template.render(sections=self.sections, saved=bool(self.place), **heading)

@@ -1,25 +1,29 @@
-"""Figures of the states: the evidence for their number, their distributions, and when each track was in them."""
+"""Figures of the states and of their model: evidence, distributions, timelines, residuals and covariates."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
 from geoengine.arrays import Floats, run_offsets
+from geoengine.behaviour.diagnostics import Distribution, ResidualCheck
 from geoengine.behaviour.states import StateFixes
-from geoengine.report.drawing import GREY, INK, chart, plain
-from geoengine.report.findings import time_unit
-from geoengine.store.styles import state_colour
+from geoengine.plot.drawing import DPI, GREY, INK, chart, plain, with_unit
+from geoengine.report.schema import Evidence
+from geoengine.store.styles import colours_of
+from geoengine.wording import time_unit
 
 _MOST_NAMED, _MOST_ROWS = 50, 1000
 _COLUMNS = 800
 
 
-def evidence_figure(evidence: Sequence[Mapping[str, Any]]) -> Figure:
+def evidence_figure(evidence: Sequence[Evidence]) -> Figure:
     """Return the log evidence for each number of states, against that of the best."""
     rows = [row for row in evidence if row["log_evidence"] is not None]
     counts, values = [row["states"] for row in rows], np.array([row["log_evidence"] for row in rows])
@@ -46,7 +50,7 @@ def distribution_figure(fixes: StateFixes, values: Floats, label: str) -> Figure
     figure, axes = chart()
     for number in range(1, len(fixes.names) + 1):
         shares = 100 * np.bincount(column, fixes.measures[number - 1][known], bins + 2)[1:-1] / known.sum()
-        colour = state_colour(number)
+        colour = colours_of(fixes.names)[number - 1]
         axes.stairs(shares, edges, fill=True, facecolor=f"{colour}66", edgecolor=colour, lw=1)
     axes.legend(handles=state_key(fixes.names), loc="upper right", ncols=1 + len(fixes.names) // 11)
     axes.set(xlabel=label, ylabel="Share of fixes (%)")
@@ -56,7 +60,8 @@ def distribution_figure(fixes: StateFixes, values: Floats, label: str) -> Figure
 
 def state_key(names: Sequence[str]) -> list[Patch]:
     return [
-        Patch(color=state_colour(k), label=" " + plain(name, 16)) for k, name in enumerate(names, start=1)
+        Patch(color=colours_of(names)[k - 1], label=" " + plain(name, 16))
+        for k, name in enumerate(names, start=1)
     ]
 
 
@@ -74,7 +79,7 @@ def state_strips(fixes: StateFixes, columns: int, seconds: float | None = None) 
         fix = np.searchsorted(time, moments, side="right") - 1
         recent = moments - time[fix] <= np.maximum(fixes.seconds[first + fix], column)
         row[:] = fixes.state[first + fix] * recent
-    colours = to_rgba_array(["white", *map(state_colour, range(1, len(fixes.names) + 1))])
+    colours = to_rgba_array(["white", *colours_of(fixes.names)])
     return np.rint(255 * colours[:, :3]).astype(np.uint8)[states]
 
 
@@ -101,3 +106,106 @@ def timeline_figure(fixes: StateFixes) -> Figure:
         axes.set_ylabel(f"Tracks 1 to {count:,}, from the top")
     figure.legend(handles=state_key(fixes.names), loc="upper center", ncols=6)
     return figure
+
+
+Entries = Sequence[Mapping[str, Any]]
+
+MOST_PANELS = 6
+_PANEL_WIDTH, _PANEL_HEIGHT = 3.7, 2.6  # inches
+
+
+def fitted_figure(distributions: Sequence[Distribution], names: Sequence[str]) -> Figure:
+    """Return a histogram of each variable, under each state's share of the fitted distribution."""
+    figure, panels = _panels(len(distributions))
+    for axes, entry in zip(panels, distributions, strict=False):
+        edges, fitted = np.array(entry.edges), np.array(entry.fitted)
+        middles = np.sqrt(edges[1:] * edges[:-1]) if entry.logarithmic else (edges[1:] + edges[:-1]) / 2
+        axes.stairs(entry.observed, edges, fill=True, color="#d8dce1")
+        for state, shares in enumerate(fitted, start=1):
+            axes.plot(middles, shares, color=colours_of(names)[state - 1])
+        axes.plot(middles, fitted.sum(axis=0), color=INK, lw=0.8, ls="--")
+        axes.set(xlabel=with_unit(entry.variable, entry.unit), ylabel="Share of fixes")
+        if entry.logarithmic:
+            axes.set_xscale("log")
+            axes.minorticks_off()
+    _legend(figure, panels[0].lines, [*names, "all states"])
+    return figure
+
+
+def residual_figure(checks: Sequence[ResidualCheck]) -> Figure:
+    """Return a normal QQ plot and the autocorrelation of each variable's pseudo-residuals."""
+    figure, panels = _panels(2 * len(checks))
+    for quantiles, lags, check in zip(panels[::2], panels[1::2], checks, strict=False):
+        name = plain(check.variable, 16)
+        quantiles.plot(check.expected, check.expected, color=GREY, lw=0.8)
+        quantiles.plot(check.expected, check.observed, ".", color=INK, ms=3)
+        quantiles.set(xlabel="Normal quantile", ylabel=f"Residual of {name}")
+        correlations = np.array(check.autocorrelation, dtype=float)
+        # Short chains leave few pairs at long lags.
+        pairs = np.where(np.isnan(correlations), np.nan, check.pairs)
+        chance, lag = 1.96 / np.sqrt(pairs), np.arange(1, len(correlations) + 1)
+        lags.fill_between(lag, -chance, chance, color="#d8dce1", lw=0, step="mid")
+        lags.vlines(lag, 0, correlations, color=INK, lw=2)
+        lags.set(
+            xlabel=f"Lag ({'fixes' if check.stride == 1 else 'windows'})",
+            ylabel=f"Autocorrelation, {name}",
+        )
+        lags.locator_params(axis="x", integer=True)
+        lags.set_ylim(min(-0.25, lags.get_ylim()[0]), max(0.5, lags.get_ylim()[1]))
+    return figure
+
+
+def long_run_figure(curves: Entries, names: Sequence[str]) -> Figure:
+    """Return each state's long-run share against each covariate, with 95% intervals."""
+    figure, panels = _panels(len(curves))
+    for axes, curve in zip(panels, curves, strict=False):
+        classes = isinstance(curve["values"][0], str)
+        for index, shares in enumerate(curve["estimate"]):
+            colour = colours_of(names)[index]
+            places = (
+                np.arange(len(shares)) + 0.4 * ((index + 0.5) / len(names) - 0.5)
+                if classes
+                else curve["values"]
+            )
+            axes.plot(
+                places,
+                shares,
+                "o" if classes else ".-" if len(shares) < 12 else "-",
+                color=colour,
+                clip_on=False,
+            )
+            if curve["lower"] and classes:
+                axes.vlines(places, curve["lower"][index], curve["upper"][index], color=colour)
+            elif curve["lower"]:
+                axes.fill_between(
+                    places, curve["lower"][index], curve["upper"][index], color=colour, alpha=0.2, lw=0
+                )
+        if classes:
+            count = len(curve["values"])
+            axes.set_xticks(range(count), [plain(level, max(40 // count, 3)) for level in curve["values"]])
+            axes.set_xlim(-0.6, count - 0.4)
+        axes.set(
+            xlabel=with_unit(curve["covariate"], curve["unit"]), ylabel="Long-run share of time", ylim=(0, 1)
+        )
+    _legend(figure, panels[0].lines, names)
+    return figure
+
+
+def _panels(count: int) -> tuple[Figure, list[Axes]]:
+    count = min(count, MOST_PANELS)
+    columns, rows = min(count, 2), math.ceil(count / 2)
+    width, height = columns * _PANEL_WIDTH, rows * _PANEL_HEIGHT + 0.3
+    figure = Figure((width, height), DPI)
+    size = (_PANEL_WIDTH - 0.9) / width, (_PANEL_HEIGHT - 0.65) / height
+    corners = [
+        ((column * _PANEL_WIDTH + 0.75) / width, ((rows - 1 - row) * _PANEL_HEIGHT + 0.5) / height)
+        for row, column in (divmod(panel, 2) for panel in range(count))
+    ]
+    return figure, [figure.add_axes((*corner, *size)) for corner in corners]
+
+
+def _legend(figure: Figure, lines: Sequence[Any], names: Sequence[str]) -> None:
+    columns = 2 * round(figure.get_figwidth() / _PANEL_WIDTH) + 1
+    figure.legend(
+        lines, [f" {plain(name, 14)}" for name in names], loc="upper center", ncols=columns, handletextpad=0.3
+    )

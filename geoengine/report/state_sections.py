@@ -1,6 +1,6 @@
-"""The sections of the report that describe the states."""
+"""The sections of the report that describe the states and their model."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,19 +9,28 @@ from PIL import Image
 from geoengine.arrays import run_index, run_offsets
 from geoengine.association.budgets import Budget
 from geoengine.behaviour.budgets import TimeBudget
+from geoengine.behaviour.diagnostics import Distribution, ResidualCheck
 from geoengine.behaviour.states import StateFixes, States
-from geoengine.report.drawing import data_address, encoded
-from geoengine.report.findings import metres, roughly
+from geoengine.plot.drawing import data_address, encoded
 from geoengine.report.page import Bar, Column, Page, Row, Strip, Swatch
-from geoengine.report.state_figures import distribution_figure, evidence_figure, state_strips, timeline_figure
-from geoengine.wording import counted, duration, listed
+from geoengine.report.schema import StateRow, Summary
+from geoengine.report.state_figures import (
+    distribution_figure,
+    evidence_figure,
+    fitted_figure,
+    long_run_figure,
+    residual_figure,
+    state_strips,
+    timeline_figure,
+)
+from geoengine.wording import counted, duration, listed, metres, roughly
 
 _SURE = 0.9
 BAR_KEY = "Grey is rest, and the empty end of a bar is unobserved time."
 _STATE = Column("State", show=lambda row: Swatch(row["state"], row["name"]), text=True)
 
 
-def state_rows(states: States, summary: Mapping[str, Any]) -> list[dict[str, Any]]:
+def state_rows(states: States, summary: Summary) -> list[dict[str, Any]]:
     """Return what the summary says of each state, and what its fixes and bouts do."""
     fixes, count = states.fixes, states.n_states
     starts = np.flatnonzero(fixes.changed | ~fixes.paths.joined)
@@ -43,7 +52,7 @@ def state_rows(states: States, summary: Mapping[str, Any]) -> list[dict[str, Any
             "share_sure": sure[state] / members[state] if members[state] else None,
         }
         for state, (name, said) in enumerate(
-            zip(fixes.names, summary.get("states") or [{}] * count, strict=True), start=1
+            zip(fixes.names, summary.get("states") or [StateRow()] * count, strict=True), start=1
         )
     ]
 
@@ -54,7 +63,7 @@ def bar_of(row: Row) -> Bar | str:
     return Bar(shares, row.get("share_rest", 0.0)) if row["seconds"] else ""
 
 
-def add_states(page: Page, fixes: StateFixes, rows: list[dict[str, Any]], summary: Mapping[str, Any]) -> None:
+def add_states(page: Page, fixes: StateFixes, rows: list[dict[str, Any]], summary: Summary) -> None:
     page.section(
         "States",
         "A state is a way of moving that lasts for a while. A bout is an unbroken run of one state."
@@ -162,9 +171,7 @@ def add_tracks(page: Page, states: States) -> None:
     )
 
 
-def add_diagnostics(
-    page: Page, fixes: StateFixes, rows: list[dict[str, Any]], summary: Mapping[str, Any]
-) -> None:
+def add_diagnostics(page: Page, fixes: StateFixes, rows: list[dict[str, Any]], summary: Summary) -> None:
     page.section("Diagnostics")
     lines = []
     if "status" in summary:
@@ -192,3 +199,35 @@ def add_diagnostics(
                 "of entropy than as separate behaviours."
             )
     page.add("list", lines=lines)
+
+
+def add_model(page: Page, names: Sequence[str], summary: Summary) -> None:
+    if "parameters" not in summary:
+        return
+    page.section("The model", summary.get("intervals", ""))
+    if distributions := summary["distributions"]:
+        caption = (
+            "What was observed, in grey, and what each state of the model accounts for. Zeros are left out."
+        )
+        page.figure("fitted", fitted_figure([Distribution(**each) for each in distributions], names), caption)
+    if curves := summary.get("long_run_curves"):
+        caption = "The share of time in each state if a covariate stayed at one value, and the others at their means."
+        page.figure("long_run_states", long_run_figure(curves, names), caption)
+        tests = [Column("Covariate", "covariate", text=True), Column("p", "p_value", ".2g")]
+        tested = [curve for curve in curves if curve["p_value"] is not None]
+        page.table("", "Tests that a covariate affects no transition.", tests, tested)
+    if checks := summary["residuals"]:
+        caption = "Pseudo-residuals. Under a true model the dots follow the line, and most bars stay within the band."
+        page.figure("residuals", residual_figure([ResidualCheck(**each) for each in checks]), caption)
+
+    def states(row: Row) -> str:
+        return " to ".join(names[state - 1] for state in (row["state"], row["to_state"]) if state)
+
+    columns = [
+        Column("Parameter", show=lambda row: row["parameter"].replace("_", " "), text=True),
+        Column("Of", "variable", text=True),
+        Column("State", show=states, text=True),
+        *(Column(key.capitalize(), key, ".4g") for key in ("estimate", "lower", "upper")),
+    ]
+    caption = "Parameters with 95% intervals, in metres, radians and seconds"
+    page.table("", caption, columns, summary["parameters"], folded=True)

@@ -17,7 +17,7 @@ from geoengine.maps.cells import CellSums
 from geoengine.maps.grid import Grid, OnDemand
 from geoengine.own_files import MARK
 from geoengine.parallel import blocks
-from geoengine.store.styles import RAMP_SAMPLE, save_difference_style, save_raster_style, state_colour
+from geoengine.store.styles import RAMP_SAMPLE, colours_of, save_difference_style, save_raster_style
 
 _TILE = 256
 _ONE_AT_A_TIME = threading.Lock()  # for large rasters
@@ -59,7 +59,7 @@ def write_state_maps(canvas: Canvas, sums: CellSums, names: Sequence[str], folde
     def support(_: int) -> tuple[str, Any]:
         return "tracks", np.fmax(canvas.cropped(sums.band(sums.tracks)), 0).astype(np.uint32)
 
-    colours = {state: state_colour(state) for state in range(1, count + 1)}
+    colours = dict(enumerate(colours_of(names), start=1))
     seconds = OnDemand(count, lambda k: (names[k], canvas.cropped(sums.band(sums.integrals[:, k]))))
     write_map(canvas, folder / "states.tif", OnDemand(count, lambda k: (names[k], means[k])), names)
     write_map(canvas, folder / "dominant_state.tif", OnDemand(1, likeliest), names, colours=colours)

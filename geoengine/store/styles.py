@@ -20,27 +20,22 @@ _VALUE_COLUMNS = ("fitted", "entropy")
 RAMP_SAMPLE = 20_000  # values that are enough to set the ends of a ramp
 _NEUTRAL = "#4d4d4d"
 _STATUS_COLOURS = {Status.USED: _NEUTRAL, Status.RESTING: "#44aa99", Status.AFTER_ARRIVAL: "#bbbbbb"}
-_REJECTED = "#cc6677"
+_REJECTED, _PROBABILITY = "#cc6677", "#7a32a0"
 
-# Okabe and Ito's colour-blind-safe set, cool to warm for the first three, then colours from Tol's muted set.
-_STATE_COLOURS = (
-    "#0072b2",
-    "#e69f00",
-    "#d55e00",
-    "#cc79a7",
-    "#009e73",
-    "#56b4e9",
-    "#f0e442",
-    "#332288",
-    "#882255",
-    "#000000",
-)
+# From dark blue to light amber, so that the order shows in lightness, with or without colour vision.
+_STATE_RAMP = np.array([[24, 38, 128], [122, 50, 160], [206, 72, 112], [240, 128, 56], [244, 190, 30]])
 
 ENTROPY_RAMP = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
 """Viridis, low to high."""
 
 DIFFERENCE_RAMP = ("#2166ac", "#f7f7f7", "#b2182b")
 """Less, the same, more."""
+
+
+class StateNames(tuple[str, ...]):
+    """The names of some states, with the colours that a user gave them."""
+
+    colours: tuple[str, ...] = ()
 
 
 class Drawable(Protocol):
@@ -52,6 +47,8 @@ class Drawable(Protocol):
     def geometry_type(self) -> str: ...
     @property
     def columns(self) -> Mapping[str, Any]: ...
+    @property
+    def settings(self) -> Mapping[str, Any]: ...
 
 
 def save_raster_style(
@@ -62,10 +59,10 @@ def save_raster_style(
     Given the names of `states`, the raster has a band for each, or else one band of their numbers.
     """
     if states and bands[0][1].dtype.kind != "f":
-        pipes = {(first := bands[0][0]): qml.palette(_state_classes(dict(enumerate(states, start=1))))}
+        pipes = {(first := bands[0][0]): qml.palette(_state_classes(states))}
     else:
         pipes = {
-            name: _band_style(number, name, band, unit, bool(states))
+            name: _band_style(number, name, band, unit, states)
             for number, (name, band) in enumerate(bands, start=1)
         }
         first = bands[-1 if states else 0][0]  # the last state is the most winding, and usually the rarest
@@ -88,7 +85,7 @@ def _save_pipes(raster: Path, pipes: Mapping[str, Element], first: str) -> None:
 
 def style_table(layers: Sequence[Drawable]) -> pa.Table:
     """Return the table `layer_styles`, from which QGIS takes the default style of each layer."""
-    names = _state_names(layers)
+    names = next((layer.settings["state_names"] for layer in layers if "state_names" in layer.settings), ())
     rows = [
         {
             "f_table_catalog": "",
@@ -110,14 +107,14 @@ def style_table(layers: Sequence[Drawable]) -> pa.Table:
     return pa.Table.from_pylist(rows).append_column("update_time", pa.nulls(len(rows), pa.timestamp("ms")))
 
 
-def _band_style(number: int, name: str, band: NDArray[Any], unit: str, is_state: bool) -> Element:
+def _band_style(number: int, name: str, band: NDArray[Any], unit: str, states: Sequence[str]) -> Element:
     low, high = _usual_range(band[np.isfinite(band)] if band.dtype.kind == "f" else band[band > 0])
     suffix = f" {unit}" if unit else ""
-    if is_state:
-        colours = [state_colour(number)] * 2
+    if states:
+        colours = [colours_of(states)[number - 1]] * 2
         return qml.ramp(number, 0.0, high if unit else 1.0, colours, suffix, fade=True)
-    if probability := re.search(r"\bp_state(\d+)$", name):
-        return qml.ramp(number, 0.0, 1.0, [state_colour(int(probability[1]))] * 2, "", fade=True)
+    if re.search(r"\bp_state(\d+)$", name):
+        return qml.ramp(number, 0.0, 1.0, [_PROBABILITY] * 2, "", fade=True)
     return qml.ramp(number, low, high, ENTROPY_RAMP, suffix)
 
 
@@ -134,13 +131,15 @@ def _usual_range(values: NDArray[Any]) -> tuple[float, float]:
     return round(float(low), digits), round(float(high), digits)
 
 
-def _renderer(layer: Drawable, names: Mapping[int, str]) -> Element:
+def _renderer(layer: Drawable, names: Sequence[str]) -> Element:
     # In a layer of fixes, what this step found stands before `segment`, and what it inherited after.
     found = {name: _arrow(layer.columns[name]) for name in takewhile("segment".__ne__, layer.columns)}
     for column in _STATE_COLUMNS:
         if column in found and pa.types.is_integer(found[column].type):
-            states = range(1, max(pc.max(found[column]).as_py() or 1, *names, 1) + 1)
-            classes = _state_classes({state: names.get(state, f"state {state}") for state in states})
+            count = pc.max(found[column]).as_py() or 1
+            classes = _state_classes(
+                names if len(names) >= count else [f"state {k + 1}" for k in range(count)]
+            )
             stateless = [(0, _NEUTRAL, "no state")] if pc.min(found[column]).as_py() == 0 else []
             return qml.categories(layer.geometry_type, column, [*classes, *stateless])
     for column in _VALUE_COLUMNS:
@@ -152,8 +151,8 @@ def _renderer(layer: Drawable, names: Mapping[int, str]) -> Element:
     return qml.single(layer.geometry_type, _NEUTRAL)
 
 
-def _state_classes(names: Mapping[int, str]) -> qml.Classes:
-    return [(state, state_colour(state), name) for state, name in names.items()]
+def _state_classes(names: Sequence[str]) -> qml.Classes:
+    return list(zip(range(1, len(names) + 1), colours_of(names), names, strict=True))
 
 
 def _value_classes(column: Any) -> qml.Classes:
@@ -167,19 +166,6 @@ def _value_classes(column: Any) -> qml.Classes:
     return list(zip(bounds, ENTROPY_RAMP, labels, strict=True))
 
 
-def _state_names(layers: Sequence[Drawable]) -> dict[int, str]:
-    """Return the names that the shortest layer with named states gives them."""
-    named = [layer.columns for layer in layers if {"state", "state_name"} <= layer.columns.keys()]
-    if not named:
-        return {}
-    columns = min(named, key=lambda columns: len(columns["state"]))
-    state, name = _arrow(columns["state"]), _arrow(columns["state_name"])
-    if not pa.types.is_integer(state.type):
-        return {}
-    numbers = pc.unique(state).drop_null().to_pylist()
-    return {number: str(name[pc.index(state, number).as_py()].as_py()) for number in numbers}
-
-
 def _timing(columns: Mapping[str, Any]) -> list[Element]:
     for fields in (("time",), ("start", "end")):
         if all(name in columns and pa.types.is_timestamp(_arrow(columns[name]).type) for name in fields):
@@ -191,10 +177,12 @@ def _arrow(values: Any) -> Any:
     return pa.array(values) if isinstance(values, np.ndarray) else values
 
 
-def state_colour(state: int) -> str:
-    """Return the colour of a state, numbered from 1.
+def colours_of(names: Sequence[str]) -> tuple[str, ...]:
+    """Return the colour of each of some states: the user's own, or else colours that show their order.
 
-    >>> state_colour(1)
-    '#0072b2'
+    >>> colours_of(["rest", "travel"])
+    ('#182680', '#f4be1e')
     """
-    return _STATE_COLOURS[(state - 1) % len(_STATE_COLOURS)]
+    places = np.linspace(0, len(_STATE_RAMP) - 1, len(names))
+    ramp = np.rint([np.interp(places, range(len(_STATE_RAMP)), channel) for channel in _STATE_RAMP.T])
+    return getattr(names, "colours", ()) or tuple(f"#{bytes(rgb).hex()}" for rgb in ramp.T.astype(np.uint8))

@@ -8,7 +8,7 @@ import pytest
 
 import geoengine
 from geoengine.own_files import is_own
-from geoengine.store.styles import save_raster_style, state_colour
+from geoengine.store.styles import colours_of, save_raster_style
 from geoengine.store.vectors import Layer, points, write_geopackage
 
 NAMES = ['<b>"flight" & [% 1+1 %]', "пошук\x07"]
@@ -27,7 +27,7 @@ def test_state_names_stay_text(tmp_path):
     save_raster_style(tmp_path / "a.tif", [("state", np.ones((2, 2), np.uint8))], states=NAMES)
     entries = ElementTree.parse(tmp_path / "a.qml").iter("paletteEntry")
     assert [(e.get("label"), e.get("color")) for e in entries] == [
-        (name, state_colour(state)) for state, name in enumerate(AS_TEXT, start=1)
+        (name, colour) for name, colour in zip(AS_TEXT, colours_of(NAMES), strict=True)
     ]
     style = layer_style(tmp_path, state=np.array([2, 1]), state_name=np.array(NAMES[::-1]))
     assert [category.get("label") for category in style.iter("category")] == AS_TEXT
@@ -64,3 +64,12 @@ def test_a_style_of_the_users_is_kept(tmp_path):
     with pytest.raises(geoengine.OutputError, match=r"map\.qml has been changed"):
         geoengine.rasterise(tracks, column="true_state", out=tmp_path / "map.tif")
     assert style.read_text() == "<qgis/>"
+
+
+@pytest.mark.parametrize("count", range(2, 6))
+@pytest.mark.parametrize("cones", [(0.2126, 0.7152, 0.0722), (0.11, 0.82, 0.07), (0.29, 0.66, 0.05)])
+def test_states_grow_lighter_in_order_with_or_without_colour_vision(count, cones):
+    """The weights give luminance to normal, protanopic and deuteranopic eyes, roughly."""
+    rgb = np.array([list(bytes.fromhex(colour[1:])) for colour in colours_of(range(count))]) / 255
+    lightness = 116 * (rgb**2.2 @ cones) ** (1 / 3) - 16
+    assert np.diff(lightness).min() > 10

@@ -12,7 +12,10 @@ from pyproj import Transformer
 
 import geoengine
 from geoengine.options import OPERATIONS, Kind, parse_options
-from geoengine.store.styles import ENTROPY_RAMP, state_colour
+from geoengine.store.styles import ENTROPY_RAMP
+from geoengine.options import OPERATIONS, Kind
+from geoengine.options.parsing import parse_options
+from geoengine.store.styles import ENTROPY_RAMP, colours_of
 from geoengine.tracks.tracks import Settings
 
 
@@ -177,7 +180,7 @@ def test_results_load_grouped_and_styled_in_place_of_earlier_ones(desktop, study
     assert {layer["group"] for layer in tree} == {"Analyse tracks (gulls)"}
     assert [layer["name"] for layer in tree if layer["visible"]] == ["Likeliest state"]
 
-    legend = [[f"state {state}", state_colour(state)] for state in (1, 2, 3)]
+    legend = [[f"state {state}", colours_of("abc")[state - 1]] for state in (1, 2, 3)]
     assert (
         layers["Fixes"]["legend"]
         == layers["Bouts"]["legend"]
@@ -206,8 +209,8 @@ def test_landscape_layers_and_every_result_of_them(desktop, sample_copy, tmp_pat
     results = {layer["name"]: layer for layer in tree if layer["group"]}
     assert {"Predicted behaviour", "Corridors", "States at roads", "States at woods"} <= results.keys()
     assert results["Predicted behaviour"]["opacity"] < 1
-    assert results["Corridors"]["legend"][0][1] not in map(state_colour, (1, 2))
-    named = [["<b>direct", state_colour(1)], ["round & round", state_colour(2)]]
+    assert results["Corridors"]["legend"][0][1] not in colours_of("ab")
+    named = [["<b>direct", colours_of("ab")[0]], ["round & round", colours_of("ab")[1]]]
     assert results["States at roads"]["legend"][:2] == results["Likeliest state"]["legend"] == named
     woods = pyogrio.read_dataframe(tmp_path / "overlay.gpkg", "features_woods")
     assert "simulated wood 3" not in set(woods["name"]) and len(woods) > 3
@@ -230,7 +233,7 @@ def test_headless_results_open_styled(desktop, study, tmp_path):
     opacities = [desktop("running.open_by_hand", path)["opacity"] for path in tmp_path.glob("*.tif")]
     assert opacities == [0.7] * 5
     changes = desktop("running.open_by_hand", f"{tmp_path}/analysis.gpkg|layername=transitions")
-    assert changes["legend"] == [["state 1", state_colour(1)], ["state 2", state_colour(2)]]
+    assert changes["legend"] == [["state 1", colours_of("ab")[0]], ["state 2", colours_of("ab")[1]]]
 
 
 def test_folder_of_logger_files_becomes_one_styled_layer(desktop, study, tmp_path):
@@ -242,7 +245,7 @@ def test_folder_of_logger_files_becomes_one_styled_layer(desktop, study, tmp_pat
     )
     assert layer["features"] == len(fixes)
     assert layer["legend"][0][0] == "used"
-    assert layer["legend"][0][1] not in map(state_colour, range(1, 11)), "it shows through the maps of states"
+    assert layer["legend"][0][1] not in colours_of("abcde"), "it shows through the maps of states"
 
 
 def test_batch_mode(desktop, study, tmp_path):

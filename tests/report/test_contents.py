@@ -17,9 +17,9 @@ from PIL import Image
 import geoengine
 from geoengine import Cancelled
 from geoengine.maps.grid import Grid
-from geoengine.report.drawing import as_image, house_style
-from geoengine.report.map_figures import Backdrop, likeliest_map, within_view
-from geoengine.store.styles import state_colour
+from geoengine.plot.drawing import as_image, house_style
+from geoengine.plot.maps import Backdrop, likeliest_map, within_view
+from geoengine.store.styles import colours_of
 from tests.made_up import flight, table
 
 SCRIPT, FORMULA, ESCAPE = "<script>alert(1)</script>", "=1+1", "../x"
@@ -155,8 +155,8 @@ def test_a_map_puts_each_state_where_it_is():
         return np.array(image.getpixel((across, image.height - up)))
 
     for place, colour in (
-        ((100, 300), state_colour(1)),
-        ((300, 300), state_colour(2)),
+        ((100, 300), colours_of("ab")[0]),
+        ((300, 300), colours_of("ab")[1]),
         ((300, 100), "#ffffff"),
     ):
         np.testing.assert_allclose(seen(*place), 51 + 0.8 * np.array(list(bytes.fromhex(colour[1:]))), atol=2)

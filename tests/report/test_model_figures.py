@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import geoengine
-from geoengine.report.drawing import as_image, house_style
-from geoengine.report.model_figures import fitted_figure, long_run_figure, residual_figure
+from geoengine.plot.drawing import as_image, house_style
+from geoengine.report.state_figures import fitted_figure, long_run_figure, residual_figure
 from tests.operations.test_state_models import WALKING, walkers
 
 NAMES = ["_resting", r"$\broken$"]

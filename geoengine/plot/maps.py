@@ -17,13 +17,12 @@ from matplotlib.patches import Patch
 from matplotlib.path import Path
 
 from geoengine.arrays import Floats
-from geoengine.association.patches import round_length
 from geoengine.landscape import Bounds, MapLayer, RasterLayer, VectorLayer, single_parts, span
 from geoengine.maps.cells import Band
-from geoengine.maps.grid import Grid, cover
-from geoengine.report.drawing import INK, chart, plain
-from geoengine.report.findings import metres
-from geoengine.store.styles import ENTROPY_RAMP, state_colour
+from geoengine.maps.grid import Grid, cover, round_length
+from geoengine.plot.drawing import INK, chart, plain
+from geoengine.store.styles import ENTROPY_RAMP, colours_of
+from geoengine.wording import metres
 
 # Muted, so that the states stand out. Words in a layer's name only choose its colour.
 _CUSTOMARY = {
@@ -117,7 +116,7 @@ def likeliest_map(
     backdrop: Backdrop, grid: Grid, bands: Sequence[Band], names: Sequence[str], corridors: Any = ()
 ) -> Figure:
     """Return the likeliest state in each cell, and the outlines of any corridors."""
-    colours, cells = _likeliest(bands)
+    colours, cells = _likeliest(bands, names)
     key: list[Any] = [
         Patch(color=colour, label=f" {plain(name, 20)}") for colour, name in zip(colours, names, strict=True)
     ]
@@ -128,14 +127,14 @@ def likeliest_map(
     return figure
 
 
-def group_map(backdrop: Backdrop, grid: Grid, bands: Sequence[Band]) -> Figure:
+def group_map(backdrop: Backdrop, grid: Grid, bands: Sequence[Band], names: Sequence[str]) -> Figure:
     """Return a small map of the likeliest state, with no legend."""
-    return _map(backdrop, grid, _likeliest(bands)[1], _SMALL, None)[0]
+    return _map(backdrop, grid, _likeliest(bands, names)[1], _SMALL, None)[0]
 
 
-def _likeliest(bands: Sequence[Band]) -> tuple[Floats, Floats]:
+def _likeliest(bands: Sequence[Band], names: Sequence[str]) -> tuple[Floats, Floats]:
     """Return the colour of each state, and of each cell."""
-    colours = to_rgba_array([state_colour(number) for number in range(1, len(bands) + 1)], _OPACITY)
+    colours = to_rgba_array(colours_of(names), _OPACITY)
     cells = colours[np.argmax(bands, axis=0)]
     cells[np.isnan(bands[0])] = 0
     return colours, cells
@@ -149,11 +148,11 @@ def value_map(backdrop: Backdrop, grid: Grid, band: Band, label: str) -> Figure:
     return _ramped_map(backdrop, grid, band, label, ramp, (low, high if high > low else low + 1), _WIDE)
 
 
-def state_map(backdrop: Backdrop, grid: Grid, band: Band, number: int, name: str) -> Figure:
+def state_map(backdrop: Backdrop, grid: Grid, band: Band, number: int, names: Sequence[str]) -> Figure:
     """Return a small map of one state's probability."""
-    ramp = LinearSegmentedColormap.from_list("state", ["#dcdcdc", state_colour(number)])
+    ramp = LinearSegmentedColormap.from_list("state", ["#dcdcdc", colours_of(names)[number - 1]])
     high = math.ceil(5 * np.percentile(np.append(band[np.isfinite(band)], 0.1), 95) - 1e-6) / 5 or 1
-    return _ramped_map(backdrop, grid, band, f"Probability of {name}", ramp, (0, high), _SMALL)
+    return _ramped_map(backdrop, grid, band, f"Probability of {names[number - 1]}", ramp, (0, high), _SMALL)
 
 
 def _ramped_map(
