@@ -26,4 +26,5 @@ MEASURES = {
     "straightness": Measure(
         "movement", "", "gaussian", "Distance gained over distance travelled.", windowed=True
     ),
+    "residence_time": Measure("residence", "s", "gamma", "The time spent in a circle around a fix."),
 }
