@@ -85,6 +85,10 @@ def test_the_name_of_a_measure_means_the_measure_everywhere(rows, tmp_path):
         mapped = geoengine.rasterise(rows, column=name, out=tmp_path / f"{name}.tif", **LOCAL)
         geoengine.drivers(rows, tmp_path / name, target=name, covariate="x", report=False, **LOCAL)
         with rasterio.open(tmp_path / f"{name}.tif") as raster:
-            means = fit.model.means[0, 0], np.nanmean(raster.read()), fixes_of(tmp_path / name / "drivers.gpkg").observed.mean()
+            means = (
+                fit.model.means[0, 0],
+                np.nanmean(raster.read()),
+                fixes_of(tmp_path / name / "drivers.gpkg").observed.mean(),
+            )
         assert [mean > 1000 for mean in means] == [is_own] * 3
         assert any("input_speed" in warning for warning in mapped.warnings) != is_own

@@ -134,7 +134,7 @@ def group_map(backdrop: Backdrop, grid: Grid, bands: Sequence[Band], names: Sequ
 
 def _likeliest(bands: Sequence[Band], names: Sequence[str]) -> tuple[Floats, Floats]:
     """Return the colour of each state, and of each cell."""
-    colours = to_rgba_array(colours_of(names), _OPACITY)
+    colours = to_rgba_array(list(colours_of(names)), _OPACITY)
     cells = colours[np.argmax(bands, axis=0)]
     cells[np.isnan(bands[0])] = 0
     return colours, cells

@@ -172,9 +172,8 @@ def _add_cleaning(page: Page, summary: Summary) -> None:
             f"Fixes recorded every {duration(recorded)} were thinned to {duration(summary['interval'])}."
         )
     if count := cleaning.get("arrivals"):
-        lines.append(
-            f"{counted(count, 'track')} reached a shared destination, to within {metres(cleaning['arrival_radius'] or 0)}."
-        )
+        radius = metres(cleaning["arrival_radius"] or 0)
+        lines.append(f"{counted(count, 'track')} reached a shared destination, to within {radius}.")
     page.add("list", lines=lines)
     skipped = [{"track": name, "reason": why} for name, why in summary.get("skipped_tracks", {}).items()]
     columns = [Column("Track", "track", text=True), Column("Why", "reason", text=True)]

@@ -15,9 +15,11 @@ NAMES = ['<b>"flight" & [% 1+1 %]', "пошук\x07"]
 AS_TEXT = ['<b>"flight" & [ % 1+1 %]', "пошук "]
 
 
-def layer_style(tmp_path, **columns):
+def layer_style(tmp_path, settings=(), **columns):
     xy = np.zeros((len(next(iter(columns.values()))), 2))
-    write_geopackage(tmp_path / "a.gpkg", None, [Layer("fixes", "Point", points(xy), columns)])
+    write_geopackage(
+        tmp_path / "a.gpkg", None, [Layer("fixes", "Point", points(xy), columns, dict(settings))]
+    )
     (style,) = pyogrio.read_arrow(tmp_path / "a.gpkg", "layer_styles")[1].to_pylist()
     assert (style["f_table_name"], style["useAsDefault"]) == ("fixes", True)
     return ElementTree.fromstring(style["styleQML"])
@@ -29,7 +31,7 @@ def test_state_names_stay_text(tmp_path):
     assert [(e.get("label"), e.get("color")) for e in entries] == [
         (name, colour) for name, colour in zip(AS_TEXT, colours_of(NAMES), strict=True)
     ]
-    style = layer_style(tmp_path, state=np.array([2, 1]), state_name=np.array(NAMES[::-1]))
+    style = layer_style(tmp_path, {"state_names": NAMES}, state=np.array([2, 1]))
     assert [category.get("label") for category in style.iter("category")] == AS_TEXT
 
 

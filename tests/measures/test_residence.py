@@ -32,7 +32,9 @@ def test_every_operation_takes_it_and_a_saved_model_keeps_its_radius(tmp_path):
     fixes = fit.to_geodataframe()
     assert (fixes.state != fixes.truth).mean() > 0.75  # the slow stay longest
 
-    geoengine.states(rows.query("track == 't0'"), tmp_path / "s.gpkg", model=fit.save(tmp_path / "m.json"), **LOCAL)
+    geoengine.states(
+        rows.query("track == 't0'"), tmp_path / "s.gpkg", model=fit.save(tmp_path / "m.json"), **LOCAL
+    )
     alone = geopandas.read_file(tmp_path / "s.gpkg", layer="fixes")
     np.testing.assert_allclose(alone.residence_time, fixes.residence_time[fixes.track == "t0"])
 

@@ -12,9 +12,6 @@ from pyproj import Transformer
 
 import geoengine
 from geoengine.options import OPERATIONS, Kind, parse_options
-from geoengine.store.styles import ENTROPY_RAMP
-from geoengine.options import OPERATIONS, Kind
-from geoengine.options.parsing import parse_options
 from geoengine.store.styles import ENTROPY_RAMP, colours_of
 from geoengine.tracks.tracks import Settings
 
