@@ -28,7 +28,7 @@ from geoengine.operations.overlay import read_study
 from geoengine.options import AssociationOptions
 from geoengine.progress import silent
 from geoengine.records import Identities
-from geoengine.simulation.study import Flight, simulate_study
+from geoengine.simulation.sample import Flight, simulate_study
 from geoengine.tracks.tracks import Units
 from geoengine.transforms import Transform
 

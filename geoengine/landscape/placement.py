@@ -9,8 +9,7 @@ from pyproj.transformer import AreaOfInterest
 from geoengine.arrays import Floats
 from geoengine.errors import InputError
 from geoengine.reading import declared_crs
-from geoengine.tracks.grids import longitude_range
-from geoengine.tracks.projection import Projection
+from geoengine.tracks.projection import Projection, longitude_range
 from geoengine.transforms import WGS84, Transform, choose_transform
 
 Bounds = tuple[float, float, float, float]

@@ -15,8 +15,7 @@ from geoengine.maps.paths import Paths
 from geoengine.maps.smoothing import smooth, smoothing_weights
 from geoengine.options import MappingOptions
 from geoengine.result import Result
-from geoengine.tracks.grids import longitude_range
-from geoengine.tracks.projection import Projection
+from geoengine.tracks.projection import Projection, longitude_range
 from geoengine.wording import counted
 
 _FEWEST_TO_JUDGE, _MOST_STRAYS, _MINOR_SHARE, _FEWEST_CELLS = 200, 5, 0.05, 20

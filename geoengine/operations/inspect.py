@@ -17,8 +17,8 @@ from geoengine.report.cleaning import cleaning_account
 from geoengine.report.summary import describe_choice
 from geoengine.result import Result
 from geoengine.tracks.fixes import time_order
-from geoengine.tracks.grids import longitude_range
 from geoengine.tracks.loading import place, tracks_of
+from geoengine.tracks.projection import longitude_range
 from geoengine.transforms import WGS84, choose_transform
 from geoengine.wording import counted, duration
 
