@@ -15,7 +15,7 @@ import geoengine
 from benchmarks.harness import real_data
 from geoengine.covariate import Covariate
 from geoengine.landscape import Shapes
-from geoengine.operations._driver_study import place_tie
+from geoengine.rbf import place_tie
 from geoengine.rbf.fitting import Observations, fit_observations
 from geoengine.simulation.sample import write_sample_study
 from tests.made_up_drivers import NOISES

@@ -17,15 +17,14 @@ import shapely
 import geoengine
 from benchmarks.harness import real_data
 from geoengine.association.features import FeatureKind, feature_kinds
+from geoengine.association.overlay import run_tests
 from geoengine.association.patches import choose_scales
 from geoengine.behaviour.states import StateFixes
 from geoengine.landscape import VectorLayer, open_layers
 from geoengine.landscape.placement import Placement
 from geoengine.maps.grid import bounds_of
 from geoengine.maps.paths import Paths
-from geoengine.operations._overlaying import run_tests
 from geoengine.operations.overlay import read_study
-from geoengine.options import AssociationOptions
 from geoengine.progress import silent
 from geoengine.records import Identities
 from geoengine.simulation.sample import Flight, simulate_study
@@ -49,8 +48,7 @@ def kinds_of(fixes: StateFixes, layers: dict[str, Any]) -> list[FeatureKind]:
 
 def found(fixes: StateFixes, kinds: list[FeatureKind], seed: int, permutations: int = 999) -> set[str]:
     """Return the layers with any association that stands out."""
-    options = AssociationOptions(permutations=permutations, seed=seed)
-    tests, _ = run_tests(fixes, kinds, choose_scales(fixes), options, silent)
+    tests, _ = run_tests(fixes, kinds, choose_scales(fixes), permutations, seed, silent)
     return {test["layer"] for test in tests if test["significant"]}
 
 

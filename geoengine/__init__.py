@@ -17,11 +17,13 @@ _MODULE_OF = {
     "Result": "result",
     "Tracks": "tracks.tracks",
     "BehaviourFit": "behaviour.fit",
+    "Overlay": "association.overlay",
+    "DriverFit": "association.drivers",
     "track_entropy": "measures.entropy",
     "fit_states": "hmm",
     "fit_drivers": "rbf",
     "fit_series": "rbf",
-    "load_drivers": "operations._driver_models",
+    "load_drivers": "association.predictions",
 }
 
 __all__ = ["AnalysisError", "Cancelled", "GeoengineError", "InputError", "OptionError", "OutputError"]

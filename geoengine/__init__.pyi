@@ -21,20 +21,23 @@ from geoengine.errors import OutputError as OutputError
 from geoengine.result import Result as Result
 from geoengine.tracks.tracks import Tracks as Tracks
 from geoengine.behaviour.fit import BehaviourFit as BehaviourFit
+from geoengine.association.overlay import Overlay as Overlay
+from geoengine.association.drivers import DriverFit as DriverFit
 from geoengine.measures.entropy import track_entropy as track_entropy
 from geoengine.hmm.fitting import fit_states as fit_states
 from geoengine.rbf.fitting import fit_drivers as fit_drivers
 from geoengine.rbf.fitting import fit_series as fit_series
-from geoengine.operations._driver_models import load_drivers as load_drivers
+from geoengine.association.predictions import load_drivers as load_drivers
 
 _Path: TypeAlias = str | PathLike[str]
 _Layer: TypeAlias = _Path | GeoDataFrame | DatasetReader
 
 __version__: str
-__all__ = ['AnalysisError', 'BehaviourFit', 'Cancelled', 'GeoengineError', 'InputError', 'OptionError',
-    'OutputError', 'Result', 'Tracks', 'analyse', 'batch', 'covariates', 'drivers', 'entropy',
-    'fit_behaviour', 'fit_drivers', 'fit_series', 'fit_states', 'inspect', 'load_drivers', 'overlay',
-    'prepare', 'rasterise', 'read_tracks', 'sample', 'simulate', 'states', 'track_entropy']
+__all__ = ['AnalysisError', 'BehaviourFit', 'Cancelled', 'DriverFit', 'GeoengineError', 'InputError',
+    'OptionError', 'OutputError', 'Overlay', 'Result', 'Tracks', 'analyse', 'associate', 'batch',
+    'covariates', 'drivers', 'entropy', 'find_drivers', 'fit_behaviour', 'fit_drivers', 'fit_series',
+    'fit_states', 'inspect', 'load_drivers', 'overlay', 'prepare', 'rasterise', 'read_tracks', 'sample',
+    'simulate', 'states', 'track_entropy']
 
 def analyse(
     tracks: _Path | DataFrame | Any | Tracks | Iterable[_Path | DataFrame | Any | Tracks],
@@ -122,10 +125,10 @@ def analyse(
         Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
         moved. Chosen from the data if not given. For a file without times, the time between its rows.
     observe
-        What tells the states apart: any of entropy, step, speed, turn, turning, heading, straightness and
-        your own columns. By default it is entropy where most fixes are seconds apart, and otherwise step
-        lengths and turning angles. A distribution may follow a colon: gaussian, gamma, log-normal, von-
-        mises or wrapped-cauchy.
+        What tells the states apart: any of entropy, step, speed, turn, turning, heading, straightness,
+        residence_time and your own columns. By default it is entropy where most fixes are seconds apart,
+        and otherwise step lengths and turning angles. A distribution may follow a colon: gaussian, gamma,
+        log-normal, von-mises or wrapped-cauchy.
     states
         How many behavioural states to fit. With 'auto' the evidence decides.
     state_names
@@ -700,10 +703,10 @@ def states(
         Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
         moved. Chosen from the data if not given. For a file without times, the time between its rows.
     observe
-        What tells the states apart: any of entropy, step, speed, turn, turning, heading, straightness and
-        your own columns. By default it is entropy where most fixes are seconds apart, and otherwise step
-        lengths and turning angles. A distribution may follow a colon: gaussian, gamma, log-normal, von-
-        mises or wrapped-cauchy.
+        What tells the states apart: any of entropy, step, speed, turn, turning, heading, straightness,
+        residence_time and your own columns. By default it is entropy where most fixes are seconds apart,
+        and otherwise step lengths and turning angles. A distribution may follow a colon: gaussian, gamma,
+        log-normal, von-mises or wrapped-cauchy.
     states
         How many behavioural states to fit. With 'auto' the evidence decides.
     state_names
@@ -1145,7 +1148,7 @@ def drivers(
     smoothing: float | None = None,
     extent: Sequence[float] | str | None = None,
     seed: int | None = 0,
-    model: _Path | None = None,
+    model: _Path | DriverFit | None = None,
     overwrite: bool | None = False,
     report: bool | None = True,
     home: Sequence[float] | str | None = None,
@@ -1254,10 +1257,10 @@ def drivers(
     neighbour_radius
         The distance within which neighbours are counted. By default about three times that to the nearest.
     observe
-        What tells the states apart: any of entropy, step, speed, turn, turning, heading, straightness and
-        your own columns. By default it is entropy where most fixes are seconds apart, and otherwise step
-        lengths and turning angles. A distribution may follow a colon: gaussian, gamma, log-normal, von-
-        mises or wrapped-cauchy.
+        What tells the states apart: any of entropy, step, speed, turn, turning, heading, straightness,
+        residence_time and your own columns. By default it is entropy where most fixes are seconds apart,
+        and otherwise step lengths and turning angles. A distribution may follow a colon: gaussian, gamma,
+        log-normal, von-mises or wrapped-cauchy.
     states
         How many behavioural states to fit. With 'auto' the evidence decides.
     state_names
@@ -1310,7 +1313,7 @@ def drivers(
     """
 
 def overlay(
-    analysis: _Path,
+    analysis: _Path | BehaviourFit,
     out: _Path,
     *,
     landscape: _Layer | Mapping[str, _Layer] | Iterable[_Layer | Mapping[str, _Layer]] | None = (),
@@ -1690,10 +1693,10 @@ def fit_behaviour(
     landscape
         A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
     observe
-        What tells the states apart: any of entropy, step, speed, turn, turning, heading, straightness and
-        your own columns. By default it is entropy where most fixes are seconds apart, and otherwise step
-        lengths and turning angles. A distribution may follow a colon: gaussian, gamma, log-normal, von-
-        mises or wrapped-cauchy.
+        What tells the states apart: any of entropy, step, speed, turn, turning, heading, straightness,
+        residence_time and your own columns. By default it is entropy where most fixes are seconds apart,
+        and otherwise step lengths and turning angles. A distribution may follow a colon: gaussian, gamma,
+        log-normal, von-mises or wrapped-cauchy.
     states
         How many behavioural states to fit. With 'auto' the evidence decides.
     state_names
@@ -1807,4 +1810,267 @@ def fit_behaviour(
     >>> geoengine.sample("sample")
     >>> fit = geoengine.fit_behaviour("sample/flights.csv.gz", states=3)
     >>> budgets = fit.time_budgets
+    """
+
+def associate(
+    analysis: _Path | BehaviourFit,
+    landscape: _Layer | Mapping[str, _Layer] | Iterable[_Layer | Mapping[str, _Layer]] | None = (),
+    *,
+    class_field: str | Iterable[str] | None = (),
+    categorical: str | Iterable[str] | None = (),
+    continuous: str | Iterable[str] | None = (),
+    elevation: str | Iterable[str] | None = (),
+    complete_layers: bool | None = False,
+    near: float | None = None,
+    permutations: int | None = 999,
+    corridor_tracks: int | None = None,
+    seed: int | None = 0,
+    progress: Progress = ...,
+) -> Overlay:
+    r"""Test whether the states of a fit go with landscape features, and find corridors.
+
+    Layers are paths, GeoDataFrames or open rasters, alone, in a list or in a dict by name. The result
+    has the `table` of tests, and `to_geodataframe()`, `plot()` and `save()`. Its `warnings` say what to
+    weigh.
+
+    Parameters
+    ----------
+    analysis
+        The results folder of analyse, or the GeoPackage from states. Or a raster such as states.tif, for
+        plain statistics in each polygon.
+    landscape
+        A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
+    class_field
+        Also test each class of this field, such as each type of road. Write LAYER:FIELD for one layer only.
+    categorical
+        Rasters or columns whose numbers are classes, such as land cover. Judged from the values if not
+        given.
+    continuous
+        Rasters that hold a quantity, although they have only a few whole numbers.
+    elevation
+        Rasters that hold heights, and so have a slope. Found by name (elevation, DEM, SRTM...) if not
+        given.
+    complete_layers
+        Trust vector layers beyond their own extent, as for the turbines of one wind farm. Otherwise fixes
+        out there get missing values.
+    near
+        How close to a feature a fix must be to count as near it. By default about half the length of path
+        that one fix's state rests on.
+    permutations
+        How many times the landscape is shifted and turned at random, to see what chance can do.
+    corridor_tracks
+        How many tracks must cross a cell in the direct state. By default 2% of the tracks, at least 3, and
+        more than the animals in the largest group or herd.
+    seed
+        The same input, options and seed always give the same result.
+    progress
+        Called with the name of a stage and the share of it that is done. It may raise Cancelled.
+
+    Returns
+    -------
+    Overlay
+
+    Examples
+    --------
+    >>> import geoengine
+    >>> geoengine.sample("sample")
+    >>> fit = geoengine.fit_behaviour("sample/flights.csv.gz", states=3)
+    >>> tests = geoengine.associate(fit, {"woods": "sample/landscape.gpkg:woods"}).table
+    """
+
+def find_drivers(
+    tracks: _Path | DataFrame | Any | Tracks | Iterable[_Path | DataFrame | Any | Tracks],
+    landscape: _Layer | Mapping[str, _Layer] | Iterable[_Layer | Mapping[str, _Layer]] | None = (),
+    *,
+    observe: str | Iterable[str] | None = ('auto',),
+    states: int | Literal['auto'] | None = 'auto',
+    state_names: str | Iterable[str] | None = (),
+    transition_covariate: str | Iterable[str] | None = (),
+    target: str | None = 'entropy',
+    track: str | int | Iterable[str | int] | None = (),
+    animal: str | int | None = None,
+    group: str | int | None = None,
+    time: str | int | Iterable[str | int] | None = (),
+    x: str | int | None = None,
+    y: str | int | None = None,
+    altitude: str | int | None = None,
+    date_order: Literal['auto', 'dmy', 'mdy', 'ymd'] | None = 'auto',
+    time_unit: Literal['auto', 's', 'ms', 'min', 'h', 'd', 'hhmm', 'excel'] | None = 'auto',
+    timezone: str | None = None,
+    input_crs: str | int | CRS | None = None,
+    crs: str | int | CRS | None = None,
+    interval: float | str | timedelta | None = None,
+    max_dop: float | None = None,
+    deployments: _Path | None = None,
+    find_undeployed: bool | None = True,
+    max_speed: float | None = None,
+    max_gap: float | str | timedelta | None = None,
+    rest_radius: float | None = None,
+    window: int | None = 30,
+    dimension: int | None = 5,
+    lag: int | None = 1,
+    scaling: Literal['isotropic', 'per-column'] | None = 'isotropic',
+    use_altitude: bool | None = False,
+    categorical: str | Iterable[str] | None = (),
+    continuous: str | Iterable[str] | None = (),
+    elevation: str | Iterable[str] | None = (),
+    complete_layers: bool | None = False,
+    radius: float | None = None,
+    weather: _Path | None = None,
+    neighbours: int | None = None,
+    species: str | int | None = None,
+    neighbour_radius: float | None = None,
+    per_track: bool | None = False,
+    model: _Path | BehaviourFit | None = None,
+    focal: str | None = None,
+    covariate: str | Iterable[str] | None = (),
+    exclude: str | Iterable[str] | None = (),
+    max_terms: int | None = 40,
+    seed: int | None = 0,
+    home: Sequence[float] | str | None = None,
+    trim: bool | None = True,
+    progress: Progress = ...,
+) -> DriverFit:
+    r"""Find what in the landscape, and which other animals, go with a behaviour.
+
+    Takes tracks or a fit, and layers as `associate` does. The result has the `table` of importance and
+    the `curves`, and `to_geodataframe()`, `plot()` and `save()`. Its `warnings` say what to weigh.
+
+    Parameters
+    ----------
+    tracks
+        GPS fixes: files, folders or patterns.
+    landscape
+        A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
+    observe
+        What tells the states apart: any of entropy, step, speed, turn, turning, heading, straightness,
+        residence_time and your own columns. By default it is entropy where most fixes are seconds apart,
+        and otherwise step lengths and turning angles. A distribution may follow a colon: gaussian, gamma,
+        log-normal, von-mises or wrapped-cauchy.
+    states
+        How many behavioural states to fit. With 'auto' the evidence decides.
+    state_names
+        Names for layers, bands and legends, such as resting,travelling: from the lowest entropy or shortest
+        step up. They also set the number of states.
+    transition_covariate
+        What the transition probabilities, the chances of changing state, depend on: time_of_day, columns,
+        landscape layers, or any other covariate that the covariates tool measures.
+    target
+        entropy, speed, turning, a state's probability such as p_state2, or any numeric column; approach,
+        how fast the gap to the nearest neighbour closes, or speed_toward, the animal's own part in that.
+        With `species`, also approach_NAME and speed_toward_NAME.
+    track
+        The column, or columns, that tell one track from another. Found by name if not given.
+    animal
+        The column that names the animal, or 'file' or 'folder' for their names. Found by name if not given;
+        failing that, each track is an animal.
+    group
+        The column that names animals tracked together.
+    time
+        The column with the time of each fix, or a date column and a time column, or the parts from year to
+        second. Found if not given. 'none' ignores the times, and takes the rows to be one interval apart.
+    x
+        The column of longitudes or eastings, by name or by number from 1. Found by name if not given.
+    y
+        The column of latitudes or northings, by name or by number from 1. Found by name if not given.
+    altitude
+        The column of altitudes. Found by name if not given.
+    date_order
+        How to read a date such as 03/04/2021. 'auto' settles it from the whole column, or says that it
+        cannot.
+    time_unit
+        What a time that is a plain number counts. 'excel' is a spreadsheet's day number.
+    timezone
+        The zone of times that do not state their own, such as Europe/London or +02:00. They are converted
+        to UTC. Without it they stay as written.
+    input_crs
+        The coordinate system of the input, such as EPSG:32630, or 'local' for plain metres.
+    crs
+        The projected coordinate system of the results, in metres. By default the national grid.
+    interval
+        Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
+        moved. Chosen from the data if not given. For a file without times, the time between its rows.
+    max_dop
+        Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
+    deployments
+        A CSV file or workbook with the columns animal, start and end. An animal's fixes outside its periods
+        are set aside, and those within them are taken as deployed. Judged from the tracks if not given.
+    find_undeployed
+        Whether to find and set aside fixes before deployment, in transport, and after death or loss of the
+        tag.
+    max_speed
+        Faster steps, in metres a second, are position errors. Judged from the data if not given.
+    max_gap
+        A longer silence of the tag is not taken as a step. By default that is about six of the usual
+        intervals, or of those of a slower schedule.
+    rest_radius
+        An animal is at rest while the fixes of a window spread less than this (root mean square). Judged
+        from the position noise if not given.
+    window
+        The number of fixes over which entropy and rest are judged.
+    dimension
+        The number of delayed copies of the path that each window compares.
+    lag
+        The delay between those copies.
+    scaling
+        'isotropic' gives the same entropy on every heading. 'per-column' reproduces Roberts et al. (2004),
+        and is inflated where tracks run along a grid axis.
+    use_altitude
+        Measure entropy in three dimensions. GPS altitude is much noisier than position.
+    categorical
+        Rasters or columns whose numbers are classes, such as land cover. Judged from the values if not
+        given.
+    continuous
+        Rasters that hold a quantity, although they have only a few whole numbers.
+    elevation
+        Rasters that hold heights, and so have a slope. Found by name (elevation, DEM, SRTM...) if not
+        given.
+    complete_layers
+        Trust vector layers beyond their own extent, as for the turbines of one wind farm. Otherwise fixes
+        out there get missing values.
+    radius
+        The distance around each fix within which lines, polygons and points are added up. By default 300 m,
+        or a size that suits a much smaller or larger study.
+    weather
+        A CSV file with a column of times, whose other columns are matched to the fixes.
+    neighbours
+        How many of the nearest other animals to measure; 0 for none. By default 1, if the animals were
+        tracked together.
+    species
+        The column with each animal's species, sex or role. The nearest neighbour of each is then measured.
+    neighbour_radius
+        The distance within which neighbours are counted. By default about three times that to the nearest.
+    per_track
+        Fit each track on its own, with states matched across tracks, instead of one model for all.
+    model
+        Apply the model.json of an earlier run instead of fitting a new one.
+    focal
+        Explain the behaviour of this value of the species column only. The others still count as
+        neighbours.
+    covariate
+        Columns of the tracks to offer as drivers too, or optional covariates such as home_bearing.
+    exclude
+        Covariates or layers not to offer as drivers. A * stands for any text, as in *_cover.
+    max_terms
+        The most terms that the driver model may have. The evidence decides how many it keeps.
+    seed
+        The same input, options and seed always give the same result.
+    home
+        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
+        not given.
+    trim
+        Whether to set aside the fixes that follow arrival at a shared destination.
+    progress
+        Called with the name of a stage and the share of it that is done. It may raise Cancelled.
+
+    Returns
+    -------
+    DriverFit
+
+    Examples
+    --------
+    >>> import geoengine
+    >>> geoengine.sample("sample")
+    >>> found = geoengine.find_drivers("sample/flights.csv.gz", "sample/landscape.gpkg")
+    >>> importance = found.table
     """

@@ -73,3 +73,20 @@ def nearest_flagged(flags: Flags, run: Integers, reach: int) -> Integers:
         distance = np.where(run[beside] == run[others], np.abs(beside - others), reach + 1)
         nearest[others] = np.where(distance.min(axis=0) > reach, -1, distance.argmin(axis=0).choose(beside))
     return nearest
+
+
+def hilbert_positions(xy: Floats) -> Integers:
+    """Return how far along a Hilbert curve each point lies. What is close on the curve is close on the ground.
+
+    >>> hilbert_positions(np.array([[0.0, 0], [1, 0], [1, 1], [0, 1]])).argsort().tolist()
+    [0, 3, 2, 1]
+    """
+    xy = xy - xy.min(axis=0)
+    x, y = (xy * (65535 / max(xy.max(), 1e-9))).astype(np.int64).T
+    position = np.zeros(len(xy), dtype=np.int64)
+    for bit in range(15, -1, -1):
+        right, up = (x >> bit) & 1, (y >> bit) & 1
+        position = 4 * position + ((3 * right) ^ up)
+        flip = -(right & (1 - up))
+        x, y = np.where(up, x, y ^ flip), np.where(up, y, x ^ flip)
+    return position

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import geoengine
+from geoengine.association.predictions import SavedDrivers
 from geoengine.hmm import StateModel, TrackModels, fit_each
-from geoengine.operations._driver_models import SavedDrivers
 from geoengine.options import FUNCTIONS, OPERATIONS, Kind, Operation, Option, as_keyword, respell
 from geoengine.rbf import DriverModel, SeriesModel
 from geoengine.result import Result
@@ -74,6 +74,8 @@ _TYPES = {
 _MEMBERS: dict[type, str] = {
     Result: "",
     geoengine.Tracks: "from_geodataframe to_geodataframe track animal segment where numbers",
+    geoengine.Overlay: "table time_by_zone by_distance to_geodataframe plot save",
+    geoengine.DriverFit: "table curves predict to_geodataframe plot save",
     StateModel: "n_states families means sds initial transition probabilities viterbi decode residuals "
     "long_run_shares uncertainty parameters simulate to_dict from_dict",
     TrackModels: "decode",

@@ -202,6 +202,10 @@ def feature_layer(
     return with_statistics(layer, columns, taken)
 
 
+def feature_layer_name(name: str) -> str:
+    return "features_" + re.sub(r"\W+", "_", name).strip("_")
+
+
 def with_statistics(layer: VectorLayer, statistics: Mapping[str, Any], taken: Collection[str]) -> Layer:
     """Return the features with these columns and then their own, under a name that is not taken."""
     columns = dict(statistics)
@@ -210,7 +214,7 @@ def with_statistics(layer: VectorLayer, statistics: Mapping[str, Any], taken: Co
         while name.lower() in (*RESERVED_COLUMNS, *map(str.lower, columns)):
             name = f"input_{name}"
         columns[name] = column
-    name = "features_" + re.sub(r"\W+", "_", layer.name).strip("_")
+    name = feature_layer_name(layer.name)
     while name.lower() in map(str.lower, taken):
         name += "_"
     geometries = shapely.force_2d(layer.geometries)

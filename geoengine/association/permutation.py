@@ -243,7 +243,7 @@ class Associations:
     agreeing: Integers  # of those, the ones whose own effect has the same sign
 
 
-def associate(
+def permutation_test(
     patches: Patches, kinds: Sequence[Zones], permutations: int, seed: int, progress: Progress = silent
 ) -> Associations:
     """Test every kind of feature against the same displacements."""

@@ -15,8 +15,8 @@ import numpy as np
 
 from geoengine.arrays import Floats
 from geoengine.behaviour.observations import Observations
-from geoengine.behaviour.saved import Encoding, terms_of
-from geoengine.covariate import Covariate
+from geoengine.behaviour.saved import is_clock, terms_of
+from geoengine.covariate import Covariate, Encoding
 from geoengine.errors import AnalysisError, InputError
 from geoengine.hmm import (
     StateModel,
@@ -27,15 +27,14 @@ from geoengine.hmm import (
     long_run_shares,
     shares_through_cycle,
 )
-from geoengine.landscape import MapLayer
-from geoengine.landscape.surroundings import Surroundings, column_covariate, open_landscape
+from geoengine.landscape import Covariates, MapLayer, column_covariate, is_called, open_landscape
 from geoengine.maps.grid import Grid, OnDemand, bounds_of
 from geoengine.measures import column_name
 from geoengine.options import CovariateOptions
 from geoengine.options.measures import MEASURES
 from geoengine.parallel import blocks
 from geoengine.progress import Progress, silent
-from geoengine.reading import names_a_file, split_layer
+from geoengine.reading import names_a_file
 from geoengine.wording import listed
 
 _MOST_LEVELS = 20
@@ -47,7 +46,7 @@ class TransitionCovariates:
 
     encodings: tuple[Encoding, ...]
     table: Floats
-    surroundings: Surroundings
+    available: Covariates
     missing: dict[str, float]  # the share of the steps at which each lacks a value
 
     def effects(self, model: StateModel) -> "Effects":
@@ -64,9 +63,10 @@ def measure_covariates(
 ) -> TransitionCovariates:
     """Measure the covariates asked for, or those of a saved model. `layers` may be open already."""
     tracks, rows, columns = observations.tracks, observations.rows, observations.tracks.columns.column_names
+    asked = asked if all(isinstance(name, str) for name in asked) else ()  # layers in memory stand for all
     files = [name for name in asked if names_a_file(name) and name not in columns]
     if files or not layers:
-        landscape = replace(options, landscape=tuple(dict.fromkeys([*options.landscape, *files])))
+        landscape = replace(options, landscape=(*options.landscape, *files))
         layers = (
             open_landscape(landscape, tracks.projection, bounds_of(tracks.xy), progress)
             if landscape.landscape
@@ -75,26 +75,27 @@ def measure_covariates(
     names = [each.name for each in saved] or list(asked)
     of_neighbours = any(name.startswith("neighbour") and name not in columns for name in names)
     options = replace(options, neighbours=(options.neighbours or 1) if of_neighbours else 0)
-    surroundings = Surroundings.of(tracks, layers, options, progress)
+    available = Covariates.of(tracks, layers, options, progress)
     names = list(
         dict.fromkeys(
-            found
-            for name in names or [layer.name for layer in layers]
-            for found in _resolve(name, surroundings)
+            found for name in names or [layer.name for layer in layers] for found in _resolve(name, available)
         )
     )
-    on_offer = {each.name for each in (*surroundings.of_layers, *surroundings.others)}
-    measured = {each.name: each for each in surroundings.at_fixes(rows, set(names).__contains__, progress)}
+    measured = {each.name: each for each in available.at_fixes(rows, set(names).__contains__, progress)}
     covariates = [
         measured[name]
-        if name in on_offer
+        if name in measured
         else column_covariate(tracks, name, name in options.categorical or _has_levels(name, saved)).take(
             rows
         )
         for name in names
     ]
-    encodings = tuple(saved) or tuple(_encoding(each, each.name not in on_offer) for each in covariates)
-    tables = [encoding.encode(each) for encoding, each in zip(encodings, covariates, strict=True)]
+    encodings = tuple(saved) or tuple(map(_encoding, covariates))
+    for encoding, each in zip(encodings, covariates, strict=True):
+        if (encoding.levels is None) != (each.levels is None):
+            kind, flag = ("classes", "--categorical") if encoding.levels else ("a quantity", "--continuous")
+            raise InputError(f"The model takes {each.name!r} as {kind}, but here it is not. See {flag}.")
+    tables = [encoding.table(each) for encoding, each in zip(encodings, covariates, strict=True)]
     missing = {each.name: _share_missing(each, table) for each, table in zip(encodings, tables, strict=True)}
     table = np.hstack(tables)
     if not saved:
@@ -102,25 +103,20 @@ def measure_covariates(
         for term, values in zip(terms, table.T, strict=True):
             check_varies(values, term)
         check_independent(table, terms)
-    return TransitionCovariates(encodings, table, surroundings, missing)
+    return TransitionCovariates(encodings, table, available, missing)
 
 
 def _has_levels(name: str, saved: Sequence[Encoding]) -> bool:
     return any(each.name == name and each.levels for each in saved)
 
 
-def _resolve(name: str, surroundings: Surroundings) -> list[str]:
+def _resolve(name: str, available: Covariates) -> list[str]:
     """Return the covariates that a name stands for. A layer stands for its value, or the distance to it."""
-    on_offer = [each.name for each in (*surroundings.of_layers, *surroundings.others)]
-    columns = surroundings.tracks.columns.column_names
-    if name in on_offer or name in MEASURES or column_name(surroundings.tracks, name) in columns:
+    on_offer = available.names
+    columns = available.tracks.columns.column_names
+    if name in on_offer or name in MEASURES or column_name(available.tracks, name) in columns:
         return [name]
-    path, part = split_layer(name)
-    layers = [
-        layer.name
-        for layer in surroundings.layers
-        if name == layer.name or (layer.path.resolve() == path.resolve() and part in ("", layer.name))
-    ]
+    layers = [layer.name for layer in available.layers if is_called(layer, name)]
     if not layers:
         raise InputError(
             f"The covariate {name!r} is not a column, a layer of --landscape or a file. "
@@ -129,25 +125,21 @@ def _resolve(name: str, surroundings: Surroundings) -> list[str]:
     return [layer if layer in on_offer else f"{layer}_distance" for layer in layers]
 
 
-def _encoding(covariate: Covariate, is_column: bool) -> Encoding:
+def _encoding(covariate: Covariate) -> Encoding:
     if np.isinf(covariate.values).any():
         raise InputError(f"The covariate {covariate.name!r} has an infinite value. Leave such cells empty.")
-    levels = None
-    if covariate.levels is not None:
-        levels = tuple(
-            covariate.levels[int(code)] for code in np.unique(covariate.values) if not np.isnan(code)
+    encoding = Encoding.of(covariate, reference=True)
+    if len(levels := encoding.levels or ()) == 1:
+        raise AnalysisError(
+            f"The covariate {covariate.name!r} is {levels[0]} at every fix, so it can explain nothing."
         )
-        if len(levels) == 1:
-            raise AnalysisError(
-                f"The covariate {covariate.name!r} is {levels[0]} at every fix, so it can explain nothing."
-            )
-        if len(levels) > _MOST_LEVELS:
-            raise AnalysisError(
-                f"The covariate {covariate.name!r} has {len(levels):,} classes, and the limit is "
-                f"{_MOST_LEVELS}. Merge some."
-            )
+    if len(levels) > _MOST_LEVELS:
+        raise AnalysisError(
+            f"The covariate {covariate.name!r} has {len(levels):,} classes, and the limit is "
+            f"{_MOST_LEVELS}. Merge some."
+        )
     check_varies(covariate.values, f"The covariate {covariate.name!r}")
-    return Encoding(covariate.name, covariate.unit, levels, covariate.period, is_column)
+    return encoding
 
 
 def _share_missing(encoding: Encoding, table: Floats) -> float:
@@ -177,9 +169,9 @@ class Effects:
         for encoding in self.covariates.encodings:
             terms, values = self._terms(encoding), self._range(encoding)
             table = np.full((len(values), self.model.n_covariates), np.nan)
-            table[:, terms] = encoding.encode(Covariate(encoding.name, values, levels=encoding.levels))
+            table[:, terms] = encoding.encode(values).T
             quantity = (
-                partial(self._by_phase, table[:1]) if encoding.is_clock else partial(self._shares, table)
+                partial(self._by_phase, table[:1]) if is_clock(encoding) else partial(self._shares, table)
             )
             shares = interval_of(self.model.hmm, uncertainty, quantity, "probability")
             curve = {
@@ -197,12 +189,8 @@ class Effects:
 
     def on_map(self, grid: Grid, progress: Progress) -> Sequence[Any] | None:
         """Return a band of long-run shares for each state, or None if no covariate belongs to a place."""
-        surroundings, logit = self.covariates.surroundings, self._logit
-        mapped = {
-            each.name: each
-            for each in self.covariates.encodings
-            if each.name in surroundings.of_places and not each.column
-        }
+        available, logit = self.covariates.available, self._logit
+        mapped = {each.name: each for each in self.covariates.encodings if each.name in available.of_places}
         if not mapped:
             return None
         margin = _BEYOND_RANGE * (logit.highest - logit.lowest)
@@ -211,8 +199,8 @@ class Effects:
             progress("Mapping long-run states", rows.start / grid.rows)
             strip = replace(grid, north=grid.north - rows.start * grid.cell_size, rows=rows.stop - rows.start)
             table = np.tile(logit.centre, (strip.rows * strip.columns, 1))
-            for found in surroundings.at_places(strip.centres(), mapped.keys(), silent):
-                table[:, self._terms(mapped[found.name])] = mapped[found.name].encode(found)
+            for found in available.at_places(strip.centres(), mapped.keys(), silent):
+                table[:, self._terms(mapped[found.name])] = mapped[found.name].table(found)
             known = ((table >= logit.lowest - margin) & (table <= logit.highest + margin)).all(axis=1)
             starts.append((rows, spilled.tell()))
             spilled.write(
@@ -239,7 +227,7 @@ class Effects:
     def _range(self, encoding: Encoding) -> Floats:
         if encoding.levels:
             return np.arange(len(encoding.levels), dtype=float)
-        if encoding.is_clock:
+        if is_clock(encoding):
             return self._day[0]
         first = self._terms(encoding)[0]
         low, high = (
@@ -252,20 +240,20 @@ class Effects:
     @cached_property
     def _day(self) -> tuple[Floats, int]:
         """Some hours of the day at which fixes were taken, and the number of steps from one to the next."""
-        tracks = self.covariates.surroundings.tracks
+        tracks = self.covariates.available.tracks
         steps = max(round(86_400 / tracks.interval), 1)
         phases = min(steps, _MOST_PHASES)
         return np.sort((tracks.time[0] / 3600 + np.arange(phases) * 24 / phases) % 24), round(steps / phases)
 
     def _shares(self, table: Floats, hmm: Any) -> Floats:
-        if any(each.is_clock for each in self.covariates.encodings):
+        if any(is_clock(each) for each in self.covariates.encodings):
             return self._by_phase(table, hmm).mean(axis=0)
         return long_run_shares(hmm.transitions.matrices(table))
 
     def _by_phase(self, table: Floats, hmm: Any) -> Floats:
-        clock = next(each for each in self.covariates.encodings if each.is_clock)
+        clock = next(each for each in self.covariates.encodings if is_clock(each))
         hours, steps = self._day
         tables = np.tile(table, (len(hours), 1, 1))
-        tables[:, :, self._terms(clock)] = clock.encode(Covariate(clock.name, hours))[:, None]
+        tables[:, :, self._terms(clock)] = clock.encode(hours).T[:, None]
         matrices = np.array([hmm.transitions.matrices(each) for each in tables])
         return shares_through_cycle(np.linalg.matrix_power(matrices, steps))

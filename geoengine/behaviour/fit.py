@@ -156,7 +156,7 @@ def fit_model(
     decoded = (
         each.decode(series, owners, progress=progress) if own else model.decode(series, progress=progress)
     )
-    encodings, radius = (covariates.encodings, covariates.surroundings.radius) if covariates else ((), None)
+    encodings, radius = (covariates.encodings, covariates.available.radius) if covariates else ((), None)
     names = tuple(names) or default_names(model.n_states)
     saved = SavedModel.of(model, names, observed.variables, encodings, tracks, radius)
     if own:

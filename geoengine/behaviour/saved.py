@@ -8,11 +8,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-
-from geoengine.arrays import Floats
 from geoengine.behaviour.observations import Variable, parse_observe, step_column
-from geoengine.covariate import Covariate
+from geoengine.covariate import Encoding
 from geoengine.errors import InputError, OptionError
 from geoengine.hmm import MOST_STATES, StateModel, reading_model
 from geoengine.options import ModellingOptions, Operation, parse_options
@@ -25,40 +22,8 @@ _SETTINGS = ("interval", "window", "dimension", "lag", "scaling", "use_altitude"
 _LARGEST_FILE = 200_000_000
 
 
-@dataclass(frozen=True)
-class Encoding:
-    """How a covariate becomes terms: itself, a 0 or 1 for each class but the first, or a cosine and a sine."""
-
-    name: str
-    unit: str = ""
-    levels: tuple[str, ...] | None = None
-    period: float | None = None
-    column: bool = False  # it is one of the input's own
-
-    @property
-    def terms(self) -> list[str]:
-        if self.levels:
-            return [f"{self.name} = {level}" for level in self.levels[1:]]
-        return [f"cos({self.name})", f"sin({self.name})"] if self.period else [self.name]
-
-    @property
-    def is_clock(self) -> bool:
-        return self.name == "time_of_day" and self.period is not None
-
-    def encode(self, covariate: Covariate) -> Floats:
-        """Return (rows, terms), NaN where the value is missing or of a class that was not fitted."""
-        values = covariate.values
-        if bool(self.levels) != (covariate.levels is not None):
-            kind, flag = ("classes", "--categorical") if self.levels else ("a quantity", "--continuous")
-            raise InputError(f"The model takes {self.name!r} as {kind}, but here it is not. See {flag}.")
-        if self.levels and covariate.levels is not None:
-            codes = [self.levels.index(level) if level in self.levels else -1 for level in covariate.levels]
-            dummies = np.vstack([np.eye(len(self.levels))[:, 1:], np.full(len(self.levels) - 1, np.nan)])
-            return dummies[np.array([*codes, -1])[np.nan_to_num(values, nan=-1).astype(int)]]
-        if self.period:
-            phase = 2 * np.pi * values / self.period
-            return np.column_stack([np.cos(phase), np.sin(phase)]).round(12)  # so that sin(pi) is 0
-        return values[:, None]
+def is_clock(encoding: Encoding) -> bool:
+    return encoding.name == "time_of_day" and encoding.period is not None
 
 
 def terms_of(encoding: Encoding, encodings: tuple[Encoding, ...]) -> range:
@@ -145,7 +110,7 @@ def _parse_model(content: bytes, source: str) -> SavedModel:
             Variable(str(entry["name"]), entry["family"], str(entry["unit"]))
             for entry in document["observed"]
         )
-        encodings = tuple(map(_restore_encoding, document["covariates"]))
+        encodings = tuple(map(Encoding.from_json, document["covariates"]))
         terms = sum(len(encoding.terms) for encoding in encodings)
         if (len(names), tuple(each.family for each in variables), terms) != (
             model.n_states,
@@ -155,17 +120,6 @@ def _parse_model(content: bytes, source: str) -> SavedModel:
             raise ValueError("its names, observed variables and covariates do not match its parameters")
     return SavedModel(
         model, names, variables, encodings, {name: getattr(checked, name) for name in _SETTINGS}, document
-    )
-
-
-def _restore_encoding(entry: Any) -> Encoding:
-    levels, period = entry["levels"], entry["period"]
-    return Encoding(
-        str(entry["name"]),
-        str(entry["unit"]),
-        levels and tuple(map(str, levels)),
-        period and float(period),
-        bool(entry["column"]),
     )
 
 

@@ -1,17 +1,214 @@
-"""The covariates that map layers give, at fixes or at any other points."""
+"""The covariates of some tracks: from map layers, the journey, neighbours, the weather and the input's columns."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from geoengine.arrays import Floats
+from geoengine.arrays import Floats, Integers
 from geoengine.covariate import Covariate
-from geoengine.landscape.layers import MapLayer, VectorLayer
+from geoengine.errors import InputError, OptionError
+from geoengine.landscape.layers import RESERVED, MapLayer, VectorLayer, is_called
+from geoengine.landscape.neighbours import bearing, measure_neighbours
+from geoengine.landscape.placement import span
 from geoengine.landscape.rasters import RasterLayer
+from geoengine.landscape.weather import weather_covariates
+from geoengine.maps.grid import bounds_of, choose_cell_size
+from geoengine.measures import column_name, measure
+from geoengine.options import MEASURES, CovariateOptions, ReadingOptions
 from geoengine.progress import Progress, silent
+from geoengine.reading import distinct
+from geoengine.records import Clock
 from geoengine.tracks.projection import Projection
+from geoengine.tracks.tracks import Tracks
+from geoengine.wording import listed
 
+_ACCOMPANIED = 0.8  # of the fixes of independent animals, for their neighbours to be measured unasked
+_HIDDEN_NEIGHBOURS = (
+    "Neighbours cannot be measured: the input holds only the fixes that an earlier step or a filter kept, so "
+    "animals would be missed. Give the original tracks."
+)
 _AMOUNTS = (("count", ""), ("length", "m"), ("cover", "share"))
+HOME = "home"
+_DAY, _HOUR = 86_400, 3600
+
+
+@dataclass(frozen=True)
+class Covariates:
+    """Everything that can be measured about some tracks. Layers are measured only where they are asked about."""
+
+    tracks: Tracks
+    layers: Sequence[MapLayer]
+    radius: float
+    neighbour_radius: float | None  # None if neighbours were not measured
+    of_layers: Sequence[Covariate]  # with one value each, to say what the layers give
+    others: Sequence[Covariate]  # with a value for every fix
+    warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls, tracks: Tracks, layers: Sequence[MapLayer], options: CovariateOptions, progress: Progress
+    ) -> "Covariates":
+        radius = options.radius or 2 * choose_cell_size(span(bounds_of(tracks.xy)))
+        of_layers = layer_covariates(layers, tracks.xy[:1], tracks.projection, radius, heading=np.zeros(1))
+        names = [covariate.name.lower() for covariate in of_layers]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise InputError(f"Two layers both give a covariate named {twice[0]}. Rename one of them.")
+        columns = tracks.columns.column_names
+        for name in options.categorical:
+            if name not in columns and not any(is_called(layer, name) for layer in layers):
+                raise OptionError(f"--categorical {name} is neither a raster nor a column of the tracks.")
+        others, neighbour_radius = _of_journey(tracks), None
+        warnings: list[str] = []
+        asked = bool(options.neighbours or options.species or options.neighbour_radius)
+        if options.neighbours != 0 and (asked or len(tracks.identities.animal_names) > 1):
+            species = column_covariate(tracks, options.species, as_category=True) if options.species else None
+            least = _ACCOMPANIED if not asked and tracks.units.noun == "animal" else 0.0
+            found, within = measure_neighbours(
+                tracks, options.neighbours or 1, options.neighbour_radius, species, progress, least
+            )
+            if asked and not found:
+                raise InputError(
+                    "No two animals of one group were tracked at the same time, so there are no neighbours. "
+                    "Check --animal, --group and the times."
+                )
+            if not tracks.provenance.incomplete:
+                others, neighbour_radius = others + found, within
+            elif asked:
+                raise InputError(_HIDDEN_NEIGHBOURS)
+            elif found and "neighbour_distance" not in columns:
+                warnings.append(_HIDDEN_NEIGHBOURS)
+        if options.weather is not None:
+            reading = options if isinstance(options, ReadingOptions) else ReadingOptions()
+            weather, remarks = weather_covariates(options.weather, tracks.time, tracks.clock, reading)
+            others, warnings = others + weather, warnings + remarks
+        others = _named_apart(others, {*names, *RESERVED})
+        return cls(tracks, layers, radius, neighbour_radius, of_layers, others, tuple(warnings))
+
+    @property
+    def names(self) -> list[str]:
+        return [each.name for each in (*self.of_layers, *self.others)]
+
+    @property
+    def of_places(self) -> set[str]:
+        """The covariates that any point has, whether or not an animal was there."""
+        return {each.name for each in self.of_layers if not each.optional}
+
+    def at_fixes(
+        self, fix: Integers, wanted: Callable[[str], bool], progress: Progress, xy: Floats | None = None
+    ) -> list[Covariate]:
+        """Return the wanted covariates at some fixes or, with `xy`, at places within their steps."""
+        tracks = self.tracks
+        turned = any(each.optional and wanted(each.name) for each in self.of_layers)
+        measured = layer_covariates(
+            self.layers,
+            tracks.xy.take(fix, axis=0) if xy is None else xy,
+            tracks.projection,
+            self.radius,
+            heading=_headings(tracks)[fix] if turned else None,
+            wanted=wanted,
+            progress=progress,
+        )
+        return measured + [each.take(fix) for each in self.others if wanted(each.name)]
+
+    def at_places(self, xy: Floats, names: Collection[str], progress: Progress) -> list[Covariate]:
+        """Return some of `of_places` at any points."""
+        projection = self.tracks.projection
+        return layer_covariates(
+            self.layers, xy, projection, self.radius, wanted=names.__contains__, progress=progress
+        )
+
+    def with_columns(self, names: Iterable[str], categorical: Collection[str]) -> "Covariates":
+        """Add the covariates that an earlier step wrote with the fixes, and those of `names` that are columns."""
+        added = [each for each in earlier_covariates(self.tracks) if each.name not in self.names]
+        known = [*self.names, *(each.name for each in added)]
+        columns = self.tracks.columns.column_names
+        for name in dict.fromkeys(name for name in names if name not in known):
+            if name not in MEASURES and column_name(self.tracks, name) not in columns:
+                raise OptionError(
+                    f"--covariate {name} is unknown. There are: {listed([*columns, *sorted(known)], 60)}."
+                )
+            added.append(column_covariate(self.tracks, name, name in categorical))
+        return replace(self, others=[*self.others, *added])
+
+    def offered(self, include: Collection[str], exclude: Iterable[str]) -> list[str]:
+        """Return the names to model: all but the optional and those that match a pattern, unless included."""
+        candidates = [*self.of_layers, *self.others]
+        excluded = {each.name for each in candidates if each.optional}
+        for pattern in exclude:
+            literal = pattern.replace("[", "[[]")
+            sources = {pattern, *(layer.name for layer in self.layers if is_called(layer, pattern))}
+            matched = {
+                each.name for each in candidates if fnmatchcase(each.name, literal) or each.source in sources
+            }
+            if not matched:
+                raise OptionError(
+                    f"--exclude {pattern} matches no covariate. There are: {listed(sorted(self.names), 60)}."
+                )
+            excluded |= matched
+        return [name for name in self.names if name in include or name not in excluded]
+
+
+def earlier_covariates(tracks: Tracks) -> list[Covariate]:
+    """Return the covariates that the input holds, if it is the output of `covariates`."""
+    described = tracks.provenance.merged("covariates")
+    return [
+        replace(
+            column_covariate(tracks, name, facts["category"]),
+            **{key: facts[key] for key in ("unit", "source", "period", "optional")},
+        )
+        for name, facts in described.items()
+        if name in tracks.columns.column_names
+    ]
+
+
+def column_covariate(tracks: Tracks, name: str, as_category: bool = False) -> Covariate:
+    """Return a measure or one of the input's columns at each fix: numbers if it holds numbers, or else a category."""
+    if name in MEASURES:
+        return Covariate(name, measure(tracks, name).values, MEASURES[name].unit, name)
+    if (own := column_name(tracks, name)) not in tracks.columns.column_names:
+        raise InputError(
+            f"The tracks have no column {name!r}. They have: {', '.join(tracks.columns.column_names)}."
+        )
+    if not as_category:
+        try:
+            return Covariate(name, tracks.numbers(own), source=name)
+        except InputError:
+            pass  # it holds text
+    labels, index = distinct(tracks.columns[own])
+    levels = Covariate.of_labels(name, np.array([*labels.to_pylist(), None], dtype=object), name)
+    return levels.take(index[tracks.row])
+
+
+def as_column(covariate: Covariate) -> Any:
+    """Return a covariate as a column of a layer. Classes that are whole numbers stay numbers."""
+    if covariate.levels is None:
+        return covariate.values
+    levels = pa.array(covariate.levels, pa.string())
+    if all(level.isdecimal() and level == str(int(level)) and len(level) < 10 for level in covariate.levels):
+        levels = levels.cast(pa.int32())
+    return levels.take(pa.array(np.nan_to_num(covariate.values).astype(int), mask=np.isnan(covariate.values)))
+
+
+def _headings(tracks: Tracks) -> Floats:
+    """Return the direction of the next step or, at the end of a segment, the last. An animal at rest has none."""
+    heading = measure(tracks, "heading").values
+    return np.where(tracks.resting, np.nan, np.where(tracks.seconds > 0, heading, np.roll(heading, 1)))
+
+
+def _named_apart(covariates: Sequence[Covariate], taken: set[str]) -> list[Covariate]:
+    """Put an underscore after each name that is already taken, whatever its case."""
+    renamed = []
+    for covariate in covariates:
+        name = covariate.name
+        while name.lower() in taken:
+            name += "_"
+        taken.add(name.lower())
+        renamed.append(replace(covariate, name=name))
+    return renamed
 
 
 def layer_covariates(
@@ -89,3 +286,23 @@ def _of_vector(
             unit,
             source,
         )
+
+
+def _of_journey(tracks: Tracks) -> list[Covariate]:
+    """Return the distance and bearing from release and to home, and the time since release and of day."""
+    release = tracks.release.take(tracks.track, axis=0)
+    elapsed = tracks.time - tracks.release_time[tracks.track]
+    covariates = [
+        Covariate("release_distance", tracks.projection.distance(release, tracks.xy), "m", "release"),
+        bearing("release_bearing", tracks.xy - release, "release"),
+        # Optional, since an animal that has wound about is thereby late for its distance.
+        Covariate("time_since_release", elapsed, "s", "release", optional=True),
+    ]
+    if tracks.home is not None:
+        covariates += [
+            Covariate("home_distance", tracks.projection.distance(tracks.xy, tracks.home), "m", HOME),
+            bearing("home_bearing", tracks.home - tracks.xy, HOME),
+        ]
+    if tracks.clock is not Clock.ELAPSED:
+        covariates.append(Covariate("time_of_day", tracks.time % _DAY / _HOUR, "h", "time of day", period=24))
+    return covariates

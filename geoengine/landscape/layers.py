@@ -1,6 +1,7 @@
 """Map layers on a study's grid: points, lines and polygons, and the opening of every kind of layer."""
 
-from collections.abc import Collection, Iterator, Sequence
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,11 +16,13 @@ from numpy.typing import NDArray
 from geoengine.arrays import Flags, Floats
 from geoengine.errors import InputError, OptionError
 from geoengine.landscape.placement import Bounds, Placement, span, widened
-from geoengine.landscape.rasters import RasterLayer, is_raster, read_bands
+from geoengine.landscape.rasters import OpenRaster, RasterLayer, holds_heights, is_raster, read_bands
 from geoengine.landscape.shapes import Nearest, Shapes, single_parts
+from geoengine.options import LandscapeOptions
 from geoengine.progress import Progress, silent
-from geoengine.reading import Format, Source, gdal, gdal_name, split_layer, with_valid_text
+from geoengine.reading import Format, Source, gdal, gdal_name, series_column, split_layer, with_valid_text
 from geoengine.tracks.projection import Projection
+from geoengine.wording import listed
 
 MOST_FEATURES = 5_000_000
 _FEW_FEATURES = 10  # so few are a list of places, not a survey of an area
@@ -27,6 +30,9 @@ _MANY_FEATURES = 200_000
 _USUAL_REACH, _SHORT_REACH = 50_000.0, 5_000.0  # metres
 _STRAIGHT_TYPES = {(kind + z).to_bytes(4, "little") for kind in range(1, 7) for z in (0, 1000)}  # in WKB
 MOST_LAYERS = 100
+RESERVED = {"track", "animal", "tracked_with", "time", "altitude", "segment", "fix_status", "fid", "geom"}
+RESERVED |= {"entropy", "state", "observed", "fitted", "residual"}
+"""Columns of the layer `fixes`, which a covariate must not be mistaken for."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,7 @@ class VectorLayer:
     """The features of one layer that lie within `reach` metres of the study."""
 
     name: str
-    path: Path
+    path: Path | None  # None if it was given in memory
     geometries: NDArray[np.object_]  # on the study's grid
     attributes: pa.Table  # a row for each geometry
     extent: Bounds  # of the whole layer, in its own coordinates
@@ -76,10 +82,7 @@ def read_vector(path: Path, layer: str, projection: Projection, study: Bounds, c
     info = pyogrio.read_info(file, layer=layer, force_feature_count=True, force_total_bounds=True)
     count, extent = info["features"], info["total_bounds"] or (0.0, 0.0, 0.0, 0.0)
     placement = Placement.of(label, info["crs"], extent, projection, study)
-    reach = max(span(study), _USUAL_REACH) if count <= _MANY_FEATURES else max(span(study) / 4, _SHORT_REACH)
-    window = placement.window(widened(study, 1.05 * reach))
-    if window is None:
-        raise InputError(f"The CRS of {label} does not reach the tracks. Check that it is the right one.")
+    reach, window = _reach(label, count, placement, study)
     if (
         count > MOST_FEATURES
         and pyogrio.read_bounds(file, layer, bbox=window, max_features=MOST_FEATURES + 1)[0].size
@@ -88,16 +91,42 @@ def read_vector(path: Path, layer: str, projection: Projection, study: Bounds, c
         raise InputError(
             f"{label} has over {MOST_FEATURES:,} features near the tracks. Keep those that matter."
         )
-    geometries, attributes = _features(file, layer, window)
-    pieces = max(count, len(single_parts(geometries)[0]))
-    if placement.moves:
-        geometries = _on_grid(geometries, window, placement)
+    unplaced = VectorLayer(layer, path, *_features(file, layer, window), extent, None, placement, reach)
+    return _placed(unplaced, count, window, complete)
+
+
+def _frame_layer(frame: Any, name: str, projection: Projection, study: Bounds, complete: bool) -> VectorLayer:
+    label, geometries = f"the layer {name!r}", np.array(frame.geometry, dtype=object)
+    extent = tuple(np.nan_to_num(frame.total_bounds).tolist())
+    placement = Placement.of(label, frame.crs and frame.crs.to_wkt(), extent, projection, study)
+    reach, window = _reach(label, len(frame), placement, study)
+    near = shapely.intersects(shapely.envelope(geometries), shapely.box(*window))
+    own = frame[near].select_dtypes(exclude="geometry") if hasattr(frame, "columns") else {}
+    attributes = pa.table({str(column): series_column(values) for column, values in own.items()})
+    unplaced = VectorLayer(name, None, geometries[near], attributes, extent, None, placement, reach)
+    return _placed(unplaced, len(frame), window, complete)
+
+
+def _reach(label: str, count: int, placement: Placement, study: Bounds) -> tuple[float, Bounds]:
+    """Return how far around the study to read, and that window in the layer's own coordinates."""
+    reach = max(span(study), _USUAL_REACH) if count <= _MANY_FEATURES else max(span(study) / 4, _SHORT_REACH)
+    if (window := placement.window(widened(study, 1.05 * reach))) is None:
+        raise InputError(f"The CRS of {label} does not reach the tracks. Check that it is the right one.")
+    return reach, window
+
+
+def _placed(layer: VectorLayer, count: int, window: Bounds, complete: bool) -> VectorLayer:
+    """Put the features that were read, of `count` in all, on the grid."""
+    pieces, extent = max(count, len(single_parts(layer.geometries)[0])), layer.extent
+    geometries = (
+        _on_grid(layer.geometries, window, layer.placement) if layer.placement.moves else layer.geometries
+    )
     coordinates, owner = shapely.get_coordinates(geometries, return_index=True)
     kept = np.setdiff1d(owner, owner[~np.isfinite(coordinates).all(axis=1)])
     # Scattered features stop short of the edge of the surveyed area by about the span over their number.
     coverage = None if complete or pieces <= _FEW_FEATURES else widened(extent, 2 * span(extent) / pieces)
-    return VectorLayer(
-        layer, path, geometries[kept], attributes.take(kept), extent, coverage, placement, reach
+    return replace(
+        layer, geometries=geometries[kept], attributes=layer.attributes.take(kept), coverage=coverage
     )
 
 
@@ -131,59 +160,112 @@ def open_layers(
     continuous: Collection[str] = (),
     elevation: Collection[str] = (),
     complete: bool = False,
-    reserved: Collection[str] = (),
     progress: Progress = silent,
 ) -> list[MapLayer]:
-    """Return every layer of some rasters, vector files or `file.gpkg:layer`, each under a name of its own.
+    """Return every layer of some arguments, each under a name of its own.
 
+    An argument is a file, `file.gpkg:layer`, a GeoDataFrame, an open raster, or a dict of those by name.
     `bounds` is the area of the grid that will be asked about. `categorical`, `continuous` and `elevation` name
     rasters, and overrule the guess at what they hold. With `complete`, vector layers cover everywhere.
-    A name that is taken, or `reserved`, gets a number after it.
+    A name that is taken gets a number after it.
     """
     layers: dict[str, MapLayer] = {}
-    for path, wanted in dict.fromkeys(map(_file_and_layer, arguments)):
-        for layer in _layers_of(path, wanted, projection, bounds, complete):
+    for given, source in _sources(arguments):
+        found = list(_layers_of(source, given, projection, bounds, complete))
+        for layer in found:
+            if given:
+                layer = replace(layer, name=given if len(found) == 1 else f"{given}_{layer.name}")
+                if isinstance(layer, RasterLayer) and holds_heights(given):
+                    layer = replace(layer, categorical=False, elevation=True)
             progress("Reading the landscape", len(layers) / (len(layers) + 3))
             name, copy = layer.name, 1
-            while name.lower() in layers or name.lower() in reserved:
+            while name.lower() in layers or name.lower() in RESERVED:
                 name = f"{layer.name}_{(copy := copy + 1)}"
+            layer = replace(layer, name=name)
             if isinstance(layer, RasterLayer):
-                classes = name in categorical or (layer.categorical and name not in (*continuous, *elevation))
-                heights = not classes and (layer.elevation or name in elevation)
+                classes = layer.categorical and not is_called(layer, *continuous, *elevation)
+                classes = classes or is_called(layer, *categorical)
+                heights = not classes and (layer.elevation or is_called(layer, *elevation))
                 layer = replace(layer, categorical=classes, elevation=heights)
-            layers[name.lower()] = replace(layer, name=name)
+            layers[name.lower()] = layer
             if len(layers) > MOST_LAYERS:
                 raise InputError(
                     f"There are over {MOST_LAYERS} layers. Name those that matter, as FILE:LAYER."
                 )
+    rasters = [layer for layer in layers.values() if isinstance(layer, RasterLayer)]
+    for flag, names in (("--continuous", continuous), ("--elevation", elevation)):
+        if unknown := [name for name in names if not any(is_called(each, name) for each in rasters)]:
+            known = listed([each.name for each in rasters]) or "none"
+            raise OptionError(f"{flag} {unknown[0]} is not a raster's name. They are: {known}.")
     return list(layers.values())
 
 
-def _file_and_layer(argument: Any) -> tuple[Path, str]:
-    """Return the file that an argument names, and the layer within it, or '' for all."""
-    if not isinstance(argument, str | Path):
-        raise OptionError(
-            f"--landscape takes the path of a file, not a {type(argument).__name__}. Save it first."
-        )
-    path, layer = split_layer(argument)
-    if not path.exists():
-        raise InputError(f"The landscape layer {argument} does not exist. Check the path.")
-    return path.absolute(), layer
+def is_called(layer: MapLayer, *texts: str) -> bool:
+    """Whether any of some texts is the layer's name, or its file as in --landscape."""
+    return layer.name in texts or any(
+        layer.path is not None and layer.path.resolve() == path.resolve() and part in ("", layer.name)
+        for path, part in map(split_layer, texts)
+    )
+
+
+def open_landscape(
+    options: LandscapeOptions, projection: Projection, bounds: Bounds, progress: Progress
+) -> list[MapLayer]:
+    """Return the layers that the options name."""
+    return open_layers(
+        options.landscape,
+        projection,
+        bounds,
+        categorical=options.categorical,
+        continuous=options.continuous,
+        elevation=options.elevation,
+        complete=options.complete_layers,
+        progress=progress,
+    )
+
+
+def _sources(arguments: Sequence[Any]) -> list[tuple[str, Any]]:
+    """Return each argument once, with the name that it was given, if any. A file becomes its path and layer."""
+    sources = {}
+    for argument in arguments:
+        for name, source in argument.items() if isinstance(argument, Mapping) else [("", argument)]:
+            if isinstance(source, str | os.PathLike):
+                path, layer = split_layer(os.fspath(source))
+                if not path.exists():
+                    raise InputError(f"The landscape layer {source} does not exist. Check the path.")
+                source = path.absolute(), layer
+            elif not hasattr(source, "total_bounds") and not isinstance(source, OpenRaster):
+                raise OptionError(
+                    f"--landscape takes paths, GeoDataFrames and open rasters, not a {type(source).__name__}."
+                )
+            sources[name, source if isinstance(source, tuple) else id(source)] = str(name), source
+    return list(sources.values())
 
 
 def _layers_of(
+    given: Any, name: str, projection: Projection, bounds: Bounds, complete: bool
+) -> Iterator[MapLayer]:
+    if isinstance(given, OpenRaster):
+        yield from read_bands(given, projection, bounds)
+    elif isinstance(given, tuple):
+        yield from _layers_of_file(given[0], given[1], projection, bounds, complete)
+    else:
+        yield _frame_layer(given, name or "layer", projection, bounds, complete)
+
+
+def _layers_of_file(
     path: Path, wanted: str, projection: Projection, bounds: Bounds, complete: bool
 ) -> Iterator[MapLayer]:
     source = Source(path, path, path)
     try:
         with gdal(source) as pyogrio:
-            listed = pyogrio.list_layers(gdal_name(path)).tolist()
+            present = pyogrio.list_layers(gdal_name(path)).tolist()
     except InputError:
         if source.format is Format.LAYERS and not is_raster(path):
             raise
-        listed = []
-    names = [name for name, geometry in listed if geometry]
-    if listed and not names and path.suffix.lower() != ".gpkg":
+        present = []
+    names = [name for name, geometry in present if geometry]
+    if present and not names and path.suffix.lower() != ".gpkg":
         raise InputError(f"{path} is a table without geometries. Save it as a GeoPackage of points first.")
     bands = [] if names else read_bands(path, projection, bounds)
     if wanted and wanted not in (known := names or [band.name for band in bands]):

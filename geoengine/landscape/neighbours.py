@@ -9,17 +9,16 @@ from geoengine.arrays import Floats, Integers, run_index
 from geoengine.covariate import Covariate
 from geoengine.errors import InputError
 from geoengine.kernels import kernel
-from geoengine.landscape.journeys import bearing, velocities
 from geoengine.parallel import blocks, thread_map
 from geoengine.progress import Progress, silent
 from geoengine.tracks.tracks import Tracks
 
 _BLOCK = 5000
 _STRETCH, _MOST_STRETCHES = 100, 1000
+_SHORTEST_STEP = 1.0  # seconds
 MOST_SPECIES = 12
 SOURCE = "neighbours"
 _SLACK = 0.05  # of the interval: loggers on one schedule do not fix at the very same moment
-_SAMPLING_ERROR = 0.1  # of the share with company; nearer to a threshold than this, every fix is counted
 
 
 @dataclass(frozen=True)
@@ -142,15 +141,6 @@ def _meet(
                     way[row, place, 0], way[row, place, 1] = east, north
 
 
-@dataclass(frozen=True)
-class Neighbours:
-    """The covariates, the radius of the density, and the share of fixes at which another animal was tracked."""
-
-    covariates: list[Covariate]
-    radius: float
-    accompanied: float
-
-
 def measure_neighbours(
     tracks: Tracks,
     count: int = 1,
@@ -158,24 +148,22 @@ def measure_neighbours(
     species: Covariate | None = None,
     progress: Progress = silent,
     least_accompanied: float = 0.0,
-) -> Neighbours:
+) -> tuple[list[Covariate], float | None]:
     """Measure the `count` nearest animals of the same group, the nearest of each species, and the density.
 
-    There are no covariates unless more than the share `least_accompanied` of the fixes have company.
+    Return them, and the radius of the density; nothing unless the share `least_accompanied` of fixes have company.
     """
     herd = _herd(tracks, species)
-    gaps = herd.sampled_gaps()
-    if (share := float(np.isfinite(gaps).mean())) < least_accompanied - _SAMPLING_ERROR:
-        return Neighbours([], radius or 0.0, share)
+    if np.isfinite(gaps := herd.sampled_gaps()).mean() < least_accompanied:
+        return [], None
     if radius is None:
         if np.isnan(gaps).all():  # the sample may have missed a brief meeting
             gaps = np.hypot(*herd.neighbourhoods(1, 0.0, progress).way[:, 0].T)
         radius = 0.0 if np.isnan(gaps).all() else float(f"{3 * np.nanmedian(gaps):.1g}") or 1.0
     found = herd.neighbourhoods(count, radius, progress)
-    accompanied = np.isfinite(found.fix[:, 0])
-    if (share := float(accompanied.mean())) <= least_accompanied:
-        return Neighbours([], radius, share)
-    velocity = velocities(tracks)
+    if not (accompanied := np.isfinite(found.fix[:, 0])).any():
+        return [], None
+    velocity = _velocities(tracks)
     names = [f"neighbour{rank + 1 if rank else ''}" for rank in range(count)]
     names += [f"neighbour_{level}" for level in (species and species.levels) or ()]
     covariates = [
@@ -191,7 +179,36 @@ def measure_neighbours(
         same = np.where(np.isnan(own + other), np.nan, own == other)
         covariates.append(replace(species, values=own))
         covariates.append(Covariate("neighbour_same_species", same, "", SOURCE, ("0", "1")))
-    return Neighbours(covariates, radius, share)
+    return covariates, radius
+
+
+def bearing(name: str, offsets: Floats, source: str) -> Covariate:
+    """Return the direction of some offsets in degrees clockwise from grid north; missing for none.
+
+    >>> bearing("b", np.array([[0.0, 2], [-1, 0], [0, 0]]), "").values.tolist()
+    [0.0, 270.0, nan]
+    """
+    degrees = np.degrees(np.arctan2(offsets[:, 0], offsets[:, 1])) % 360
+    degrees[(offsets[:, 0] == 0) & (offsets[:, 1] == 0)] = np.nan
+    return Covariate(name, degrees, "degrees", source, period=360, optional=True)
+
+
+def stride(tracks: Tracks) -> int:
+    """Return the number of fixes over which movement is measured. Steps under a second are mostly gait and jitter."""
+    return max(round(_SHORTEST_STEP / tracks.interval), 1)
+
+
+def _velocities(tracks: Tracks) -> Floats:
+    """Return metres a second east and north over the step from each fix; NaN at the end of a segment."""
+    start = np.arange(len(tracks))
+    end = np.minimum(start + stride(tracks), len(tracks) - 1)
+    real = (end - start == stride(tracks)) & (tracks.segment[end] == tracks.segment)
+    ends = tracks.xy.take(end, axis=0)
+    speed = tracks.projection.distance(tracks.xy, ends) / np.where(
+        real, tracks.time[end] - tracks.time, np.nan
+    )
+    steps = ends - tracks.xy
+    return steps * (speed / np.maximum(np.hypot(*steps.T), 1e-300))[:, None]
 
 
 def _towards(name: str, way: Floats, fix: Floats, velocity: Floats, tracks: Tracks) -> Iterator[Covariate]:

@@ -13,6 +13,8 @@ import numpy as np
 import rasterio
 from rasterio.enums import ColorInterp
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.io import BufferedDatasetWriter, DatasetReader, DatasetWriter
+from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window
 
 from geoengine.arrays import Flags, Floats, run_offsets
@@ -20,6 +22,8 @@ from geoengine.errors import InputError
 from geoengine.landscape.placement import Bounds, Placement
 from geoengine.progress import Progress, silent
 from geoengine.tracks.projection import Projection
+
+OpenRaster = DatasetReader | DatasetWriter | BufferedDatasetWriter | WarpedVRT
 
 MOST_BANDS = 50
 _TILE = 512
@@ -37,7 +41,7 @@ class RasterLayer:
     """One band."""
 
     name: str
-    path: Path
+    source: Any  # a path, or a raster that the user has opened
     band: int
     unit: str
     categorical: bool
@@ -46,13 +50,17 @@ class RasterLayer:
     extent: Bounds  # in its own coordinates
     placement: Placement
 
+    @property
+    def path(self) -> Path:
+        return Path(self.source.name if isinstance(self.source, OpenRaster) else self.source)
+
     def sample(self, xy: Floats, progress: Progress = silent) -> Floats:
         """Return the value at each of (n, 2) points on the grid: NaN outside the raster and on nodata.
 
         Classes and aspects are those of the cell. Other values are interpolated between the cells that have one.
         """
         values = np.full(len(xy), np.nan)
-        with open_raster(self.path) as raster:
+        with open_raster(self.source) as raster:
             column, row = _cells(raster, self.placement.to_layer(xy))
             points = np.flatnonzero(
                 (column >= 0) & (column < raster.width) & (row >= 0) & (row < raster.height)
@@ -101,8 +109,13 @@ class RasterLayer:
 
 
 @contextmanager
-def open_raster(path: Path) -> Iterator[Any]:
-    """Open a raster, and turn GDAL's complaints into an error that names it."""
+def open_raster(path: Any) -> Iterator[Any]:
+    """Open a raster unless it is open, and turn GDAL's complaints into an error that names it."""
+    if isinstance(path, OpenRaster):
+        if not path.closed:
+            yield path
+            return
+        path = path.name
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", NotGeoreferencedWarning)
@@ -123,9 +136,14 @@ def is_raster(path: Path) -> bool:
     return False
 
 
-def read_bands(path: Path, projection: Projection, study: Bounds) -> list[RasterLayer]:
+def holds_heights(name: str) -> bool:
+    return bool(_ELEVATION.search(name)) and not re.search("slope|aspect", name, re.IGNORECASE)
+
+
+def read_bands(source: Any, projection: Projection, study: Bounds) -> list[RasterLayer]:
     """Return a layer for each band, with a guess at what it holds."""
-    with open_raster(path) as raster:
+    with open_raster(source) as raster:
+        path = Path(raster.name)
         if not 0 < raster.count <= MOST_BANDS:
             raise InputError(
                 f"{path} has {raster.count} bands, and 1 to {MOST_BANDS} can be used. "
@@ -143,13 +161,11 @@ def read_bands(path: Path, projection: Projection, study: Bounds) -> list[Raster
         for band in bands:
             title = raster.descriptions[band - 1] or ""
             name = path.stem if len(bands) == 1 else f"{path.stem}_{title or band}"
-            elevation = bool(_ELEVATION.search(f"{name} {title}")) and not re.search(
-                "slope|aspect", name, re.I
-            )
+            elevation = holds_heights(f"{name} {title}")
             categorical = not elevation and _holds_classes(raster, band, placement.window(study))
             unit = raster.units[band - 1] or ""
             layers.append(
-                RasterLayer(name, path, band, unit, categorical, elevation, cell_size, extent, placement)
+                RasterLayer(name, source, band, unit, categorical, elevation, cell_size, extent, placement)
             )
     return layers
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import shapely
 
-from geoengine.arrays import Flags, Floats, Integers
+from geoengine.arrays import Flags, Floats, Integers, hilbert_positions
 from geoengine.kernels import kernel
 from geoengine.parallel import blocks, thread_map
 from geoengine.progress import Progress, silent
@@ -144,23 +144,6 @@ def _edges(parts: Any, dimensions: Integers) -> tuple[Floats, Integers]:
     lone = np.searchsorted(path, np.setdiff1d(path, path[start]))
     start, end = np.append(start, lone), np.append(start + 1, lone)
     return np.hstack([vertices[start], vertices[end]]), part_of_path[path[start]]
-
-
-def hilbert_positions(xy: Floats) -> Integers:
-    """Return how far along a Hilbert curve each point lies. What is close on the curve is close on the ground.
-
-    >>> hilbert_positions(np.array([[0.0, 0], [1, 0], [1, 1], [0, 1]])).argsort().tolist()
-    [0, 3, 2, 1]
-    """
-    xy = xy - xy.min(axis=0)
-    x, y = (xy * (65535 / max(xy.max(), 1e-9))).astype(np.int64).T
-    position = np.zeros(len(xy), dtype=np.int64)
-    for bit in range(15, -1, -1):
-        right, up = (x >> bit) & 1, (y >> bit) & 1
-        position = 4 * position + ((3 * right) ^ up)
-        flip = -(right & (1 - up))
-        x, y = np.where(up, x, y ^ flip), np.where(up, y, x ^ flip)
-    return position
 
 
 def _build_boxes(edges: Floats) -> Floats:

@@ -79,11 +79,15 @@ def _analyse(
     canvas = Canvas.around(
         partitions.survey(tracks, options) if partitions else observed.xy, tracks.projection, options
     )
-    landscape = []
-    if options.landscape:
-        from geoengine.operations.drivers import open_landscape_of  # most runs need no landscape
+    available, opened = None, Result()
+    if options.landscape:  # most runs have none, and so need not import it
+        from geoengine.association.overlay import class_fields
+        from geoengine.operations.drivers import measure_landscape, write_drivers
+        from geoengine.operations.overlay import overlay_as_asked
 
-        landscape = open_landscape_of(tracks, canvas, options, stage, progress)
+        available, opened = measure_landscape(tracks, canvas, options, stage, progress)
+        class_fields(available.layers, options.class_field)
+    landscape = available.layers if available else ()
     fit = find_states(observed, options, progress, landscape)
     if partitions:
         fit = partitions.refine(fit)
@@ -125,14 +129,16 @@ def _analyse(
         share.maps,
         {label: sums for label, sums in groups.items() if isinstance(sums, MapSums)},
     )
-    if landscape:
-        from geoengine.operations._overlaying import overlay_states
-        from geoengine.operations.drivers import explain_analysis
-
-        result += overlay_states(study, landscape, options, stage, progress)
-        result += explain_analysis(fit, landscape, canvas, options, stage, progress)
+    drivers, prediction = None, None
+    if available:
+        result += opened + overlay_as_asked(study, landscape, options, stage, progress)[1]
+        try:
+            drivers, prediction, found = write_drivers(available, fit, canvas, options, stage, progress)
+        except AnalysisError as problem:  # data too thin for it do not cost the user the rest
+            found = Result(warnings=(f"No driver model was fitted. {problem.args[0]}",))
+        result += found
     if options.report and not partitions:
-        write_report(stage, result, progress, study, landscape)
+        write_report(stage, result, progress, study, landscape, drivers=drivers, prediction=prediction)
     return result
 
 

@@ -1,38 +1,43 @@
-"""`drivers`: what in the landscape, and which other animals, go with a behaviour."""
+"""`drivers` and `find_drivers`: what in the landscape, and which other animals, go with a behaviour."""
 
+import re
 from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
+from geoengine.arrays import Flags
+from geoengine.association.drivers import DriverFit, explain
+from geoengine.association.predictions import PredictionMap, SavedDrivers, load_drivers
 from geoengine.behaviour.observations import may_observe_entropy
 from geoengine.behaviour.saved import adopt_saved_model, contradictions, refuse_contradictions
 from geoengine.behaviour.states import States
 from geoengine.covariate import Covariate
-from geoengine.errors import AnalysisError, InputError
-from geoengine.landscape import MapLayer, RasterLayer
-from geoengine.landscape.surroundings import Surroundings, open_landscape
+from geoengine.errors import AnalysisError, InputError, OptionError
+from geoengine.landscape import Covariates, MapLayer, RasterLayer, column_covariate
 from geoengine.maps.canvas import Canvas
 from geoengine.maps.grid import bounds_of
-from geoengine.operations._driver_models import SavedDrivers, load_drivers
-from geoengine.operations._driver_study import offer_covariates
-from geoengine.operations._explaining import explain, write_predictions
-from geoengine.operations._targets import (
-    TOWARDS_NEIGHBOUR,
-    as_probability,
-    measure_target,
-    of_focal_species,
-)
+from geoengine.measures import measure
+from geoengine.operations.covariates import open_around
 from geoengine.operations.pipeline import check_measures, load, provenance, write_report
 from geoengine.operations.states import find_states, fit_account, observe_as_asked
-from geoengine.options import OPERATIONS, DriversOptions, ExplainingOptions, parse_options
+from geoengine.options import MEASURES, OPERATIONS, DriversOptions, FindingOptions, parse_options
 from geoengine.progress import Progress
-from geoengine.report.cleaning import cleaning_account
+from geoengine.report.cleaning import PART_ONLY, cleaning_account
+from geoengine.report.landscape import describe_drivers, describe_landscape, describe_prediction
 from geoengine.result import Result
+from geoengine.store.rasters import write_map
 from geoengine.store.staging import Stage, staged_folder
+from geoengine.store.vectors import write_geopackage
 from geoengine.tracks.cleaning import COARSEST_INTERVAL
-from geoengine.tracks.tracks import Tracks
+from geoengine.tracks.tracks import Column, Tracks
 from geoengine.wording import duration, listed
 
+Options = TypeVar("Options", bound=FindingOptions)
+
+_TOWARDS_NEIGHBOUR = re.compile(r"(approach|speed_toward)(_.+)?")
+_PROBABILITY = re.compile(r"p_state(\d+)")
 _FASTEST = "p_state0"  # stands for the last state until they have been counted
 _OF_ENTROPY = ("window", "dimension", "lag", "scaling", "use_altitude")
 _OF_MEANING = ("radius", "neighbour_radius", *_OF_ENTROPY)  # other values would give other quantities
@@ -40,53 +45,207 @@ _OF_STATES = ("states", "state_names", "observe", "transition_covariate", "per_t
 
 
 def run(options: DriversOptions, progress: Progress) -> Result:
-    saved = load_drivers(options.model) if options.model else None
-    options = _adopt(saved, options) if saved else options
-    if TOWARDS_NEIGHBOUR.fullmatch(options.target) and options.neighbours is None:
-        options = replace(options, neighbours=1)
+    source, fit = options.model, None
+    saved = load_drivers(source) if isinstance(source, Path) else getattr(source, "saved", source)
     with staged_folder(options.out, options.overwrite, "drivers") as stage:
-        tracks, options = load(options, stage, progress, for_entropy=_needs_entropy(options))
-        if not saved and "target" not in options.given and tracks.interval > COARSEST_INTERVAL:
-            options = replace(options, target=_FASTEST)
+        tracks, options = _load(_adopt(saved, options) if saved else options, stage, progress)
         canvas = Canvas.around(tracks.xy, tracks.projection, options)
-        layers = open_landscape_of(tracks, canvas, options, stage, progress)
-        surroundings = Surroundings.of(
-            tracks, _as_fitted(layers, saved) if saved else layers, options, progress
-        )
+        available, result = measure_landscape(tracks, canvas, options, stage, progress, saved)
         if saved:
-            found = _apply(saved, tracks, surroundings, canvas, options, stage, progress)
+            prediction, found = _apply(saved, available, canvas, options, stage, progress)
         else:
-            target, measured = _target(tracks, surroundings, options, progress)
-            found = measured + explain(tracks, surroundings, target, canvas, options, stage, progress)
-        result = cleaning_account(tracks) + found
+            states, measured = _states_for(tracks, options, progress)
+            result += measured
+            fit, prediction, found = write_drivers(available, states, canvas, options, stage, progress)
+        result = cleaning_account(tracks) + result + found
         if options.report:
-            write_report(stage, provenance(options) + result, progress, layers=layers)
+            whole = provenance(options) + result
+            write_report(stage, whole, progress, layers=available.layers, drivers=fit, prediction=prediction)
     return result + Result(files=stage.files)
 
 
-def _needs_entropy(options: DriversOptions) -> bool:
-    return options.target == "entropy" or (
-        options.target.startswith("p_state") and may_observe_entropy(options.observe)
+def find_drivers(options: FindingOptions, progress: Progress) -> DriverFit:
+    tracks, options = _load(options, None, progress)
+    available, opened = measure_landscape(tracks, None, options, None, progress)
+    states, measured = _states_for(tracks, options, progress)
+    fit, found = _fit(available, states, options, progress)
+    return replace(
+        fit, lines=found.lines, warnings=(cleaning_account(tracks) + opened + measured + found).warnings
     )
 
 
-def _target(
-    tracks: Tracks, surroundings: Surroundings, options: DriversOptions, progress: Progress
-) -> tuple[Covariate, Result]:
-    name = options.target
-    if not name.startswith("p_state"):
-        checked = check_measures(tracks, [name.lower()], options)
-        return measure_target(name, surroundings, progress), checked
-    # An earlier step's states are fitted again if this run asks for them otherwise.
-    renewing = set() if options.model else {*_OF_ENTROPY, *_OF_STATES} & set(options.given)
-    if name in (*tracks.columns.column_names, *tracks.measured) and not renewing:
-        return measure_target(name, surroundings, progress), Result(
-            lines=(f"The target is the input's own column {name}.",)
-        )
+def _load(options: Options, stage: Stage | None, progress: Progress) -> tuple[Tracks, Options]:
+    of_states = _PROBABILITY.fullmatch(options.target) and may_observe_entropy(options.observe)
+    tracks, options = load(
+        options, stage, progress, for_entropy=options.target == "entropy" or bool(of_states)
+    )
+    too_coarse = "target" not in options.given and tracks.interval > COARSEST_INTERVAL
+    return tracks, replace(options, target=_FASTEST) if too_coarse else options
+
+
+def measure_landscape(
+    tracks: Tracks,
+    canvas: Canvas | None,
+    options: FindingOptions,
+    stage: Stage | None,
+    progress: Progress,
+    saved: SavedDrivers | None = None,
+) -> tuple[Covariates, Result]:
+    """Open the layers around the tracks and the map, and refuse the names in the options that mean nothing."""
+    corners = np.reshape([bounds_of(tracks.xy), *([canvas.grid.bounds] if canvas else [])], (-1, 2))
+    layers, opened = open_around(corners, tracks.projection, options, stage, progress)
+    if _TOWARDS_NEIGHBOUR.fullmatch(options.target) and options.neighbours is None:
+        options = replace(options, neighbours=1)
+    available = Covariates.of(tracks, _as_fitted(layers, saved) if saved else layers, options, progress)
+    if saved:
+        drivers = saved.model.drivers
+        own = [driver.name for driver in drivers if driver.name in (*tracks.columns.column_names, *MEASURES)]
+        return available.with_columns(own, [each.name for each in drivers if each.levels is not None]), opened
+    available = available.with_columns(options.covariate, options.categorical)
+    available.offered(options.covariate, options.exclude)
+    _focal(tracks, options)
+    if not _PROBABILITY.fullmatch(options.target) and options.target.lower() not in MEASURES:
+        _measured(options.target, available, progress)
+    return available, opened
+
+
+def _states_for(tracks: Tracks, options: FindingOptions, progress: Progress) -> tuple[States | None, Result]:
+    """Return the states that the target is of, if any: the input's own, unless this run asks for them otherwise."""
+    if not _PROBABILITY.fullmatch(options.target):
+        return None, check_measures(tracks, [options.target.lower()], options)
+    if not {*_OF_ENTROPY, *_OF_STATES, "model"} & set(options.given):
+        if "p_state1" in tracks.measured:
+            return None, Result()
+        if options.target in tracks.columns.column_names or (
+            options.target == _FASTEST and _last_state(tracks)
+        ):
+            return None, Result(lines=("The target is one of the input's own states.",))
     observed, options, measured = observe_as_asked(tracks, adopt_saved_model(options), progress)
     fit = find_states(observed, options, progress)
-    name = f"p_state{fit.n_states}" if name == _FASTEST else name
-    return as_probability(name, fit.probabilities), measured + fit_account(fit, options)
+    return fit, measured + fit_account(fit, options)
+
+
+def _last_state(tracks: Tracks) -> int:
+    names = tracks.measured if "p_state1" in tracks.measured else tracks.columns.column_names
+    return max((int(match[1]) for match in map(_PROBABILITY.fullmatch, names) if match), default=0)
+
+
+def _target(
+    available: Covariates, states: States | None, options: FindingOptions, progress: Progress
+) -> tuple[Covariate, int]:
+    """Return the behaviour to explain, for the animals of --focal, and the number of fixes behind each value."""
+    tracks, name = states.with_states if states else available.tracks, options.target
+    if name == _FASTEST or (
+        name == "entropy" and "target" not in options.given and states and states.entropy is None
+    ):
+        name = f"p_state{_last_state(tracks)}"
+    if not (number := _PROBABILITY.fullmatch(name)):
+        column = _measured(name, replace(available, tracks=tracks), progress)
+    elif not 1 <= int(number[1]) <= (count := _last_state(tracks)):
+        raise InputError(
+            f"--target {name} does not exist: the states are numbered 1 to {count}. See --states."
+        )
+    elif name not in tracks.measured and "entropy" in tracks.columns.column_names:
+        column = measure(tracks, name)._replace(window=tracks.settings.window)
+    else:
+        column = measure(tracks, name)
+    return Covariate(
+        name, np.where(_focal(tracks, options), column.values, np.nan), column.unit
+    ), column.window
+
+
+def _measured(name: str, available: Covariates, progress: Progress) -> Column:
+    """Return a measure, a column of the input or a covariate, at every fix."""
+    tracks, approach = available.tracks, _TOWARDS_NEIGHBOUR.fullmatch(name)
+    if name.lower() not in MEASURES and name not in (*tracks.columns.column_names, *tracks.measured):
+        wanted = f"neighbour{approach[2] or ''}_{approach[1]}" if approach else name
+        for found in available.at_fixes(np.arange(len(tracks)), wanted.__eq__, progress):
+            if found.levels is None and found.period is None:
+                return Column(found.values, found.unit)
+        if approach:
+            also = (
+                f", and a --species column that holds {approach[2][1:]!r}."
+                if approach[2]
+                else ". Give --group."
+            )
+            raise InputError(f"--target {name} needs animals tracked together{also}")
+    try:
+        return measure(tracks, name, progress)
+    except InputError as problem:
+        raise InputError(
+            f"{problem} --target may also be {', '.join(MEASURES)}, approach or p_stateN."
+        ) from None
+
+
+def _focal(tracks: Tracks, options: FindingOptions) -> Flags:
+    """Return which fixes are of the species to explain."""
+    if options.focal is None:
+        return np.ones(len(tracks), dtype=bool)
+    if options.species is None:
+        raise OptionError("--focal needs --species, the column that says which species each animal is.")
+    species = column_covariate(tracks, options.species, as_category=True)
+    if options.focal not in (levels := species.levels or ()):
+        raise OptionError(
+            f"--focal {options.focal} is not in column {options.species}, which holds {listed(levels)}."
+        )
+    return species.values == levels.index(options.focal)
+
+
+def _fit(
+    available: Covariates, states: States | None, options: FindingOptions, progress: Progress
+) -> tuple[DriverFit, Result]:
+    target, window = _target(available, states, options, progress)
+    fit = explain(
+        available,
+        available.offered(options.covariate, options.exclude),
+        target,
+        window=window,
+        max_terms=options.max_terms,
+        settings={
+            name: getattr(options, name) for name in ("neighbours", "species", "focal", "complete_layers")
+        },
+        seed=options.seed,
+        progress=progress,
+    )
+    part_only = (
+        available.tracks.provenance.incomplete and window == 1 and not _PROBABILITY.fullmatch(target.name)
+    )
+    described = describe_landscape(available, fit.missing) + describe_drivers(fit)
+    return fit, described + Result(warnings=(PART_ONLY,) * part_only)
+
+
+def write_drivers(
+    available: Covariates,
+    states: States | None,
+    canvas: Canvas,
+    options: FindingOptions,
+    stage: Stage,
+    progress: Progress,
+) -> tuple[DriverFit, PredictionMap, Result]:
+    """Fit a driver model, and write it with its tables, map and fitted values."""
+    fit, found = _fit(available, states, options, progress)
+    prediction, mapped = _write_predictions(fit.saved, available, fit.target, canvas, stage, progress)
+    found += mapped
+    fit = replace(fit, lines=found.lines, warnings=found.warnings)
+    fit.write(stage)
+    return fit, prediction, found
+
+
+def _write_predictions(
+    saved: SavedDrivers,
+    available: Covariates,
+    target: Covariate | None,
+    canvas: Canvas,
+    stage: Stage,
+    progress: Progress,
+) -> tuple[PredictionMap, Result]:
+    fix = np.arange(len(available.tracks)) if target is None else np.flatnonzero(np.isfinite(target.values))
+    layer, r2 = saved.at_fixes(available, fix, target, progress)
+    write_geopackage(stage.path("drivers.gpkg"), canvas.crs, [layer], progress)
+    prediction = saved.on_map(available, canvas, progress)
+    write_map(canvas, stage.path("prediction.tif"), [(prediction.label, prediction.band)], unit=saved.unit)
+    described = describe_prediction(saved, prediction, bool(available.layers))
+    return prediction, Result({} if r2 is None else {"r2_of_fitted": r2}) + described
 
 
 def _adopt(saved: SavedDrivers, options: DriversOptions) -> DriversOptions:
@@ -104,7 +263,7 @@ def _adopt(saved: SavedDrivers, options: DriversOptions) -> DriversOptions:
         each.startswith("neighbour") for each in (saved.target, *(d.name for d in saved.model.drivers))
     ):
         unset |= {"neighbours": 0, "neighbour_radius": None}
-    return replace(options, **unset, target=saved.target, given=(*options.given, *unset))
+    return replace(options, **unset, target=saved.target, given=(*options.given, *unset, "target"))
 
 
 def _as_fitted(layers: list[MapLayer], saved: SavedDrivers) -> list[MapLayer]:
@@ -124,31 +283,24 @@ def _as_fitted(layers: list[MapLayer], saved: SavedDrivers) -> list[MapLayer]:
 
 def _apply(
     saved: SavedDrivers,
-    tracks: Tracks,
-    surroundings: Surroundings,
+    available: Covariates,
     canvas: Canvas,
     options: DriversOptions,
     stage: Stage,
     progress: Progress,
-) -> Result:
-    columns, drivers = tracks.columns.column_names, saved.model.drivers
-    own = tuple(driver.name for driver in drivers if driver.name in columns)
-    classes = tuple(driver.name for driver in drivers if driver.levels is not None)
-    surroundings, _ = offer_covariates(
-        tracks, surroundings, replace(options, covariate=own, categorical=classes)
-    )
-    known = {each.name for each in (*surroundings.of_layers, *surroundings.others)}
-    absent = {driver.name for driver in drivers} - known
-    if absent := absent | {driver.name for driver in saved.surface.model.drivers} - surroundings.of_places:
+) -> tuple[PredictionMap, Result]:
+    tracks, absent = available.tracks, {driver.name for driver in saved.model.drivers} - set(available.names)
+    if absent := absent | {driver.name for driver in saved.surface.model.drivers} - available.of_places:
         raise InputError(
-            f"{options.model} needs {listed(sorted(absent))}. Give --landscape layers with the names that it was "
+            f"The driver model needs {listed(sorted(absent))}. Give --landscape layers with the names that it was "
             "fitted on, and --home or --weather if it used them."
         )
-    target, warnings = None, []
+    target, warnings = None, list[str]()
     # States that were fitted anew would be other states.
-    if saved.target in columns or not saved.target.startswith("p_state"):
+    if _last_state(tracks) or not _PROBABILITY.fullmatch(saved.target):
         try:
-            target = of_focal_species(_target(tracks, surroundings, options, progress)[0], tracks, options)
+            warnings += check_measures(tracks, [saved.target.lower()], options).warnings
+            target, _ = _target(available, None, options, progress)
         except (InputError, AnalysisError) as problem:
             warnings.append(f"The model cannot be tested on these tracks. {problem}")
     if not np.isclose(tracks.interval, saved.interval, rtol=0.05):
@@ -156,42 +308,11 @@ def _apply(
             f"The model was fitted at {duration(saved.interval)}, and these tracks are at "
             f"{duration(tracks.interval)}. Entropy, speed and turning depend on that; see --interval."
         )
-    written = write_predictions(tracks, surroundings, saved, target, canvas, stage, progress)
+    prediction, written = _write_predictions(saved, available, target, canvas, stage, progress)
     r2 = written.summary.get("r2_of_fitted")
     line = f"Applied the model of {saved.target}." + (
         "" if r2 is None else f" Its R² on these tracks is {r2:.3f}."
     )
-    return surroundings.account([]) + Result(lines=(line,), warnings=tuple(warnings)) + written
-
-
-def open_landscape_of(
-    tracks: Tracks, canvas: Canvas, options: ExplainingOptions, stage: Stage, progress: Progress
-) -> list[MapLayer]:
-    """Open the layers around the tracks and the map, and keep their files from being replaced."""
-
-    corners = np.reshape([canvas.grid.bounds, bounds_of(tracks.xy)], (-1, 2))
-    layers = open_landscape(options, tracks.projection, bounds_of(corners), progress)
-    stage.protect([*(layer.path for layer in layers), options.weather])
-    return layers
-
-
-def explain_analysis(
-    states: States,
-    layers: list[MapLayer],
-    canvas: Canvas,
-    options: ExplainingOptions,
-    stage: Stage,
-    progress: Progress,
-) -> Result:
-    """Write the driver files. Data too thin for a driver model do not cost the user the rest of the analysis."""
-    surroundings, name = Surroundings.of(states.tracks, layers, options, progress), options.target
-    if name == "entropy" and states.entropy is None:
-        name = f"p_state{states.n_states}"
-    if name.startswith("p_state"):
-        target = as_probability(name, states.probabilities)
-    else:
-        target = measure_target(name, surroundings, progress)
-    try:
-        return explain(states.tracks, surroundings, target, canvas, options, stage, progress)
-    except AnalysisError as problem:
-        return Result(warnings=(f"No driver model was fitted. {problem.args[0]}",))
+    return prediction, describe_landscape(available, {}) + Result(
+        lines=(line,), warnings=tuple(warnings)
+    ) + written

@@ -1,45 +1,56 @@
-"""`overlay`: the states of an earlier analysis against landscape features."""
+"""`overlay` and `associate`: the states of an earlier analysis against landscape features."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from geoengine.association.overlay import Overlay, overlay_states
+from geoengine.association.zonal import ZONAL_COLUMNS, raster_cells, zonal_statistics
 from geoengine.behaviour.maps import Study
 from geoengine.behaviour.states import States
-from geoengine.errors import InputError
-from geoengine.landscape import MapLayer
-from geoengine.landscape.surroundings import open_landscape
+from geoengine.errors import InputError, OptionError
+from geoengine.landscape import MapLayer, VectorLayer, open_raster
 from geoengine.maps.canvas import Canvas
-from geoengine.maps.grid import bounds_of
-from geoengine.operations._overlaying import overlay_states
-from geoengine.operations._zonal import zonal_statistics
+from geoengine.operations.covariates import open_around
 from geoengine.operations.pipeline import provenance, write_report
-from geoengine.options import MappingOptions, MeasuringOptions, OverlayOptions
+from geoengine.options import (
+    AssociateOptions,
+    AssociationOptions,
+    MappingOptions,
+    MeasuringOptions,
+    OverlayOptions,
+)
 from geoengine.own_files import read_settings
 from geoengine.progress import Progress
+from geoengine.report.landscape import describe_overlay
 from geoengine.result import Result
-from geoengine.store.staging import staged_folder
+from geoengine.store.staging import Stage, staged_folder
+from geoengine.store.tables import write_table
+from geoengine.store.vectors import write_geopackage
 from geoengine.tracks.loading import load_tracks
-from geoengine.wording import listed
+from geoengine.wording import counted, listed
+
+_RASTERS = (".tif", ".tiff")
 
 
 def run(options: OverlayOptions, progress: Progress) -> Result:
     with staged_folder(options.out, options.overwrite, "overlay") as stage:
         study, earlier = None, Result()
         layers: list[MapLayer] = []
-        if options.analysis.suffix.lower() in (".tif", ".tiff") and not options.analysis.is_dir():
-            result = zonal_statistics(options, stage, progress)
+        if (
+            isinstance(source := options.analysis, Path)
+            and source.suffix.lower() in _RASTERS
+            and not source.is_dir()
+        ):
+            result = _zonal(options, stage, progress)
         else:
-            study, earlier = read_study(options.analysis, progress)
-            layers = open_landscape(options, study.projection, bounds_of(study.fixes.xy), progress)
-            stage.protect([*earlier.files, *(layer.path for layer in layers)])
-            result = overlay_states(study, layers, options, stage, progress)
-            if layers and not any(result.summary["overlay"]["coverage"].values()):
-                raise InputError(
-                    f"No layer ({listed([layer.name for layer in layers])}) covers the tracks. Check the place and "
-                    "the CRS of each. If their features are all there are, pass --complete-layers."
-                )
+            study, earlier = read_study(source, progress)
+            stage.protect(earlier.files)
+            _, layers, result = _open_and_overlay(study, options, stage, progress)
         if options.report:  # the page describes the whole study, with the options of the analysis
             write_report(stage, provenance(options) + earlier + result, progress, study, layers)
         result = provenance(options) + result
@@ -47,8 +58,75 @@ def run(options: OverlayOptions, progress: Progress) -> Result:
     return result + Result(files=stage.files)
 
 
-def read_study(source: Path, progress: Progress) -> tuple[Study, Result]:
-    """Read the folder of `analyse` or the GeoPackage of `states`, and what is recorded of how it was made."""
+def associate(options: AssociateOptions, progress: Progress) -> Overlay:
+    overlay, _, result = _open_and_overlay(read_study(options.analysis, progress)[0], options, None, progress)
+    return replace(overlay, warnings=result.warnings)
+
+
+def _open_and_overlay(
+    study: Study, options: AssociationOptions, stage: Stage | None, progress: Progress
+) -> tuple[Overlay, list[MapLayer], Result]:
+    layers, opened = open_around(study.fixes.xy, study.projection, options, stage, progress)
+    overlay, result = overlay_as_asked(study, layers, options, stage, progress)
+    if layers and not any(overlay.findings["coverage"].values()):
+        raise InputError(
+            f"No layer ({listed([layer.name for layer in layers])}) covers the tracks. Check the place and "
+            "the CRS of each. If their features are all there are, pass --complete-layers."
+        )
+    return overlay, layers, opened + result
+
+
+def overlay_as_asked(
+    study: Study,
+    layers: Sequence[MapLayer],
+    options: AssociationOptions,
+    stage: Stage | None,
+    progress: Progress,
+) -> tuple[Overlay, Result]:
+    """Lay the states over the layers, write that if there is a stage, and say what was found."""
+    overlay = overlay_states(
+        study,
+        layers,
+        class_field=options.class_field,
+        near=options.near,
+        corridor_tracks=options.corridor_tracks,
+        permutations=options.permutations,
+        seed=options.seed,
+        progress=progress,
+    )
+    if stage:
+        overlay.write(stage, progress)
+    return overlay, describe_overlay(overlay.findings, study.states.names)
+
+
+def _zonal(options: OverlayOptions, stage: Stage, progress: Progress) -> Result:
+    if not options.landscape:
+        raise OptionError("Statistics of a raster need polygons. Give them with --landscape.")
+    stage.protect([options.analysis])
+    with open_raster(options.analysis) as raster:
+        projection, xy, bands = raster_cells(raster)
+    layers, opened = open_around(xy, projection, options, stage, progress)
+    if not (areas := [layer for layer in layers if isinstance(layer, VectorLayer) and layer.dimension == 2]):
+        raise InputError(
+            "No landscape layer has polygons near the raster. For lines, points and rasters, and for tests, give "
+            "the folder of the analysis instead of a raster."
+        )
+    written, rows, overall = zonal_statistics(xy, bands, areas, progress)
+    write_table(stage.path("zonal.csv"), ZONAL_COLUMNS, rows)
+    write_geopackage(stage.path("overlay.gpkg"), projection.crs, written, progress)
+    polygons = sum(int(np.count_nonzero(layer.columns["cells"])) for layer in written)
+    line = f"Summed up {options.analysis.name} in the {counted(polygons, 'polygon')} with any of its cells."
+    others = {layer.name for layer in layers} - {layer.name for layer in areas}
+    warnings = tuple(f"Layer {name} has no polygons, and was left out." for name in sorted(others))
+    return opened + Result({"zonal": overall}, (line,), warnings)
+
+
+def read_study(source: Path | States, progress: Progress) -> tuple[Study, Result]:
+    """Take a fit, or read the folder of `analyse` or the GeoPackage of `states` with what it records."""
+    if isinstance(source, States):
+        return Study(
+            source, Canvas.around(source.paths.xy, source.tracks.projection, MappingOptions())
+        ), Result()
     path = source / "analysis.gpkg" if source.is_dir() else source
     settings = read_settings(path, "fixes") if path.is_file() else None
     if settings is None and source.is_dir() and path.is_file():

@@ -20,6 +20,8 @@ from geoengine.tracks.tracks import Tracks
 from geoengine.wording import duration
 
 if TYPE_CHECKING:
+    from geoengine.association.drivers import DriverFit
+    from geoengine.association.predictions import PredictionMap
     from geoengine.behaviour.maps import Study
     from geoengine.landscape import MapLayer
 
@@ -94,6 +96,8 @@ def write_report(
     study: "Study | None" = None,
     layers: Sequence["MapLayer"] = (),
     alone_as: str = "",
+    drivers: "DriverFit | None" = None,
+    prediction: "PredictionMap | None" = None,
 ) -> None:
     """Write report.html with figures/ and tables/, or only the page, under the name `alone_as`."""
     progress("Writing the report", 0.0)
@@ -101,5 +105,12 @@ def write_report(
     from geoengine.report.contents import compose
     from geoengine.report.page import Page
 
-    page = compose(Page(None if alone_as else stage.path, progress), result, study, layers, stage.folder)
+    page = compose(
+        Page(None if alone_as else stage.path, progress),
+        result,
+        study,
+        layers,
+        drivers,
+        prediction,
+    )
     stage.path(alone_as or "report.html").write_text(page, encoding="utf-8", errors="replace")

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from pyproj import CRS
 
-from geoengine.covariate import Covariate
+from geoengine.behaviour.saved import is_clock
 from geoengine.errors import OptionError
 from geoengine.options import SimulateOptions
 from geoengine.options.measures import MEASURES
@@ -89,11 +89,9 @@ def _source(options: SimulateOptions) -> tuple[Draw, int, float, list["Variable 
     covariates = np.full((options.length, saved.model.n_covariates), np.nan) if saved.encodings else None
     remarks = []
     for encoding in saved.encodings:
-        if covariates is not None and encoding.is_clock and not is_flown(names):
+        if covariates is not None and is_clock(encoding) and not is_flown(names):
             hours = (_START + np.arange(options.length) * interval) / 3600
-            covariates[:, terms_of(encoding, saved.encodings)] = encoding.encode(
-                Covariate(encoding.name, hours)
-            )
+            covariates[:, terms_of(encoding, saved.encodings)] = encoding.encode(hours).T
         else:
             remarks.append(f"The covariate {encoding.name} was held at its mean.")
     if not is_flown(names) and not {"step", "speed"} & set(names):

@@ -22,7 +22,12 @@ from .tracks import CleaningOptions, MeasuringOptions
 
 
 @dataclass(frozen=True)
-class ExplainingOptions(ReportOptions, FolderOptions, MappingOptions, DriverOptions, ModellingOptions):
+class FindingOptions(DriverOptions, ModellingOptions):
+    pass
+
+
+@dataclass(frozen=True)
+class ExplainingOptions(ReportOptions, FolderOptions, MappingOptions, FindingOptions):
     pass
 
 
@@ -33,12 +38,13 @@ class AnalyseOptions(ScaleOptions, GroupingOptions, ExplainingOptions, Associati
 
 @dataclass(frozen=True)
 class DriversOptions(ExplainingOptions):
-    model: Path | None = option(
+    model: Any = option(
         Kind.FILE,
         "Saved driver model",
         "Apply the drivers.json of an earlier run to these tracks and layers, instead of fitting a new model.",
         suffixes=(".json",),
         advanced=True,
+        accepts=("DriverFit", "SavedDrivers"),
     )
 
 
@@ -124,15 +130,21 @@ class SampleOptions(WritingOptions):
 
 
 @dataclass(frozen=True)
-class OverlayOptions(ReportOptions, FolderOptions, AssociationOptions):
-    analysis: Path = option(
+class AssociateOptions(AssociationOptions):
+    analysis: Any = option(
         Kind.FOLDER,
         "Analysis",
         "The results folder of analyse, or the GeoPackage from states. Or a raster such as states.tif, for "
         "plain statistics in each polygon.",
         required=True,
         suffixes=(".gpkg", ".tif"),
+        accepts=("BehaviourFit",),
     )
+
+
+@dataclass(frozen=True)
+class OverlayOptions(ReportOptions, FolderOptions, AssociateOptions):
+    pass
 
 
 @dataclass(frozen=True)
@@ -406,6 +418,30 @@ FUNCTIONS = {
             runs="states.fit_behaviour",
             returns="BehaviourFit",
             example='fit = geoengine.fit_behaviour("sample/flights.csv.gz", states=3)\nbudgets = fit.time_budgets',
+        ),
+        function(
+            "associate",
+            "Test whether the states of a fit go with landscape features, and find corridors.",
+            "Layers are paths, GeoDataFrames or open rasters, alone, in a list or in a dict by name. The result has "
+            "the `table` of tests, and `to_geodataframe()`, `plot()` and `save()`. Its `warnings` say what to weigh.",
+            AssociateOptions,
+            runs="overlay.associate",
+            returns="Overlay",
+            positional=("analysis", "landscape"),
+            example='fit = geoengine.fit_behaviour("sample/flights.csv.gz", states=3)\n'
+            'tests = geoengine.associate(fit, {"woods": "sample/landscape.gpkg:woods"}).table',
+        ),
+        function(
+            "find_drivers",
+            "Find what in the landscape, and which other animals, go with a behaviour.",
+            "Takes tracks or a fit, and layers as `associate` does. The result has the `table` of importance and the "
+            "`curves`, and `to_geodataframe()`, `plot()` and `save()`. Its `warnings` say what to weigh.",
+            FindingOptions,
+            runs="drivers.find_drivers",
+            returns="DriverFit",
+            positional=("tracks", "landscape"),
+            example='found = geoengine.find_drivers("sample/flights.csv.gz", "sample/landscape.gpkg")\n'
+            "importance = found.table",
         ),
     )
 }

@@ -3,7 +3,7 @@
 import base64
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,7 +11,10 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from PIL import Image
+
+from geoengine.store.styles import colours_of
 
 DPI = 150
 INK, GREY = "#22272e", "#8b949e"
@@ -65,6 +68,11 @@ def plain(text: str, longest: int = 28) -> str:
     """Return a user's text, short enough to fit and safe from being typeset as mathematics."""
     text = "".join(letter if letter.isprintable() else " " for letter in text)
     return (text if len(text) <= longest else f"{text[: longest - 1]}…").replace("$", r"\$")
+
+
+def state_key(names: Sequence[str]) -> list[Patch]:
+    pairs = zip(colours_of(names), names, strict=True)
+    return [Patch(color=colour, label=" " + plain(name, 16)) for colour, name in pairs]
 
 
 def with_unit(name: str, unit: str) -> str:

@@ -8,6 +8,7 @@ from geoengine.rbf.fitting import (
     fit_observations,
     fit_series,
     one_blas_thread,
+    place_tie,
     spread_rows,
 )
 from geoengine.rbf.model import DriverModel
@@ -22,6 +23,7 @@ __all__ = [
     "fit_observations",
     "fit_series",
     "one_blas_thread",
+    "place_tie",
     "spread_rows",
 ]
 __all__ += ["DriverModel"]

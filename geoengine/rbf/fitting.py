@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from geoengine.arrays import Flags, Floats, Integers, run_offsets
+from geoengine.arrays import Flags, Floats, Integers, hilbert_positions, run_offsets
 from geoengine.covariate import Covariate, Encoding
 from geoengine.errors import AnalysisError, InputError, OptionError
 from geoengine.progress import Progress, silent
@@ -19,6 +19,7 @@ LEAST_ROWS = 20
 MOST_INPUTS = 500
 MOST_TERMS = 200
 _SEARCH_ROWS = 50_000
+_PLACES = 150
 _LEAST_PRESENT = 0.5
 _WORTH_A_REFIT = 1.1  # times as many rows
 _BLAS = ThreadpoolController()
@@ -69,6 +70,7 @@ def fit_drivers(
     y: Any,
     groups: Any = None,
     *,
+    places: Any = None,
     categorical: Collection[str | int] = (),
     max_terms: int = 40,
     max_width: int = 3,
@@ -78,13 +80,18 @@ def fit_drivers(
 
     `X` is an array, a data frame or a mapping of columns. Columns of text are categories, as are those that
     `categorical` names or numbers. `groups` labels the animal of each row, and rows are in time order within
-    an animal. Rows with missing values are left out. Each Gaussian spans at most `max_width` covariates.
+    an animal. Rows with missing values are left out. The model has at most `max_terms` terms, and each Gaussian
+    spans at most `max_width` covariates. `progress` is told how far the search is.
+
+    Animals share their ground, so an effect of the landscape must hold across places too. `places` gives the point of
+    each row, as geometries or as two columns of coordinates. By default it is the geometry of a GeoDataFrame `X`.
 
     >>> X = np.random.default_rng(0).normal(size=(500, 3))
     >>> model = fit_drivers(X, np.exp(-2 * X[:, 1] ** 2) + np.random.default_rng(1).normal(0, 0.1, 500))
     >>> model.n_basis, [driver.name for driver in model.drivers]
     (1, ['x1'])
     """
+    places = getattr(X, "geometry", None) if places is None and hasattr(X, "total_bounds") else places
     covariates, _ = as_covariates(X, categorical)
     rows = len(covariates[0].values)
     try:
@@ -98,10 +105,31 @@ def fit_drivers(
                 f"{name} must have one value for each of the {rows} rows of X, not {column.shape}."
             )
     animal = np.nan_to_num(Covariate.of_labels("groups", labels.ravel()).values, nan=-1).astype(int)
+    ties = (
+        [] if places is None else [place_tie(_coordinates(places, rows), [each.name for each in covariates])]
+    )
     with one_blas_thread():
         return fit_observations(
-            Observations(covariates, target.ravel(), animal), max_terms, max_width, progress
+            Observations(covariates, target.ravel(), animal, ties), max_terms, max_width, progress
         )
+
+
+def _coordinates(places: Any, rows: int) -> Floats:
+    xy = np.asarray(places.get_coordinates() if hasattr(places, "get_coordinates") else places)
+    if xy.shape != (rows, 2) or xy.dtype.kind not in "fiu" or not np.isfinite(xy).all():
+        raise InputError(f"places must have one point, or two coordinates, for each of the {rows} rows of X.")
+    return xy.astype(float)
+
+
+def place_tie(xy: Floats, covariates: Sequence[str]) -> Tie:
+    """Cut the ground that the fixes cover into the largest patches of which there are enough.
+
+    Animals that share a route share all that lies along it, so a layer can pass for whatever else is there.
+    """
+    position = hilbert_positions(xy)
+    visited = np.unique(position)
+    coarseness = next((bits for bits in range(30, 0, -1) if len(np.unique(visited >> bits)) >= _PLACES), 0)
+    return Tie(position >> coarseness, position.astype(float), covariates)
 
 
 def one_blas_thread() -> Any:
@@ -228,7 +256,14 @@ class SeriesModel:
 
 
 def fit_series(series: Any, dimension: int = 2, lag: int = 1, max_terms: int = 60) -> SeriesModel:
-    """Model a series from `dimension` past values, `lag` steps apart. NaN marks a gap or a new segment."""
+    """Model a series from `dimension` past values, `lag` steps apart. NaN marks a gap or a new segment.
+
+    The model has at most `max_terms` terms.
+
+    >>> wave = np.sin(np.arange(200) / 5)
+    >>> bool(abs(fit_series(wave).run(wave, 1)[0] - np.sin(40)) < 0.01)
+    True
+    """
     values = _as_series(series)
     if not (1 <= dimension <= 100 and lag >= 1):
         raise OptionError("dimension must be from 1 to 100, and lag at least 1.")

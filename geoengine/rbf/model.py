@@ -200,6 +200,7 @@ def as_covariates(table: Any, categorical: Collection[str | int] = ()) -> tuple[
     if isinstance(table, Sequence) and table and all(isinstance(column, Covariate) for column in table):
         covariates, named = list(table), True
     else:
+        table = table.select_dtypes(exclude="geometry") if hasattr(table, "total_bounds") else table
         named = isinstance(table, Mapping) or (hasattr(table, "items") and hasattr(table, "columns"))
         columns = [(str(name), column) for name, column in table.items()] if named else _unnamed(table)
         if unknown := set(categorical) - {name for name, _ in columns} - set(range(len(columns))):

@@ -5,6 +5,7 @@ formats). Sheets of one layout are interpreted together as a *batch* of fixes (`
 of the batches names the tracks of the whole `study`.
 """
 
+from geoengine.reading.frames import series_column
 from geoengine.reading.layers import (
     WKB_POINT,
     declared_crs,
@@ -59,6 +60,7 @@ __all__ = [
     "read_records",
     "read_timed_table",
     "release_memory",
+    "series_column",
     "split_layer",
     "stack",
     "with_valid_text",

@@ -76,13 +76,18 @@ def read_frame(frame: Any, origin: Origin) -> Sheet:
             if shapes is None or name == getattr(frame, "active_geometry_name", None):
                 shapes = values.array
             continue
-        try:
-            columns[name] = pa.array(values, from_pandas=True)
-        except (pa.ArrowException, OverflowError):
-            columns[name] = pa.array(values.astype("string"), from_pandas=True)
+        columns[name] = series_column(values)
     if shapes is None:
         return sheet_of(plain_columns(pa.table(columns)), origin)
     return geometry_sheet(pa.table(columns), np.asarray(shapes), declared_crs(shapes.crs), origin)
+
+
+def series_column(values: Any) -> pa.Array:
+    """Return a pandas Series as it is or, if it is of mixed types, as text."""
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        return pa.array(values.astype("string"), from_pandas=True)
 
 
 def frame_origin(number: int) -> Origin:

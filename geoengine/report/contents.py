@@ -1,9 +1,8 @@
 """Puts the report together from whatever an operation has: findings first, then the evidence, then the methods."""
 
-import json
 from collections.abc import Sequence
-from pathlib import Path, PurePath
-from typing import cast
+from pathlib import PurePath
+from typing import TYPE_CHECKING, cast
 
 from geoengine import __version__
 from geoengine.behaviour.budgets import STATELESS
@@ -20,6 +19,10 @@ from geoengine.report.state_sections import add_diagnostics, add_model, add_stat
 from geoengine.result import Result
 from geoengine.store.styles import colours_of
 from geoengine.wording import counted, duration, listed, metres, roughly
+
+if TYPE_CHECKING:
+    from geoengine.association.drivers import DriverFit
+    from geoengine.association.predictions import PredictionMap
 
 _WITHOUT_A_STATE = (
     "still, or silent and then heard from the same place",
@@ -41,9 +44,14 @@ _FATES = {
 
 
 def compose(
-    page: Page, result: Result, study: Study | None, layers: Sequence[MapLayer], written: Path
+    page: Page,
+    result: Result,
+    study: Study | None,
+    layers: Sequence[MapLayer],
+    drivers: "DriverFit | None" = None,
+    prediction: "PredictionMap | None" = None,
 ) -> str:
-    """Return the page. `written` is the folder with the operation's other results."""
+    """Return the page."""
     summary = cast(Summary, result.summary)
     states = state_rows(study.states, summary) if study else []
     with house_style():
@@ -55,11 +63,12 @@ def compose(
                 add_overlay(page, summary["overlay"], study.fixes.names)
         if "zonal" in summary:
             add_zonal(page, summary["zonal"])
-        if "drivers" in summary:
-            saved = written / "drivers.json"
-            add_drivers(page, json.loads(saved.read_bytes()) if saved.exists() else summary["drivers"])
-        if (written / "prediction.tif").exists():
-            add_prediction(page, written / "prediction.tif", layers)
+        if drivers:
+            add_drivers(page, drivers.findings, drivers.lines, drivers.response_curves)
+        elif "drivers" in summary:  # of an earlier run
+            add_drivers(page, summary["drivers"])
+        if prediction:
+            add_prediction(page, prediction, layers)
         if study:
             add_states(page, study.fixes, states, summary)
             add_tracks(page, study.states)
@@ -98,7 +107,7 @@ def _add_findings(
     page: Page, result: Result, summary: Summary, study: Study | None, states: Sequence[Row]
 ) -> None:
     page.section("Findings")
-    lines = list(landscape_findings(result.summary))
+    lines = list(landscape_findings(summary))
     if study:
         options = summary.get("options", {})
         chosen = options.get("states") == "auto" and not options.get("model")

@@ -3,18 +3,15 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, Literal
 
+from geoengine.effects import OverlayFindings, OverlayTest, kind_name
+from geoengine.report.schema import Summary
 from geoengine.wording import area, counted, listed, metres
 
 Row = Mapping[str, Any]
 
 _MANNERS = ((0.98, "almost straight"), (0.9, "gently winding"), (0.7, "winding"), (0.0, "tightly winding"))
-
-
-def kind_name(layer: str, label: str) -> str:
-    """Return the name of a layer, or of one class of it."""
-    return f"{layer} ({label})" if label else layer
 
 
 def chance(p: float) -> str:
@@ -31,7 +28,7 @@ def manner(straightness: float | None) -> str:
     return "" if straightness is None else next(word for least, word in _MANNERS if straightness >= least)
 
 
-def target_of(summary: Row) -> str:
+def target_of(summary: Summary) -> str:
     """Return what the driver model explains. A state's probability goes by the name of the state."""
     target = str(summary["drivers"]["target"]["name"])
     if not (number := re.fullmatch(r"p_state(\d+)", target)):
@@ -40,21 +37,21 @@ def target_of(summary: Row) -> str:
     return f"the probability of {names.get(int(number[1]), f'state {number[1]}')} ({target})"
 
 
-def place_of(test: Row) -> str:
+def place_of(test: OverlayTest) -> str:
     """Return the ground that a test compares with the rest."""
     name, near = kind_name(test["layer"], test["class"]), metres(test["near_m"])
     places = {"inside": f"inside {name}", "near": f"within {near} of {name}"}
     return places.get(test["where"], f"within {near} of the edges of {name}")
 
 
-def effect_of(test: Row, part: str = "effect") -> str:
+def effect_of(test: OverlayTest, part: Literal["effect", "low", "high"] = "effect") -> str:
     """Return an effect, or an end of its interval, with its sign. Shares of time become percentage points."""
     value = test[part] * (100 if test["test"] == "state" else 1)
     digits = 2 if test["test"] in ("entropy", "alignment") else 1 if abs(value) >= 0.1 else 3
     return f"{value:+.{digits}f}".replace("-", "\N{MINUS SIGN}")
 
 
-def association_sentences(tests: Sequence[Row]) -> list[str]:
+def association_sentences(tests: Sequence[OverlayTest]) -> list[str]:
     """Return a sentence for each finding that stands out after correction. A feature's states share one."""
     sentences = []
     found = (test for test in tests if test["significant"])
@@ -80,7 +77,7 @@ def association_sentences(tests: Sequence[Row]) -> list[str]:
     return sentences
 
 
-def _state_claim(tests: Sequence[Row]) -> str:
+def _state_claim(tests: Sequence[OverlayTest]) -> str:
     times = [
         f"{'more' if test['effect'] > 0 else 'less'} time in {test['state_name']} ({effect_of(test)} percentage points)"
         for test in tests
@@ -94,7 +91,7 @@ def _state_claim(tests: Sequence[Row]) -> str:
     return ", and ".join(claims)
 
 
-def landscape_findings(summary: Row) -> Iterator[str]:
+def landscape_findings(summary: Summary) -> Iterator[str]:
     """Yield what the overlay and the models of covariates found, or that they found nothing."""
     if overlay := summary.get("overlay"):
         yield from _overlay_findings(overlay)
@@ -121,7 +118,7 @@ def switching_sentences(curves: Sequence[Row]) -> list[str]:
     ]
 
 
-def _overlay_findings(overlay: Row) -> Iterator[str]:
+def _overlay_findings(overlay: OverlayFindings) -> Iterator[str]:
     tests = overlay["tests"]
     yield from association_sentences(tests)
     linked = {test["layer"] for test in tests if test["significant"]}

@@ -1,11 +1,9 @@
 """The sections of the report that hold maps: of the whole study, of its groups, and of a prediction."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import rasterio
 import shapely
 
 from geoengine.arrays import Floats
@@ -20,6 +18,9 @@ from geoengine.report.page import Column, Page
 from geoengine.report.schema import Summary
 from geoengine.report.state_sections import BAR_KEY, bar_of
 from geoengine.wording import counted, metres, roughly
+
+if TYPE_CHECKING:
+    from geoengine.association.predictions import PredictionMap
 
 _OUTWARD = np.array([[-1], [1]])
 _SQUARES_ACROSS, _LEAST_SITE_SHARE, _MOST_SITES = 20, 0.05, 4
@@ -162,11 +163,9 @@ def _view_of_values(grid: Grid, band: Band) -> Bounds:
     return _readable(np.add(corners, (grid.west, grid.north)))
 
 
-def add_prediction(page: Page, path: Path, layers: Sequence[MapLayer]) -> None:
-    with rasterio.open(path) as raster:
-        band, label, unit = raster.read(1), raster.descriptions[0], raster.units[0]
-        grid = Grid(raster.bounds.left, raster.bounds.top, raster.res[0], *raster.shape)
-        on_earth = bool(raster.crs)
+def add_prediction(page: Page, prediction: "PredictionMap", layers: Sequence[MapLayer]) -> None:
+    canvas, band, label, unit = prediction
+    grid, on_earth = canvas.grid, canvas.crs is not None
     if np.isfinite(band).any() and np.nanmax(band) > np.nanmin(band) + 1e-5 * np.nanmax(np.abs(band)):
         lines = [layer for layer in layers if isinstance(layer, VectorLayer)]  # a raster would be hidden
         backdrop = Backdrop.of(lines, _view_of_values(grid, band), on_earth)

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 
-from geoengine.report.driver_figures import curves_figure, importance_figure
-from geoengine.report.findings import chance, effect_of, kind_name, place_of
-from geoengine.report.overlay_figures import (
+from geoengine.effects import DriverFindings, OverlayFindings, ResponseCurve, kind_name
+from geoengine.plot.landscape import (
     MOST_KINDS,
+    curves_figure,
     effects_figure,
     entropy_by_distance_figure,
+    importance_figure,
     states_by_distance_figure,
 )
+from geoengine.report.findings import chance, effect_of, place_of
 from geoengine.report.page import Column, Page, Row
 from geoengine.report.state_sections import bar_of
 from geoengine.wording import counted, metres, roughly
@@ -26,7 +28,7 @@ _TEST_COLUMNS = (
 )
 
 
-def add_overlay(page: Page, overlay: Row, names: Sequence[str]) -> None:
+def add_overlay(page: Page, overlay: OverlayFindings, names: Sequence[str]) -> None:
     tests, zones = overlay["tests"], [row for row in overlay["time_by_zone"] if row["seconds"]]
     if not zones:
         return
@@ -92,21 +94,24 @@ def add_zonal(page: Page, rows: Sequence[Row]) -> None:
     page.table("zonal_means", "The mean of each band inside and outside the polygons.", columns, rows)
 
 
-def add_drivers(page: Page, found: Row) -> None:
-    """`found` is drivers.json, or the summary's part of it, which has no curves."""
+def add_drivers(
+    page: Page, found: DriverFindings, lines: Sequence[str] = (), curves: Sequence[ResponseCurve] = ()
+) -> None:
     page.section(
         "Drivers",
         f"One model weighs all the covariates together, and keeps only those that the evidence supports. It is judged "
         f"on {found['skill']['held_out']} that it was not fitted to.",
     )
-    if "lines" in found:
-        page.add("list", lines=found["lines"])
+    if lines:
+        page.add("list", lines=lines)
     if not found["predicts"]:
         return
     page.figure(
         "driver_importance", importance_figure(found), "How much the predictions rely on each covariate."
     )
-    if "curves" in found:
+    if curves:
         page.figure(
-            "driver_curves", curves_figure(found), f"How {found['target']['name']} responds to each driver."
+            "driver_curves",
+            curves_figure(found, curves),
+            f"How {found['target']['name']} responds to each driver.",
         )

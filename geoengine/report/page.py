@@ -27,7 +27,7 @@ class Column:
 
     title: str
     key: str = ""
-    show: str | Callable[[Row], Any] = ""
+    show: str | Callable[[Any], Any] = ""
     text: bool = False  # so aligned to the left
 
     def cell(self, row: Row) -> Any:

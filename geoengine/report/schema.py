@@ -5,6 +5,8 @@ A key is there if its step ran.
 
 from typing import Any, TypedDict
 
+from geoengine.effects import DriverFindings, OverlayFindings
+
 
 class StateRow(TypedDict, total=False):
     state: int
@@ -81,6 +83,6 @@ class Summary(TypedDict, total=False):
     entropy_speed_correlation: float | None
     cell_size: float
     groups: list[Group]
-    overlay: Any
-    zonal: Any
-    drivers: Any
+    overlay: OverlayFindings
+    zonal: list[dict[str, Any]]
+    drivers: DriverFindings

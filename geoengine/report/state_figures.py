@@ -8,13 +8,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
 from geoengine.arrays import Floats, run_offsets
 from geoengine.behaviour.diagnostics import Distribution, ResidualCheck
 from geoengine.behaviour.states import StateFixes
-from geoengine.plot.drawing import DPI, GREY, INK, chart, plain, with_unit
+from geoengine.plot.drawing import DPI, GREY, INK, chart, plain, state_key, with_unit
 from geoengine.report.schema import Evidence
 from geoengine.store.styles import colours_of
 from geoengine.wording import time_unit
@@ -56,13 +55,6 @@ def distribution_figure(fixes: StateFixes, values: Floats, label: str) -> Figure
     axes.set(xlabel=label, ylabel="Share of fixes (%)")
     axes.locator_params(nbins=5)
     return figure
-
-
-def state_key(names: Sequence[str]) -> list[Patch]:
-    return [
-        Patch(color=colours_of(names)[k - 1], label=" " + plain(name, 16))
-        for k, name in enumerate(names, start=1)
-    ]
 
 
 def state_strips(fixes: StateFixes, columns: int, seconds: float | None = None) -> NDArray[np.uint8]:

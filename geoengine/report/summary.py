@@ -99,7 +99,7 @@ def describe_fit(fit: BehaviourFit, totals: Totals, chose_count: bool, source: s
             for name, share in fit.covariates.missing.items()
             if share
         ]
-        curves, warnings = fit.long_run_curves, (*fit.covariates.surroundings.warnings, *gaps)
+        curves, warnings = fit.long_run_curves, (*fit.covariates.available.warnings, *gaps)
         result += Result({"long_run_curves": curves}, tuple(switching_sentences(curves)), warnings)
     checks = {
         "residuals": list(map(asdict, fit.residual_checks)),

@@ -19,6 +19,13 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, 
         writer.writerows([cell(row.get(column)) for column in columns] for row in rows)
 
 
+def as_frame(columns: Sequence[str] | None, rows: Iterable[Mapping[str, Any]]) -> Any:
+    """Return the same as a DataFrame. Only users of the library need pandas, which is slow to import."""
+    import pandas as pd
+
+    return pd.DataFrame(list(rows), columns=columns)
+
+
 def cell(value: Any) -> str:
     """Return a value as it stands in a table. Text that a spreadsheet would run gets an apostrophe first.
 

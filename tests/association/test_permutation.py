@@ -10,9 +10,9 @@ from geoengine.association.permutation import (
     SPREAD,
     Pairing,
     Zones,
-    associate,
     draw_displacements,
     permutation_p,
+    permutation_test,
 )
 from geoengine.maps.grid import Grid
 
@@ -107,7 +107,7 @@ def under(field, xy):
 def run(fixes, *fields, direction=None, permutations=199, seed=0):
     patches = gather_patches(fixes, stratify(fixes.xy, fixes.track, 200), 40, 200)
     kinds = [Zones.of(GRID, EVERYWHERE, field, field, direction) for field in fields]
-    return associate(patches, kinds, permutations, seed)
+    return permutation_test(patches, kinds, permutations, seed)
 
 
 def test_the_correction_equals_the_textbook_procedure():

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from geoengine.landscape.neighbours import Herd, measure_neighbours
-from tests.made_up import cleaned, flight, table
+from geoengine.landscape.neighbours import Herd
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -28,14 +27,3 @@ def test_company_agrees_with_brute_force(seed):
     assert np.isfinite(expected).mean() > 0.5
     np.testing.assert_allclose(np.hypot(*found.way.transpose(2, 0, 1)), expected, atol=1e-4)
     np.testing.assert_array_equal(found.within, (distances <= 20).sum(axis=1))
-
-
-@pytest.mark.parametrize(("shorter", "measured"), [(330, False), (340, True)])
-def test_near_the_threshold_of_company_a_sample_does_not_decide(monkeypatch, shorter, measured):
-    paths = flight(0, 500), flight(1, 500)[:shorter]
-    tracks = cleaned(*(table(xy, track=str(len(xy))) for xy in paths), trim=False)
-    for sampled in (78, 82):
-        gaps = np.where(np.arange(100) < sampled, 5.0, np.nan)
-        monkeypatch.setattr(Herd, "sampled_gaps", lambda _, gaps=gaps: gaps)
-        found = measure_neighbours(tracks, least_accompanied=0.8)
-        assert (bool(found.covariates), found.accompanied) == (measured, 2 * shorter / (500 + shorter))

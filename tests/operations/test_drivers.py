@@ -7,7 +7,7 @@ import pytest
 import rasterio
 
 import geoengine
-from geoengine.report.driver_figures import curves_figure, importance_figure
+from geoengine.plot.landscape import curves_figure, importance_figure
 from tests.made_up import flight, table
 from tests.made_up_drivers import drifting, herd_rule, two_species_herd
 
@@ -124,7 +124,7 @@ def test_it_says_so_when_nothing_predicts_the_target(tmp_path):
     with rasterio.open(tmp_path / "prediction.tif") as raster:
         assert np.ptp(raster.read(1)) < 1e-6
     found = json.loads((tmp_path / "drivers.json").read_bytes())
-    assert curves_figure(found).texts[0].get_text() == "Nothing predicts mood"
+    assert curves_figure(found, found["curves"]).texts[0].get_text() == "Nothing predicts mood"
 
 
 def test_own_columns_twins_odd_names_and_a_single_animal(tmp_path):
@@ -143,8 +143,8 @@ def test_own_columns_twins_odd_names_and_a_single_animal(tmp_path):
     sky = pd.read_csv(tmp_path / "curves.csv").dropna(subset="level").set_index("level").response
     assert sky["rain"] - sky["'=sun"] == pytest.approx(1, abs=0.1)
     found = json.loads((tmp_path / "drivers.json").read_bytes())
-    for draw in (importance_figure, curves_figure):
-        draw(found).savefig(tmp_path / "figure.png")
+    for figure in (importance_figure(found), curves_figure(found, found["curves"])):
+        figure.savefig(tmp_path / "figure.png")
 
 
 @pytest.mark.parametrize(

@@ -254,7 +254,7 @@ def test_the_deer_against_its_forest(real_data, tmp_path):
     options = {"observe": "step,turn", "states": 2, "input_crs": "EPSG:3035", "state_names": "rest,travel"}
     geoengine.states(real_data / "deer/deer.csv.gz", tmp_path / "deer.gpkg", report=False, **options)
     summary, _ = overlay(tmp_path / "deer.gpkg", tmp_path / "out", real_data / "deer/sh_forest.tif")
-    assert {row.get("state_name", row["test"]) for row in summary["tests"]} == {"rest", "travel", "changes"}
+    assert {row["state_name"] or row["test"] for row in summary["tests"]} == {"rest", "travel", "changes"}
     assert summary["corridors"]["state"] == 2
 
 

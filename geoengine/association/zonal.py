@@ -1,48 +1,33 @@
 """Plain statistics of a raster in each polygon, with no test."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyproj import CRS
 
 from geoengine.arrays import Floats
 from geoengine.association.budgets import points_in_polygons
 from geoengine.association.features import with_statistics
-from geoengine.errors import InputError, OptionError
-from geoengine.landscape import VectorLayer, open_raster
-from geoengine.landscape.surroundings import open_landscape
-from geoengine.maps.grid import MOST_CELLS, bounds_of
-from geoengine.options import OverlayOptions
+from geoengine.errors import InputError
+from geoengine.landscape import VectorLayer
+from geoengine.maps.grid import MOST_CELLS
 from geoengine.progress import Progress
 from geoengine.reading import declared_crs
 from geoengine.records import Clock, Identities, Records
-from geoengine.result import Result
-from geoengine.store.staging import Stage
-from geoengine.store.tables import write_table
-from geoengine.store.vectors import Layer, write_geopackage
+from geoengine.store.vectors import Layer
 from geoengine.tracks.projection import Projection, choose_projection
-from geoengine.wording import counted
 
-_COLUMNS = ("layer", "feature", "band", "cells", "mean", "min", "max", "sum")
+ZONAL_COLUMNS = ("layer", "feature", "band", "cells", "mean", "min", "max", "sum")
 
 
-def zonal_statistics(options: OverlayOptions, stage: Stage, progress: Progress) -> Result:
-    """Write zonal.csv and overlay.gpkg. A cell belongs to every polygon that holds its centre."""
-    if not options.landscape:
-        raise OptionError("Statistics of a raster need polygons. Give them with --landscape.")
-    with open_raster(options.analysis) as raster:
-        centres, bands = _cells(raster)
-        projection = projection_of(centres, declared_crs(raster.crs.to_wkt() if raster.crs else None))
-    xy = projection.forward(*centres.T)
-    layers = open_landscape(options, projection, bounds_of(xy), progress)
-    stage.protect([options.analysis, *(layer.path for layer in layers)])
-    areas = [layer for layer in layers if isinstance(layer, VectorLayer) and layer.dimension == 2]
-    if not areas:
-        raise InputError(
-            "No landscape layer has polygons near the raster. For lines, points and rasters, and for tests, give "
-            "the folder of the analysis instead of a raster."
-        )
+def zonal_statistics(
+    xy: Floats, bands: dict[str, Floats], areas: Sequence[VectorLayer], progress: Progress
+) -> tuple[list[Layer], list[dict[str, Any]], list[dict[str, Any]]]:
+    """Return the polygons with their means, the rows of zonal.csv, and the means inside and outside each layer.
+
+    `xy` are the centres of cells, each of which belongs to every polygon that holds it.
+    """
     written: list[Layer] = []
     rows, overall = [], []
     for layer in areas:
@@ -66,17 +51,11 @@ def zonal_statistics(options: OverlayOptions, stage: Stage, progress: Progress) 
             outside, inside = (None if np.isnan(mean) else mean for mean in means)
             overall.append({"layer": layer.name, "band": name, "inside": inside, "outside": outside})
         written.append(with_statistics(layer, columns, [one.name for one in written]))
-    write_table(stage.path("zonal.csv"), _COLUMNS, rows)
-    write_geopackage(stage.path("overlay.gpkg"), projection.crs, written, progress)
-    polygons = sum(int(np.count_nonzero(layer.columns["cells"])) for layer in written)
-    line = f"Summed up {options.analysis.name} in the {counted(polygons, 'polygon')} with any of its cells."
-    others = {layer.name for layer in layers} - {layer.name for layer in areas}
-    warnings = tuple(f"Layer {name} has no polygons, and was left out." for name in sorted(others))
-    return Result({"zonal": overall}, (line,), warnings)
+    return written, rows, overall
 
 
-def _cells(raster: Any) -> tuple[Floats, dict[str, Floats]]:
-    """Return the centres of the cells that have a value, and the bands there. A palette gives a band for each class."""
+def raster_cells(raster: Any) -> tuple[Projection, Floats, dict[str, Floats]]:
+    """Return a grid to measure on, the cells that have a value, and each band or class of a palette there."""
     if raster.width * raster.height > MOST_CELLS:
         raise InputError(f"{raster.name} has over {MOST_CELLS:,} cells. Clip it, or make its cells larger.")
     row, column = np.nonzero(raster.dataset_mask())
@@ -90,7 +69,15 @@ def _cells(raster: Any) -> tuple[Floats, dict[str, Floats]]:
             bands |= {f"{name} is {level:g}": (values == level) * 1.0 for level in np.unique(values)}
         else:
             bands[name] = values * raster.scales[band - 1] + raster.offsets[band - 1]
-    return np.column_stack(raster.xy(row, column)), bands
+    (x, y), zeros = np.array(raster.xy(row, column)), np.zeros(len(row), dtype=np.uint8)
+    crs, nobody = (
+        declared_crs(raster.crs.to_wkt() if raster.crs else None),
+        Identities(("",), ("",), zeros[:1]),
+    )
+    projection = choose_projection(
+        Records(x, y, x, None, zeros, zeros, pa.table({}), nobody, crs, Clock.ELAPSED)
+    )
+    return projection, projection.forward(x, y), bands
 
 
 def _statistics(values: Floats, label: Any, count: int) -> dict[str, Any]:
@@ -107,13 +94,3 @@ def _statistics(values: Floats, label: Any, count: int) -> dict[str, Any]:
         "max": high,
         "sum": total,
     }
-
-
-def projection_of(xy: Floats, crs: CRS | None) -> Projection:
-    """Return the grid to measure on for positions in a CRS, which is that CRS if it is fit."""
-    zeros = np.zeros(len(xy), dtype=np.uint8)
-    nobody = Identities(("",), ("",), zeros[:1])
-    records = Records(
-        xy[:, 0], xy[:, 1], xy[:, 0], None, zeros, zeros, pa.table({}), nobody, crs, Clock.ELAPSED
-    )
-    return choose_projection(records)
