@@ -65,13 +65,13 @@ def test_found_drivers_are_applied_as_an_object_and_as_a_file(fit, woods, tmp_pa
 
 
 def test_a_path_stands_for_the_name_of_its_layer(fit, sample):
-    path = f"{sample}/landscape.gpkg:woods"
+    path = f"{sample}/landscape.gpkg:roads"
     assert (
         geoengine.associate(fit, path, class_field=f"{path}:name", permutations=19)
         .time_by_zone["class"]
         .any()
     )
-    assert "woods" not in set(geoengine.find_drivers(fit, path, exclude=path, max_terms=1).table.layer)
+    assert "roads" not in set(geoengine.find_drivers(fit, path, exclude=path, max_terms=1).table.layer)
 
 
 @pytest.mark.parametrize("name", ["target", "covariate", "exclude", "class_field", "categorical"])
