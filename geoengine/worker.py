@@ -1,7 +1,8 @@
 """Runs one operation for another program, such as QGIS, and reports in lines of JSON.
 
 The first line of stdin is `{"operation": name, "options": {...}}`, or `{"warm_up": true}`. A layer among
-the options may be the fields of a `layer_views.View`. Closing stdin cancels the work.
+the options may be the fields of a `layer_views.View`. Other options refer to a landscape layer as
+`{"landscape": index, "suffix": text}`. Closing stdin cancels the work.
 
 Stdout carries `{"pid": ...}`, any number of `{"stage": ..., "done": ...}` and `{"notice": text}`, and then one of
 `{"result": ...}`, `{"error": message}` or `{"missing": library}`. A bug ends the process with its traceback on stderr.
@@ -22,7 +23,7 @@ from typing import Any
 import geoengine
 from geoengine.errors import Cancelled, GeoengineError
 from geoengine.operations.functions import carry_out
-from geoengine.options import OPERATIONS
+from geoengine.options import OPERATIONS, Kind
 from geoengine.process import own_process
 from geoengine.progress import Progress
 
@@ -108,8 +109,15 @@ def _serve(request: dict[str, Any], progress: Progress) -> dict[str, Any]:
     if request.get("warm_up"):
         _warm_up(progress)
         return {}
-    options = {name: _with_views_copied(value, progress) for name, value in request["options"].items()}
-    result = carry_out(OPERATIONS[request["operation"]], options, progress)
+    operation, options = OPERATIONS[request["operation"]], request["options"]
+    for name in (o.name for o in operation.options if o.kind in (Kind.TRACKS, Kind.LAYER)):
+        options[name] = _with_views_copied(options.get(name), progress)
+    for name in (o.name for o in operation.options if o.picks and isinstance(options.get(o.name), list)):
+        options[name] = [
+            Path(f"{options['landscape'][one['landscape']]}{one['suffix']}") if isinstance(one, dict) else one
+            for one in options[name]
+        ]
+    result = carry_out(operation, options, progress)
     files = list(map(str, result.files))
     parts = (*result.summary.get("groups", ()), *result.summary.get("jobs", ()))
     return {

@@ -18,19 +18,29 @@ from qgis.core import (
 
 from . import guessing, handover, loading, outputs, settings
 from .child import Failure
-from .declarations import Kind, Operation, Option
+from .declarations import HOMING, Kind, Operation, Option, OptionError, parse_options
 from .parameters import (
     LAYER_KINDS,
     OUTPUT,
+    advanced,
     definitions,
     help_of,
     name_of,
     options_of,
+    pickers,
 )
-from .values import is_keyword, value_of
+from .values import PickedLayer, as_list, is_keyword, value_of
 from .wording import SCRATCH, in_dialog_words, in_plain_sentences
 
 _LOAD, _MESSAGE = "LOAD_RESULTS", "MESSAGE"
+_CHECKED_IN_THE_RUN = (
+    *LAYER_KINDS,
+    Kind.FOLDER,
+    Kind.OUTPUT_FILE,
+    Kind.OUTPUT_FOLDER,
+    Kind.POINT,
+    Kind.EXTENT,
+)
 
 
 class OperationAlgorithm(QgsProcessingAlgorithm):
@@ -81,24 +91,30 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
 
     def initAlgorithm(self, configuration: Any = None) -> None:
         has_fields = any(option.kind is Kind.TRACKS for option in self.options)
+        parameters = []
         for option in self.options:
-            for parameter in definitions(option, self.operation, has_fields):
-                guessing.preselect(parameter, option, self.operation.name)
-                self.addParameter(parameter)
+            parameters += (own := definitions(option, self.operation, has_fields))
+            guessing.preselect(own[0], option, self.operation.name)
         makes_maps = self.operation.name == "batch" or any(output.show for output in self.operation.outputs)
         if self.writes_folder and makes_maps:
-            self.addParameter(QgsProcessingParameterBoolean(_LOAD, "Open the results on the map", True))
+            parameters.append(
+                advanced(QgsProcessingParameterBoolean(_LOAD, "Open the results on the map", True))
+            )
+        for parameter in sorted(parameters, key=lambda one: one.description().startswith(HOMING)):
+            self.addParameter(parameter)
         for output in outputs.declared(self.operation):
             self.addOutput(outputs.definition(output))
         if not any(name_of(option) == OUTPUT for option in self.options):
             self.addOutput(QgsProcessingOutputString(_MESSAGE, "Findings"))
 
     def checkParameterValues(self, parameters: dict[str, Any], context: Any) -> tuple[bool, str]:
-        """Check as QGIS does, but leave keywords and files to the engine, which reads more kinds."""
+        """Check as QGIS and the engine do. Keywords and files are left to the engine, which reads more kinds."""
         options = {name_of(option): option for option in self.options}
         for parameter in self.parameterDefinitions():
             given, option = parameters.get(parameter.name()), options.get(parameter.name())
-            if option and (is_keyword(option, given) or _are_paths(option, given, context)):
+            if option and (
+                is_keyword(option, given) or pickers(option) or _are_paths(option, given, context)
+            ):
                 continue
             if given is None and parameter.defaultValue() is not None:
                 continue
@@ -108,25 +124,39 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
                     False,
                     f"“{parameter.description()}” ({parameter.name()}) {problem}. {parameter.help()}",
                 )
+        try:
+            values = {
+                option.name: value_of(option, self, parameters, context, False)
+                for option in self.options
+                if option.kind not in _CHECKED_IN_THE_RUN
+            }
+            parse_options(self.operation, values, only_given=True)
+        except (Failure, OptionError) as problem:
+            return False, in_dialog_words(str(problem), self.operation, parameters.values())
         return True, ""
 
     def prepareAlgorithm(self, parameters: dict[str, Any], context: Any, feedback: Any) -> bool:
         """Take what is needed from the layers, while still on their thread."""
         self.chosen_python = settings.chosen_python()
         with in_plain_sentences(self.operation):
-            self.sources = {
-                option: [
-                    handover.source_of(given, context, option.kind is Kind.TRACKS)
-                    for given in handover.as_list(parameters.get(name_of(option)))
-                ]
+            layers = {
+                o: as_list(parameters.get(name_of(o)))[:] for o in self.options if o.kind in LAYER_KINDS
+            }
+            landscape = next((given for option, given in layers.items() if option.name == "landscape"), [])
+            self.picked = {
+                option: _in_landscape(value_of(option, self, parameters, context, False), landscape, context)
                 for option in self.options
-                if option.kind in LAYER_KINDS
+                if pickers(option)
+            }
+            self.sources = {
+                option: [handover.source_of(one, context, option.kind is Kind.TRACKS) for one in given]
+                for option, given in layers.items()
             }
         return True
 
     def processAlgorithm(self, parameters: dict[str, Any], context: Any, feedback: Any) -> dict[str, Any]:
         scratch_folder = tempfile.TemporaryDirectory(prefix=SCRATCH, dir=QgsProcessingUtils.tempFolder())
-        with in_plain_sentences(self.operation), scratch_folder as scratch:
+        with in_plain_sentences(self.operation, parameters.values()), scratch_folder as scratch:
             engine = settings.engine()
             python = engine.interpreter(self.chosen_python)
             values = self.option_values(parameters, context)
@@ -136,8 +166,10 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
             with loading.released(project, lambda: self._replaced(values.get("out"), project), feedback):
                 result = engine.call(python, request, feedback, lambda: self._deliver(scratch, feedback))
 
-        lines = [in_dialog_words(line, self.operation) for line in result["lines"]]
-        warnings = [in_dialog_words(warning, self.operation) for warning in result["warnings"]]
+        lines = [in_dialog_words(line, self.operation, parameters.values()) for line in result["lines"]]
+        warnings = [
+            in_dialog_words(warning, self.operation, parameters.values()) for warning in result["warnings"]
+        ]
         for line in lines:
             # The log is HTML, in which the spaces that line up a table would collapse.
             feedback.pushInfo(re.sub(r"  +", lambda spaces: "\N{NO-BREAK SPACE}" * len(spaces[0]), line))
@@ -162,7 +194,11 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
         # The CRS comes first, since it says what the numbers of a point or an extent mean.
         for option in sorted(self.options, key=lambda option: option.kind is not Kind.CRS):
             if option.kind not in LAYER_KINDS:
-                value = value_of(option, self, parameters, context, local)
+                value = (
+                    self.picked[option]
+                    if pickers(option)
+                    else value_of(option, self, parameters, context, local)
+                )
                 if value is not None:
                     values[option.name] = value
                     local = value == "local" if option.name == "input_crs" else local
@@ -210,8 +246,25 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
         }
 
 
+def _in_landscape(value: Any, landscape: list[Any], context: Any) -> Any:
+    """Refer to each picked layer by its place among the landscape layers, which it joins if need be."""
+    if isinstance(value, list):
+        return [_in_landscape(one, landscape, context) for one in value]
+    if not isinstance(value, PickedLayer):
+        return value
+
+    def same(given: Any) -> Any:
+        return (
+            isinstance(given, str) and QgsProcessingUtils.mapLayerFromString(given, context, False)
+        ) or given
+
+    if same(value.given) not in map(same, landscape):
+        landscape.append(value.given)
+    return {"landscape": list(map(same, landscape)).index(same(value.given)), "suffix": value.suffix}
+
+
 def _are_paths(option: Option, given: Any, context: Any) -> bool:
-    values = handover.as_list(given) if option.kind in LAYER_KINDS else []
+    values = as_list(given) if option.kind in LAYER_KINDS else []
     return bool(values) and all(handover.is_path(value, context) for value in values)
 
 

@@ -2,9 +2,10 @@
 
 from typing import TYPE_CHECKING
 
+# ruff: noqa: F403
 if TYPE_CHECKING:
-    from geoengine.options import OPERATIONS, Kind, Operation, Option, Output, as_label, respell
+    from geoengine.errors import *
+    from geoengine.options import *
 else:
-    from .bundled.geoengine.options import OPERATIONS, Kind, Operation, Option, Output, as_label, respell
-
-__all__ = ["OPERATIONS", "Kind", "Operation", "Option", "Output", "as_label", "respell"]
+    from .bundled.geoengine.errors import *
+    from .bundled.geoengine.options import *

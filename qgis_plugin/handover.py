@@ -45,10 +45,6 @@ _HARMLESS = {
 _USUAL = {("type", "csv"), ("encoding", "UTF-8")}
 
 
-def as_list(given: Any) -> list[Any]:
-    return [] if is_empty(given) else given if isinstance(given, list) else [given]
-
-
 def is_path(given: Any, context: Any) -> bool:
     """Say whether a value names files rather than an open layer. QGIS need not be able to read them."""
     if not isinstance(given, str) or QgsProcessingUtils.mapLayerFromString(given, context, False):

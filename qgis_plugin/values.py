@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
-from qgis.core import QgsCoordinateReferenceSystem
+from qgis.core import QgsCoordinateReferenceSystem, QgsMapLayer, QgsProcessingUtils, QgsProperty
 from qgis.PyQt.QtCore import QVariant
 
 from .child import Failure
-from .declarations import Kind, Option
-from .parameters import keyword_switches, name_of
+from .declarations import MEASURES, Kind, Option, Pick
+from .parameters import colour_pickers, keyword_switches, layer_of_field, name_of, pickers
 
 _ANSWERS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
+
+
+class PickedLayer(NamedTuple):
+    """A landscape layer that another option names, and what follows its name there."""
+
+    given: Any
+    suffix: str = ""
 
 
 def is_keyword(option: Option, given: Any) -> bool:
@@ -27,6 +34,10 @@ def is_empty(given: Any) -> bool:
     return given is None or given in ("", []) or (isinstance(given, QVariant) and given.isNull())
 
 
+def as_list(given: Any) -> list[Any]:
+    return [] if is_empty(given) else given if isinstance(given, list) else [given]
+
+
 def value_of(option: Option, algorithm: Any, parameters: dict[str, Any], context: Any, local: bool) -> Any:
     """Return what the engine takes for an option that is not a layer, or None if the user chose nothing.
 
@@ -34,7 +45,10 @@ def value_of(option: Option, algorithm: Any, parameters: dict[str, Any], context
     matters: an inherited option starts empty. Points and extents become longitude and latitude, unless the
     tracks are in `local` metres.
     """
+    if pickers(option):
+        return _picked(option, algorithm, parameters, context)
     value = _value(option, algorithm, parameters, context, local)
+    value = _colours(option, algorithm, parameters, context) if value is None else value
     for switch, keyword in keyword_switches(option).items():
         if algorithm.parameterAsBoolean(parameters, switch, context):
             if value not in (None, keyword, [keyword]):
@@ -42,6 +56,46 @@ def value_of(option: Option, algorithm: Any, parameters: dict[str, Any], context
                 raise Failure(f"“{option.label}” is set, and the box {label} is ticked. Clear one of them.")
             return keyword
     return None if str(value) == str(option.default) and not option.inherited else value
+
+
+def _picked(option: Option, algorithm: Any, parameters: dict[str, Any], context: Any) -> Any:
+    """Return what was chosen in all the pickers of an option."""
+    chosen: list[Any] = []
+    for name, pick in pickers(option).items():
+        given = parameters.get(name)
+        given = given.value(context.expressionContext())[0] if isinstance(given, QgsProperty) else given
+        for one in as_list(given):
+            if pick in (Pick.LAYERS, Pick.RASTERS) and _is_layer(one, context):
+                chosen.append(PickedLayer(one))
+            elif not is_empty(one):
+                parts = [part.strip() for part in re.split("[;,]", str(one))] if option.many else [str(one)]
+                # Beside a list of measures, a column that shares the name of one is still the column.
+                own = pick is Pick.COLUMNS and name != name_of(option)
+                chosen += [
+                    "input_" * (own and part in MEASURES and part in option.names) + part for part in parts
+                ]
+    if Pick.FIELD in option.picks and not is_empty(layer := parameters.get(layer_of_field(option))):
+        if not chosen:
+            raise Failure(f"A layer with classes is chosen, so choose its “{option.label}” too.")
+        chosen = [PickedLayer(layer, f":{field}") for field in chosen]
+    if len(chosen) > 1 and not option.many:
+        raise Failure(f"“{option.label}” is both {chosen[0]} and {chosen[1]}. Clear one of them.")
+    return (chosen if option.many else chosen[0]) if chosen else None
+
+
+def _is_layer(given: Any, context: Any) -> bool:
+    """A plain name is left to the engine, which knows a layer by its name in the file."""
+    if not isinstance(given, str):
+        return isinstance(given, QgsMapLayer)
+    layer = QgsProcessingUtils.mapLayerFromString(given, context, False)
+    return layer.name() != given if layer else bool(re.search(r"[/\\|]", given))
+
+
+def _colours(option: Option, algorithm: Any, parameters: dict[str, Any], context: Any) -> list[str] | None:
+    """Return the colour that was picked for each state, which is empty where none was."""
+    picked = [algorithm.parameterAsColor(parameters, name, context) for name in colour_pickers(option)]
+    colours = ",".join(colour.name() if colour.isValid() else "" for colour in picked).rstrip(",")
+    return colours.split(",") if colours else None
 
 
 def _value(option: Option, algorithm: Any, parameters: dict[str, Any], context: Any, local: bool) -> Any:

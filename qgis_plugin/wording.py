@@ -26,6 +26,8 @@ def in_plain_sentences(operation: Operation | None = None, given: Iterable[Any] 
         raise QgsProcessingException("Cancelled.") from None
     except Failure as failure:
         message = in_dialog_words(str(failure), operation, given) if operation else str(failure)
+        if operation and any(o.advanced and f"“{o.label}”" in message for o in operation.options):
+            message += " (See Advanced Parameters.)"
         raise QgsProcessingException(message) from None
 
 

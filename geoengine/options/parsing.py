@@ -18,10 +18,10 @@ _SECONDS_IN = {"": 1, "s": 1, "sec": 1, "min": 60, "h": 3600, "d": 86400}
 _SPLIT_AT_COMMAS = (Kind.COLUMN, Kind.TEXT, Kind.CHOICE)
 
 
-def parse_options(operation: Operation, given: Mapping[str, Any]) -> Any:
+def parse_options(operation: Operation, given: Mapping[str, Any], only_given: bool = False) -> Any:
     """Return the operation's options record, or raise one error that lists every problem.
 
-    A value of None stands for the default.
+    A value of None stands for the default. With `only_given`, a required option may be left out altogether.
     """
     declared = {option.name: option for option in operation.options}
     problems = [_unknown(name, operation) for name in given if name not in declared]
@@ -31,7 +31,7 @@ def parse_options(operation: Operation, given: Mapping[str, Any]) -> Any:
         if isinstance(value, (Iterator, set)):  # such as Path.glob gives
             value = sorted(value, key=str)
         if value is None or (isinstance(value, (str, list, tuple, dict)) and len(value) == 0):
-            if option.required:
+            if option.required and (name in given or not only_given):
                 problems.append(f"{option.flag} is required. {option.help}")
             continue
         try:

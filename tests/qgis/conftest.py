@@ -77,6 +77,11 @@ def desktop(qgis):
 
 
 @pytest.fixture(scope="session")
+def toolbox(desktop):
+    return desktop("running.toolbox")
+
+
+@pytest.fixture(scope="session")
 def study(tmp_path_factory):
     """Six simulated tracks of 600 fixes."""
     return geoengine.simulate(tmp_path_factory.mktemp("study") / "study.gpkg", count=6, length=600).files[0]

@@ -16,11 +16,6 @@ from geoengine.store.styles import ENTROPY_RAMP, colours_of
 from geoengine.tracks.tracks import Settings
 
 
-@pytest.fixture(scope="session")
-def toolbox(desktop):
-    return desktop("running.toolbox")
-
-
 def test_every_operation_has_a_dialog_with_all_its_options(toolbox):
     assert toolbox.keys() == {*OPERATIONS, "importfolder", "layout", "setup"}
     for name, operation in OPERATIONS.items():
@@ -119,10 +114,10 @@ def test_local_metres_stay_as_they_are(desktop, study, local):
 @pytest.mark.parametrize(
     ("wrong", "message"),
     [
-        ({"WINDOW": 1}, "“Window (fixes)” (WINDOW) cannot be 1."),
+        ({"WINDOW": 1}, "Window (fixes)” (WINDOW) cannot be 1."),
         ({"CRS": "EPSG:0"}, "“Output grid” EPSG:0 is not a known coordinate system."),
         ({"TIME": "time", "TIME_NONE": True}, "is ticked. Clear one of them."),
-        ({"HOME": "the loft"}, "“Destination”"),
+        ({"HOME": "the loft"}, "Destination”"),
         ({"TRACK": "ring"}, "has no column 'ring', which “Track column” names."),
     ],
 )

@@ -51,8 +51,11 @@ def toolbox():
         processing.createAlgorithmDialog(one.id()).deleteLater()
         BatchAlgorithmDialog(one.create()).deleteLater()
         advanced = QgsProcessingParameterDefinition.FlagAdvanced
+        shown = [p for p in one.parameterDefinitions() if not p.flags() & p.FlagHidden]
         described[one.name()] = {
             "types": {p.name(): p.type() for p in one.parameterDefinitions()},
+            "labels": {p.name(): p.description() for p in shown},
+            "lists": {p.name(): p.options() for p in shown if p.type() == "enum"},
             "advanced": [p.name() for p in one.parameterDefinitions() if p.flags() & advanced],
             "outputs": {output.name(): output.type() for output in one.outputDefinitions()},
             "help": one.shortHelpString() + " ".join(p.help() for p in one.parameterDefinitions()),

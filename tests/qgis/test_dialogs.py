@@ -1,0 +1,115 @@
+"""What the dialogs show, and what their pickers send."""
+
+import json
+import re
+
+import pandas as pd
+import pytest
+
+from geoengine.options import HOMING, MEASURES, OPERATIONS, Kind
+from geoengine.reading.timestamps import parse_zone
+
+# What no list can hold: new names, an address, and values that only the tracks know.
+FREE_TEXT = {"STATE_NAMES", "TITLE", "SCHEDULER", "FOCAL", "COMPARE"}
+
+
+def test_every_dialog_is_short_and_has_no_needless_free_text(toolbox):
+    durations = {o.name.upper() for one in OPERATIONS.values() for o in one.options if o.kind is Kind.SECONDS}
+    for name, dialog in toolbox.items():
+        assert len(dialog["labels"].keys() - set(dialog["advanced"])) <= 8, name
+        typed = {parameter for parameter in dialog["labels"] if dialog["types"][parameter] == "string"}
+        assert typed <= FREE_TEXT | durations or name == "importfolder", name  # a folder shows no columns
+        assert len(set(dialog["labels"].values())) == len(dialog["labels"]), (
+            f"two fields of {name} read alike"
+        )
+
+
+def test_homing_flights_come_last(toolbox):
+    for name, dialog in toolbox.items():
+        labels = dialog["labels"]
+        homing = [parameter for parameter, label in labels.items() if label.startswith(HOMING)]
+        assert homing == list(labels)[len(labels) - len(homing) :] and set(homing) <= set(
+            dialog["advanced"]
+        ), name
+        others = [
+            f"{label} {dialog['lists'].get(key, '')}" for key, label in labels.items() if key not in homing
+        ]
+        assert not re.search("(?i)destination|arrival|release|home_", " ".join(others)), name
+
+
+def test_lists_hold_what_the_engine_knows(toolbox):
+    for name, parameter in (("analyse", "OBSERVE"), ("drivers", "TARGET"), ("rasterise", "COLUMN_MEASURE")):
+        assert set(MEASURES) <= set(toolbox[name]["lists"][parameter])
+    zones = toolbox["analyse"]["lists"]["TIMEZONE"]
+    assert {"Europe/London", "UTC-05:00"} <= set(zones) and all(map(parse_zone, zones))
+
+
+def test_pickers_add_up_to_one_option(desktop, sample_copy):
+    choices = {
+        "OBSERVE": ["step", "turn"],
+        "OBSERVE_COLUMNS": ["site"],
+        "LANDSCAPE": ["woods", "roads"],
+        "TRANSITION_COVARIATE": ["time_of_day"],
+        "TRANSITION_COVARIATE_LAYERS": ["elevation"],
+        "TRANSITION_COVARIATE_JOURNEY": ["home_distance"],
+        "CLASS_FIELD_LAYER": "roads",
+        "CLASS_FIELD": ["name"],
+        "TARGET": "p_state2",
+        "TIMEZONE": "Europe/London",
+    }
+    sent = desktop("picking.chosen", sample_copy / "sample.qgz", "analyse", choices)
+    place = {re.search(r"woods|roads|elevation", path)[0]: at for at, path in enumerate(sent["landscape"])}
+    assert len(sent["landscape"]) == 3
+    assert sent["observe"] == ["step", "turn", "site"]
+    elevation = {"landscape": place["elevation"], "suffix": ""}
+    assert sent["transition_covariate"] == ["time_of_day", elevation, "home_distance"]
+    assert sent["class_field"] == [{"landscape": place["roads"], "suffix": ":name"}]
+    assert (sent["target"], sent["timezone"]) == ("p_state2", "Europe/London")
+
+
+@pytest.mark.parametrize(
+    ("choices", "message"),
+    [
+        ({"INTERVAL": "an hour"}, "“Interval between fixes” must be a number of seconds"),
+        ({"TARGET": "speed", "TARGET_COLUMNS": "site"}, "is both speed and site"),
+        ({"CLASS_FIELD_LAYER": "roads"}, "choose its “Class field”"),
+    ],
+)
+def test_the_dialog_refuses_a_wrong_value_at_once(desktop, sample_copy, choices, message):
+    assert message in desktop("picking.chosen", sample_copy / "sample.qgz", "analyse", choices)
+
+
+def test_a_model_may_give_text_where_the_dialog_has_pickers(desktop, sample_copy, tmp_path):
+    texts = {
+        "OBSERVE": "step:gamma, turn",
+        "TRANSITION_COVARIATE": "elevation",
+        "CONTINUOUS": "elevation",
+        "CATEGORICAL": "",
+        "TIMEZONE": "+02:00",
+    }
+    files = {"INPUT": sample_copy / "flights.csv.gz", "LANDSCAPE": [sample_copy / "elevation.tif"]}
+    more = {"STATES": 2, "REPORT": False, "INTERVAL": "10", "OUTPUT": tmp_path / "states.gpkg"}
+    objections = desktop("picking.run_as_model", "states", texts | files | more, tmp_path / "one.model3")
+    assert [text for text in objections if re.search("|".join(texts), text)] == []
+    model = json.loads((tmp_path / "states.model.json").read_text())
+    assert "elevation" in json.dumps(model["covariates"]) and "turn" in json.dumps(model)
+
+
+def test_picked_layers_reach_the_engine_even_as_copies(desktop, sample_copy, tmp_path):
+    given = {"INPUT": "flights", "LANDSCAPE": ["roads", "woods"], "OUTPUT": tmp_path, "REPORT": False}
+    picked = {
+        "CLASS_FIELD_LAYER": "roads",
+        "CLASS_FIELD": "name",
+        "EXCLUDE_LAYERS": [sample_copy / "elevation.tif"],
+    }
+    quick = {"STATES": 2, "PERMUTATIONS": 19, "MAX_TERMS": 1, "INTERVAL": "3"}
+    desktop(
+        "running.run_in_project",
+        sample_copy / "sample.qgz",
+        {"roads": "fid < 3"},
+        "analyse",
+        given | picked | quick,
+    )
+    tests = pd.read_csv(tmp_path / "overlay.csv")
+    assert tests.groupby("layer")["class"].nunique()[["roads", "woods"]].tolist() == [2, 0]
+    assert "elevation" in set(tests.layer) - set(pd.read_csv(tmp_path / "importance.csv").layer)
