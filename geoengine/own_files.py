@@ -57,11 +57,6 @@ def is_own(path: Path) -> bool:
     )
 
 
-def is_output(file: Path) -> bool:
-    """Whether geoengine wrote a file's fixes, or the whole of a GeoPackage that has none."""
-    return bool(read_settings(file)) or (is_geopackage(file) and is_own(file))
-
-
 def are_result_columns(names: Iterable[str]) -> bool:
     """Whether columns are those of our fixes. They still tell after an export, which loses every other mark."""
     names = set(names)

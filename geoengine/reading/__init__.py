@@ -5,6 +5,7 @@ formats). Sheets of one layout are interpreted together as a *batch* of fixes (`
 of the batches names the tracks of the whole `study`.
 """
 
+# ruff: noqa: F401
 from geoengine.reading.frames import series_column
 from geoengine.reading.layers import (
     WKB_POINT,
@@ -30,38 +31,3 @@ from geoengine.reading.tables import (
     with_valid_text,
 )
 from geoengine.reading.timestamps import DAY, as_text
-
-__all__ = [
-    "DAY",
-    "WKB_POINT",
-    "Format",
-    "Origin",
-    "Source",
-    "TimedTable",
-    "X",
-    "Y",
-    "as_text",
-    "column_numbers",
-    "declared_crs",
-    "distinct",
-    "estimated_rows",
-    "floats",
-    "gdal",
-    "gdal_name",
-    "geometry_sheet",
-    "matching_files",
-    "name_key",
-    "named_after",
-    "names_a_file",
-    "parse_crs",
-    "plain_columns",
-    "read_deployments",
-    "read_in_chunks",
-    "read_records",
-    "read_timed_table",
-    "release_memory",
-    "series_column",
-    "split_layer",
-    "stack",
-    "with_valid_text",
-]
