@@ -59,8 +59,11 @@ def feature_kinds(
 ) -> Iterator[Located]:
     """Yield the kinds in a layer, given the fixes; none if the layer covers no part of the grid."""
     centres = grid.centres()
-    values = layer.sample(centres, progress) if isinstance(layer, RasterLayer) else None
-    known = (layer.covers(centres) if values is None else np.isfinite(values)).reshape(grid.shape)
+    if isinstance(layer, RasterLayer):
+        values = layer.sample(centres, progress)
+    else:
+        values = np.where(layer.covers(centres), 0.0, np.nan)
+    known = np.isfinite(values).reshape(grid.shape)
     if not known.any():
         return
     # The landscape is mirrored at the edges of its grid, so that must end where the layer does.
@@ -69,7 +72,7 @@ def feature_kinds(
     own = Grid(grid.west + left * size, grid.north - top * size, size, bottom - top + 1, right - left + 1)
     if isinstance(layer, VectorLayer):
         yield from _vector_kinds(layer, field, xy, own, known[window].ravel(), near, progress)
-    elif values is not None:
+    else:
         yield from _raster_kinds(layer, values.reshape(grid.shape)[window], xy, own, near, progress)
 
 

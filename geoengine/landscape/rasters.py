@@ -17,7 +17,7 @@ from rasterio.io import BufferedDatasetWriter, DatasetReader, DatasetWriter
 from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window
 
-from geoengine.arrays import Flags, Floats, run_offsets
+from geoengine.arrays import Floats, run_offsets
 from geoengine.errors import InputError
 from geoengine.landscape.placement import Bounds, Placement
 from geoengine.progress import Progress, silent
@@ -73,10 +73,6 @@ class RasterLayer:
                 here = points[start:end]
                 values[here] = self._sample_tile(raster, column[here], row[here])
         return values
-
-    def covers(self, xy: Floats) -> Flags:
-        """Return which points have a value."""
-        return np.isfinite(self.sample(xy))
 
     def slope(self, xy: Floats, progress: Progress = silent) -> Floats:
         """Return the steepness in degrees, from the heights one cell to each side."""

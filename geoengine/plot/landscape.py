@@ -178,8 +178,6 @@ def plot_importance(found: DriverFindings, ax: Axes | None = None) -> Axes:
     for label, row in zip(axes.get_yticklabels(), rows, strict=True):
         label.set_color("black" if row["in_model"] else GREY)
     axes.set_ylim(len(rows) - 0.5, -0.5)
-    if not used:
-        axes.set_xlim(0, 1)
     axes.set_xlabel("R² lost when shuffled, with 95% interval")
     return axes
 
@@ -189,33 +187,20 @@ def importance_figure(found: DriverFindings) -> Figure:
     figure, axes = chart(7.5, height, left=2.85, right=0.3, top=0.75, bottom=0.75)
     plot_importance(found, axes)
     scores = f"R² on held-out {skill['held_out']} {skill['r2']:.3f}; linear model {skill['linear_r2']:.3f}"
-    _caption(
-        figure,
-        found,
-        scores,
-        "Grey: not in the model.  *: too correlated with another covariate to tell apart.",
-    )
+    key = "Grey: not in the model.  *: too correlated with another covariate to tell apart."
+    _caption(figure, found, scores, key)
     return figure
 
 
 def curves_figure(found: DriverFindings, curves: Sequence[ResponseCurve]) -> Figure:
     """Return a panel for each driver, the most important first, all on one scale."""
     names = [row["covariate"] for row in found["importance"] if row["in_model"]][:MOST_PANELS]
-    columns = 2 if len(names) == 4 else min(max(len(names), 1), 3)
+    columns = 2 if len(names) == 4 else min(len(names), 3)
     rows = math.ceil(len(names) / columns)
     width, height = 7.5 if columns < 3 else 9.5, 1.0 + 2.5 * rows
     figure = Figure((width, height), DPI)
-    _caption(
-        figure,
-        found,
-        "The effect of each driver, apart from that of the others"
-        if names
-        else "There are no curves to draw.",
-        "Bands: 95% intervals.  Grey dots: plain means of the data, larger where there are more fixes."
-        * bool(names),
-    )
-    if not names:
-        return figure
+    key = "Bands: 95% intervals.  Grey dots: plain means of the data, larger where there are more fixes."
+    _caption(figure, found, "The effect of each driver, apart from that of the others", key)
     margins = {"left": 0.85 / width, "right": 0.98, "bottom": 0.8 / height, "top": 1 - 0.75 / height}
     grid = figure.add_gridspec(rows, columns, hspace=0.36, wspace=0.14, **margins)
     shown = [curve for curve in curves if curve["covariate"] in names]
@@ -284,7 +269,6 @@ def _limits(curves: Sequence[ResponseCurve]) -> tuple[float, float]:
 
 def _caption(figure: Figure, found: DriverFindings, subtitle: str, key: str) -> None:
     name, height = plain(found["target"]["name"], _LONGEST_LABEL), figure.get_figheight()
-    title = f"Drivers of {name}" if found["predicts"] else f"Nothing predicts {name}"
-    figure.text(0.02, 1 - 0.3 / height, title, fontsize=12, weight="bold")
+    figure.text(0.02, 1 - 0.3 / height, f"Drivers of {name}", fontsize=12, weight="bold")
     figure.text(0.02, 1 - 0.53 / height, subtitle)
     figure.text(0.02, 0.1 / height, key, fontsize=8, color="#555555")

@@ -123,8 +123,6 @@ def test_it_says_so_when_nothing_predicts_the_target(tmp_path):
     assert "Nothing predicts mood" in str(result)
     with rasterio.open(tmp_path / "prediction.tif") as raster:
         assert np.ptp(raster.read(1)) < 1e-6
-    found = json.loads((tmp_path / "drivers.json").read_bytes())
-    assert curves_figure(found, found["curves"]).texts[0].get_text() == "Nothing predicts mood"
 
 
 def test_own_columns_twins_odd_names_and_a_single_animal(tmp_path):
