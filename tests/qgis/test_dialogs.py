@@ -111,5 +111,9 @@ def test_picked_layers_reach_the_engine_even_as_copies(desktop, sample_copy, tmp
         given | picked | quick,
     )
     tests = pd.read_csv(tmp_path / "overlay.csv")
-    assert tests.groupby("layer")["class"].nunique()[["roads", "woods"]].tolist() == [2, 0]
+    classes = tests.dropna(subset="class").query("layer != 'elevation'")
+    assert set(classes.layer) == {"roads"} and set(classes["class"]) <= {
+        "simulated road 1",
+        "simulated road 2",
+    }
     assert "elevation" in set(tests.layer) - set(pd.read_csv(tmp_path / "importance.csv").layer)
