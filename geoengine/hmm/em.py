@@ -86,21 +86,32 @@ class Part(ABC):
 class TransitionModel(Part):
     """How states start and follow one another. Column 0 of the parameters is the log odds of starting."""
 
+    window: int = field(default=1, kw_only=True)  # the steps that one fitted transition spans
+
     @property
     def n_covariates(self) -> int:
         return 0
 
+    def per_step(self, transition: Floats) -> Floats:
+        """Spread the moves of (..., from, to) matrices evenly over the steps of a window."""
+        return transition / self.window + (1 - 1 / self.window) * np.eye(len(self.parameters))
+
+    def typical(self) -> tuple[Floats, Floats]:
+        """Return the initial probabilities and the (from, to) matrix of one step, at average covariates."""
+        initial, transition = self.as_fitted()
+        return initial, self.per_step(transition)
+
     def matrices(self, covariates: Floats) -> Floats:
-        """Return (points, from, to) transition matrices for (points, covariates)."""
+        """Return (points, from, to) matrices of one step, for (points, covariates)."""
         return np.tile(self.typical()[1], (len(covariates), 1, 1))
 
     @abstractmethod
-    def terms(self, covariates: Floats) -> tuple[Floats, Floats]:
-        """Return the initial and transition terms, given (covariates, steps)."""
+    def as_fitted(self) -> tuple[Floats, Floats]:
+        """Like `typical`, but over a whole window."""
 
     @abstractmethod
-    def typical(self) -> tuple[Floats, Floats]:
-        """Return the initial probabilities and the (from, to) transition matrix, at average covariates."""
+    def terms(self, covariates: Floats) -> tuple[Floats, Floats]:
+        """Return the initial terms and the transition terms over a window, given (covariates, steps)."""
 
     @abstractmethod
     def statistics(self, starts: Floats, moves: Floats, covariates: Floats, transition: Floats) -> Floats:
@@ -243,7 +254,7 @@ class Statistics:
     """The log-likelihood of some chains, and the expected statistics of each part. They add up."""
 
     log_likelihood: float
-    observations: int
+    observations: float
     parts: tuple[Floats, ...]
 
     def __add__(self, other: "Statistics") -> "Statistics":
@@ -345,7 +356,7 @@ class Block:
     """
 
     def __init__(self, series: Series, hmm: Hmm) -> None:
-        self.steps, self.observations = len(series), series.observations
+        self.steps, self._weight, self._evidence = len(series), series.weight, series.evidence
         layout = self._layout = Layout(series.offsets, series.durations)
         values = layout.deal(series.values.T, np.nan).T
         spans = None if series.spans is None else layout.deal(series.spans, 1.0)
@@ -384,11 +395,16 @@ class Block:
         """Return the (states, steps) probabilities, given all observations."""
         return self._layout.gather(forward_backward(*self._terms(hmm), self._layout).probabilities)
 
-    def decode(self, hmm: Hmm) -> tuple[Floats, Integers]:
-        """Return the (steps, states) probabilities, and the likeliest path."""
-        terms = (*self._terms(hmm), self._layout)
-        path = viterbi(*terms)
-        return self._layout.gather(forward_backward(*terms).probabilities).T, path
+    def decode(self, hmm: Hmm, tempering: float) -> tuple[Floats, Integers]:
+        """Return the (steps, states) probabilities and the likeliest path, with the likelihood to a power."""
+        initial, transition, log_emission = self._terms(hmm)
+        log_emission *= tempering
+        per_step = hmm.transitions.per_step(transition.T).T.copy()
+        # A change could fall on any step of a window. The path stands for them all, or it would merge short bouts.
+        per_bout = np.where(np.eye(hmm.n_states, dtype=bool)[:, :, None], per_step, transition)
+        path = viterbi(initial, per_bout, log_emission, self._layout)
+        smoothed = forward_backward(initial, per_step, log_emission, self._layout)
+        return self._layout.gather(smoothed.probabilities).T, path
 
     def forecasts(self, hmm: Hmm) -> Floats:
         """Return the (states, steps) probabilities, given the observations before each step."""
@@ -404,7 +420,8 @@ class Block:
         counts = expected_counts(transition, smoothed, self._layout)
         moves = hmm.transitions.statistics(*counts, self._covariates, transition)
         emitted = self._emission_statistics(hmm, smoothed.probabilities)
-        return Statistics(smoothed.log_likelihood, self.observations, (moves, *emitted))
+        parts = tuple(self._weight * sums for sums in (moves, *emitted))
+        return Statistics(self._weight * smoothed.log_likelihood, self._evidence, parts)
 
     def _emission_statistics(self, hmm: Hmm, probabilities: Floats) -> list[Floats]:
         pairs = zip(hmm.emissions, self._features, strict=True)
@@ -439,7 +456,7 @@ class Data:
         return thread_map(function, self.blocks) if len(self.blocks) > 2 else list(map(function, self.blocks))
 
 
-def convergence_tolerance(observations: int, overlap: int) -> float:
+def convergence_tolerance(observations: float, overlap: int) -> float:
     """Return the gain in free energy, in nats, below which a fit has converged. Overlap inflates every gain."""
     return overlap * (1e-4 + 1e-8 * observations)
 

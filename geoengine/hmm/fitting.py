@@ -1,5 +1,6 @@
 """Fits one model to all sequences, or one to each track."""
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,11 +11,11 @@ import numpy as np
 
 from geoengine.arrays import Floats, Integers
 from geoengine.errors import AnalysisError, InputError, OptionError
-from geoengine.hmm.em import Data, Hmm, Statistics, Tick, convergence_tolerance, run_em
+from geoengine.hmm.em import Data, Fit, Hmm, Statistics, Tick, convergence_tolerance, run_em
 from geoengine.hmm.emissions import FAMILIES, Circular, Positive
 from geoengine.hmm.gaussian import GaussianPosterior
 from geoengine.hmm.model import StateModel, checked_owners, gaussian_steps_scaled
-from geoengine.hmm.selection import Search, compare_counts, evidence_row, initial_model
+from geoengine.hmm.selection import Search, compare_counts, evidence_row, initial_model, is_walk
 from geoengine.hmm.series import Series, as_series, estimate_overlap
 from geoengine.hmm.transitions import Logit, Markov, MarkovPosterior
 from geoengine.progress import Progress, silent
@@ -22,8 +23,10 @@ from geoengine.progress import Progress, silent
 MOST_STATES = 20
 MOST_VARIABLES = 30
 MOST_COEFFICIENTS = 500
+# The mean of a window's worth of sliding means varies 2/3 as much as one of them, so they count as 3/2.
+_WORTH_OF_A_WINDOW = 1.5
 # In independent observations:
-_PRIOR_WEIGHT = 2.0  # what the pooled model counts for in each state
+_PRIOR_WEIGHT = 10.0  # what the pooled model counts for in each state
 _LEAST_VISIT = 3.0  # what a track must have of a state to move it
 _HELD_WEIGHT = 1e6
 
@@ -54,7 +57,8 @@ def fit_states(
     - `durations`: an (n,) array for each sequence, of the time from each row to the next in usual intervals. Steps
       grow, and turns spread, as a fitted power of it. The `step_column` must then hold lengths, not speeds.
     - `overlap`: the length of the sliding windows that the values come from: 30 for `track_entropy`, and 1 for a
-      plain series. It is judged from the values if not given.
+      plain series. The fit is then to separate windows, and each row counts as its share of one when it is given a
+      state. If not given it is judged from the values, but steps with turns are fitted one by one, as in moveHMM.
     - `seed`: of the starting points. `progress(stage, done)` is called along the way.
 
     >>> noise = np.random.default_rng(0).normal(size=400)
@@ -74,44 +78,47 @@ def fit_states(
         _check_whole("step_column", step_column, 0, series.values.shape[1] - 1)
     _check_fittable(series, 1 if states == "auto" else int(states), families)
     series = gaussian_steps_scaled(series, families, step_column)
+    # Steps with turns are modelled one by one, as in moveHMM, even where they drift.
     given, overlap = overlap, int(overlap or estimate_overlap(series))
     initial = initial_model(series, overlap, families, step_column)
-    # Steps that merely drift are thinned like windows, but there is no window for their states to outlast.
-    windowed = overlap > 1 and (given is not None or initial.is_variational)
+    window = 1 if given is None and is_walk(initial) else overlap
+    initial = replace(initial, transitions=replace(initial.transitions, window=window))
     meter = _Meter(progress)
-    tolerance = convergence_tolerance(series.observations, overlap)
+    search = Search(series.separate_windows(window)[0], initial, seed, meter.tick)
+    tolerance = convergence_tolerance(search.data.series.evidence, overlap // window)
 
     evidence: list[dict[str, Any]] = []
     if states == "auto":
-        apart = series.thinned(overlap)
-        states = 1
-        if (~np.isnan(apart.values)).any(axis=0).all():
-            search = Search(apart, initial, seed, meter.tick)
-            fit, evidence = compare_counts(
-                search,
-                max_states,
-                windowed or (overlap == 1 and _is_rounded_walk(initial)),
-                lambda done: meter.begin("Choosing the number of states", done, max_states),
-            )
-            states = fit.hmm.n_states
+        apart = (
+            search
+            if window == overlap
+            else Search(series.separate_windows(overlap)[0], initial, seed, meter.tick)
+        )
+        fit, evidence = compare_counts(
+            apart, max_states, lambda done: meter.begin("Choosing the number of states", done, max_states)
+        )
+        states = fit.hmm.n_states
     meter.begin("Fitting states")
-    if evidence and overlap == 1:
-        fit = search.finish(fit.hmm, tolerance)
-    else:
-        search = Search(series, initial, seed, meter.tick)
-        fit = search.best(int(states), tolerance)
+    fit = (
+        search.finish(fit.hmm, tolerance)
+        if evidence and window == overlap
+        else search.best(int(states), tolerance)
+    )
     if series.covariates.size and fit.status != "failed":
         meter.begin("Fitting covariates")
         fit = search.finish(_with_covariates(fit.hmm.estimate(), series), tolerance)
     progress(meter.stage, 1.0)
-    model = StateModel.of(fit, evidence_row(fit, search.data), series.observations, overlap, evidence)
-    return replace(model, step_column=step_column).in_order()
+    tempering = min(_WORTH_OF_A_WINDOW / window, 1.0)
+    return _model_of(
+        fit, search.data, evidence, overlap=overlap, step_column=step_column, tempering=tempering
+    ).in_order()
 
 
-def _is_rounded_walk(initial: Hmm) -> bool:
-    """Whether steps and turns come from coarsely rounded positions, whose zigzags pass for brief states."""
-    is_rounded = any(isinstance(part, Positive) and part.unit for part in initial.families)
-    return is_rounded and any(isinstance(part, Circular) for part in initial.families)
+def _model_of(fit: Fit, data: Data, evidence: list[dict[str, Any]], **settings: Any) -> StateModel:
+    """Without rivals, a fit's own row is all the evidence."""
+    row, observations = evidence_row(fit, data), math.ceil(data.series.evidence - 1e-6)
+    record = (fit.status, fit.iterations, tuple(fit.history), row["log_likelihood"], observations)
+    return StateModel(fit.hmm, *record, evidence=evidence or [row], **settings)
 
 
 def refine(
@@ -135,7 +142,7 @@ def refine(
     own = zip(model.fitted.emissions, first.parts[1:], strict=True)
     if any(isinstance(part, Positive | Circular) and sums.ndim > 2 for part, sums in own):
         model = model.for_any_duration()  # the sample was regular, but the rest is not
-    tolerance = convergence_tolerance(first.observations, model.overlap)
+    tolerance = convergence_tolerance(first.observations, model.overlap // model.window)
     fit = run_em(model.fitted.updated(first), expect, tolerance, tick=meter.tick)
     return replace(
         model,
@@ -144,7 +151,7 @@ def refine(
         iterations=fit.iterations + 1,
         free_energy_history=tuple(fit.history),
         log_likelihood=float(expect(fit.hmm.estimate()).log_likelihood),
-        observations=first.observations,
+        observations=round(first.observations),
     ).in_order()
 
 
@@ -315,27 +322,40 @@ def fit_each(
 
 def _adapt(pooled: StateModel, totals: Statistics, series: Series, tick: Tick) -> StateModel:
     """Fit one track. A state that it barely visits, or that strays into another's range, is held in place."""
+    series, redundancy = series.separate_windows(pooled.window)[0], pooled.overlap // pooled.window
     data = Data.prepare(series, pooled.hmm)
     pooled_terms = np.hstack([block.log_emission(pooled.hmm) for block in data.blocks])
-    held = data.probabilities(pooled.hmm)[:, series.observed].sum(axis=1) < _LEAST_VISIT * pooled.overlap
-    tolerance = 10 * convergence_tolerance(series.observations, pooled.overlap)
+    held = (
+        data.probabilities(pooled.hmm)[:, series.observed].sum(axis=1) * series.weight
+        < _LEAST_VISIT * redundancy
+    )
+    tolerance = 10 * convergence_tolerance(series.evidence, redundancy)
     while True:
-        start = _at_prior(pooled, totals, np.where(held, _HELD_WEIGHT, _PRIOR_WEIGHT * pooled.overlap))
+        start = _at_prior(pooled, totals, np.where(held, _HELD_WEIGHT, _PRIOR_WEIGHT * redundancy))
         fit = run_em(start, data.expect, tolerance, tick=tick)
         likeliest = np.einsum("kt,jt->kj", data.probabilities(fit.hmm), pooled_terms).argmax(axis=1)
         strayed = (likeliest != np.arange(pooled.n_states)) & ~held
         if not strayed.any():
-            model = StateModel.of(fit, evidence_row(fit, data), series.observations, pooled.overlap)
-            return replace(model, step_column=pooled.step_column)
+            return _model_of(
+                fit,
+                data,
+                [],
+                overlap=pooled.overlap,
+                step_column=pooled.step_column,
+                tempering=pooled.tempering,
+            )
         held |= strayed
 
 
 def _at_prior(pooled: StateModel, totals: Statistics, weight: Floats) -> Hmm:
     # The pooled transitions count for as long as it takes to leave each state once.
-    stay = np.diag(pooled.transition)[:, None]
-    counts = np.column_stack([pooled.initial, pooled.transition / np.maximum(1 - stay, 1e-4)])
+    initial, transition = pooled.hmm.transitions.as_fitted()
+    counts = np.column_stack([initial, transition / np.maximum(1 - np.diag(transition)[:, None], 1e-4)])
     if pooled.fitted.is_variational:
         posterior = GaussianPosterior.around(pooled.hmm.emissions[0], weight)
-        return Hmm(MarkovPosterior(np.log(counts + 0.5), counts + 0.5), (posterior,))
+        return Hmm(MarkovPosterior(np.log(counts + 0.5), counts + 0.5, window=pooled.window), (posterior,))
     parts: Any = zip(pooled.hmm.emissions, totals.parts[1:], strict=True)
-    return Hmm(Markov(np.log(counts), counts), tuple(part.as_prior(sums, weight) for part, sums in parts))
+    return Hmm(
+        Markov(np.log(counts), counts, window=pooled.window),
+        tuple(part.as_prior(sums, weight) for part, sums in parts),
+    )

@@ -12,7 +12,7 @@ from scipy.special import ndtri
 
 from geoengine.arrays import Floats, Integers
 from geoengine.errors import InputError
-from geoengine.hmm.em import Block, Data, Emission, Family, Fit, Hmm, Statistics, Status, TransitionModel
+from geoengine.hmm.em import Block, Data, Emission, Family, Hmm, Statistics, Status, TransitionModel
 from geoengine.hmm.emissions import FAMILIES, Circular, Timed, with_exponents
 from geoengine.hmm.gaussian import Gaussian
 from geoengine.hmm.series import Series, as_series
@@ -51,16 +51,7 @@ class StateModel:
     overlap: int
     evidence: list[dict[str, Any]]
     step_column: int | None = None  # the variable whose values grow with the duration of a step
-
-    @classmethod
-    def of(
-        cls, fit: Fit, row: dict[str, Any], observations: int, overlap: int, evidence: Sequence[Any] = ()
-    ) -> "StateModel":
-        """Return the model of a fit. Without rivals, its own row is all the evidence."""
-        history, rows = tuple(fit.history), list(evidence or [row])
-        return cls(
-            fit.hmm, fit.status, fit.iterations, history, row["log_likelihood"], observations, overlap, rows
-        )
+    tempering: float = 1.0  # the power of each row's likelihood when it is given a state
 
     def in_order(self) -> "StateModel":
         """Number the states by the first variable that is not an angle or, if all are, by concentration."""
@@ -85,6 +76,16 @@ class StateModel:
     def n_states(self) -> int:
         """The number of states."""
         return self.fitted.n_states
+
+    @property
+    def window(self) -> int:
+        """How many rows apart the fitted values were: `overlap`, or 1 if each row counted in full."""
+        return self.fitted.transitions.window
+
+    @property
+    def is_continuum(self) -> bool:
+        """Whether one more state would last too, but only slice the data more finely. Known if the count was chosen."""
+        return any(row.get("verdict") == "finer slices" for row in self.evidence[self.n_states :][:1])
 
     @property
     def families(self) -> tuple[str, ...]:
@@ -155,7 +156,10 @@ class StateModel:
         hmm = self._suited(series).hmm
         probabilities, paths = zip(
             *thread_map(
-                lambda part: Block(part, hmm).decode(hmm), series.blocks(), progress, "Assigning states"
+                lambda part: Block(part, hmm).decode(hmm, self.tempering),
+                series.blocks(),
+                progress,
+                "Assigning states",
             ),
             strict=True,
         )
@@ -170,20 +174,24 @@ class StateModel:
         seed: int = 0,
         progress: Progress = silent,
     ) -> Floats:
-        """Return pseudo-residuals, which are independent and standard normal if the model is right."""
+        """Return pseudo-residuals, which are independent and standard normal if the model is right.
+
+        Each value is forecast from those a whole number of windows before it, and is independent only of them.
+        """
         series = self._series(sequences, covariates, durations)
+        series, rows = series.separate_windows(self.window, every_phase=True)
 
         hmm = self._suited(series).hmm
 
         def of(numbered: tuple[int, Series]) -> Floats:
             return _pseudo_residuals(hmm, numbered[1], np.random.default_rng([seed, numbered[0]]))
 
-        return np.vstack(
-            [
-                series.values[:0],
-                *thread_map(of, list(enumerate(series.blocks())), progress, "Checking the fit"),
-            ]
-        )
+        residuals = np.empty(series.values.shape)
+        if len(series):
+            residuals[rows] = np.vstack(
+                thread_map(of, list(enumerate(series.blocks())), progress, "Checking the fit")
+            )
+        return residuals
 
     def uncertainty(
         self,
@@ -232,7 +240,7 @@ class StateModel:
 
     def statistics(self, sequences: Any, covariates: Any = None, *, durations: Any = None) -> Statistics:
         """Return what one iteration of `refine` needs to know about some sequences."""
-        series = self._series(sequences, covariates, durations)
+        series = self._series(sequences, covariates, durations).separate_windows(self.window)[0]
         fitted = self._suited(series).fitted
         return Data.prepare(series, fitted).expect(fitted)
 
@@ -265,6 +273,7 @@ class StateModel:
             "overlap": self.overlap,
             "evidence": self.evidence,
             "step_column": self.step_column,
+            "tempering": self.tempering,
         }
 
     @classmethod
@@ -286,6 +295,9 @@ class StateModel:
                 sum(len(e.columns) for e in hmm.emissions)
             ):
                 raise ValueError("its step_column is not one of its columns")
+            tempering = float(document.get("tempering", 1))
+            if not 0 < tempering <= 1:
+                raise ValueError("its tempering must be above 0, and at most 1")
             return cls(
                 hmm,
                 document["status"],
@@ -296,6 +308,7 @@ class StateModel:
                 overlap,
                 evidence,
                 None if step_column is None else int(step_column),
+                tempering,
             )
 
     def for_any_duration(self) -> "StateModel":
@@ -405,6 +418,7 @@ def _describe(hmm: Hmm) -> dict[str, Any]:
         "n_states": hmm.n_states,
         "initial": initial.tolist(),
         "transition": transition.tolist(),
+        "fitted_window": hmm.transitions.window,  # model.json has the "window" of entropy beside it
         "emissions": [_describe_emission(part) for part in hmm.emissions],
     }
     if isinstance(hmm.transitions, Logit):
@@ -421,7 +435,7 @@ def _restore(document: Any) -> Hmm:
             f"its format_version is {document['format_version']!r}, which needs a later geoengine"
         )
     states = document["n_states"]
-    transitions = _restore_switching(document, states)
+    transitions = _restore_transitions(document, states)
     with np.errstate(all="ignore"):
         emissions = tuple(_restore_emission(entry, states) for entry in document["emissions"])
     columns = sorted(column for emission in emissions for column in emission.columns)
@@ -451,16 +465,24 @@ def _describe_emission(part: Any) -> dict[str, Any]:
     return entry | {quantity.name: quantity.values.tolist() for quantity in part.quantities()}
 
 
-def _restore_switching(document: Any, states: int) -> TransitionModel:
+def _restore_transitions(document: Any, states: int) -> TransitionModel:
     initial = _probabilities(document, "initial", (states,))
+    if (window := int(document.get("fitted_window", 1))) < 1:
+        raise ValueError("its fitted_window must be at least 1")
     if "logit" not in document:
-        return Markov.of(initial, _probabilities(document, "transition", (states, states)))
+        fitted = window * _probabilities(document, "transition", (states, states)) - (window - 1) * np.eye(
+            states
+        )
+        if fitted.min() < -1e-9:
+            raise ValueError("its states change more than once in its fitted_window")
+        return replace(Markov.of(initial, fitted), window=window)
     entry = document["logit"]
     covariates = len(entry["centre"])
     ranges = [_numbers(entry, key, (covariates,)) for key in _RANGES]
     if (ranges[1] <= 0).any():
         raise ValueError("'scale' must be positive")
-    return Logit.of(initial, _numbers(entry, "coefficients", (states, states, 1 + covariates)), *ranges)
+    coefficients = _numbers(entry, "coefficients", (states, states, 1 + covariates))
+    return replace(Logit.of(initial, coefficients, *ranges), window=window)
 
 
 def _restore_emission(entry: Any, states: int) -> Emission:

@@ -9,7 +9,7 @@ import numpy as np
 
 from geoengine.arrays import Floats, Integers
 from geoengine.hmm.em import Data, Fit, Hmm, Tick, run_em
-from geoengine.hmm.emissions import FAMILIES, Positive, Timed, with_exponents
+from geoengine.hmm.emissions import FAMILIES, Circular, Positive, Timed, with_exponents
 from geoengine.hmm.gaussian import Gaussian, vague_gaussian
 from geoengine.hmm.series import Series
 from geoengine.hmm.transitions import Markov, MarkovPosterior
@@ -19,7 +19,14 @@ _FINAL_ITERATIONS = 100
 _MOST_FINALISTS = 5
 _SAMPLE_STEPS = 40_000
 _STRETCH_STEPS = 200
-LEAST_PERSISTENCE = 0.5
+# None of these depends on the size of a study. They part true from spurious states in benchmarks/state_counts.py.
+_DISTINCT = 0.8  # certainty, with credit for persistence; splitting one skewed behaviour gives up to 0.78
+_PERSISTENCE_CREDIT = 0.4
+_LASTING = 0.5  # persistence
+_LEAST_GAIN = 0.025  # nats for each value
+_LEAST_SHARE = 1 / 8  # of the gain so far; the fourth slice of a continuum adds a tenth
+_SHARP, _AMPLE_GAIN = 0.9, 0.05  # with this certainty, which slices do not reach, this gain is enough
+_COARSE = 20  # units of rounding in the median step
 _PATIENCE = 2  # counts tried beyond the last that was any use
 
 
@@ -44,6 +51,11 @@ def initial_model(
     if not emissions:
         return Hmm(MarkovPosterior(np.zeros((1, 2))), (posterior,))
     return Hmm(Markov(np.zeros((1, 2))), (posterior.estimate(), *emissions))
+
+
+def is_walk(hmm: Hmm) -> bool:
+    """Whether a model has both step lengths and turns."""
+    return all(any(isinstance(part, kind) for part in hmm.families) for kind in (Positive, Circular))
 
 
 class Search:
@@ -185,37 +197,64 @@ def _nearest(points: Floats, centres: Floats) -> Integers:
 
 
 def compare_counts(
-    search: Search, max_states: int, must_persist: bool, begin: Callable[[int], None]
+    search: Search, max_states: int, begin: Callable[[int], None]
 ) -> tuple[Fit, list[dict[str, Any]]]:
     """Fit 1, 2, ... states until more stop helping. Return the chosen fit, and a row for each count."""
-    observations = search.data.series.observations
-    tolerance = 0.01 + 1e-6 * observations
+    series = search.data.series
+    tolerance = 0.01 + 1e-5 * series.evidence
+    # The zigzags of coarsely rounded positions are distinct too, but never last.
+    must_last = (
+        series.weight == 1
+        and is_walk(search.initial)
+        and any(
+            isinstance(part, Positive) and _COARSE * part.unit > np.nanmedian(series.values[:, part.columns])
+            for part in search.initial.families
+        )
+    )
     fits: list[Fit] = []
     rows: list[dict[str, Any]] = []
     chosen = 0
-    for index in range(min(max_states, observations)):
+    for index in range(min(max_states, series.observations)):
         begin(index)
         fit = search.best(index + 1, tolerance, fits[-1].hmm if fits else None)
         if fit.status == "failed" and fits:
             break
         row = evidence_row(fit, search.data)
         if index:
-            row["persistence"] = least_persistence(fit.hmm, search.data)
+            row |= _distinctness(fit.hmm.estimate(), search.data)
+            row["gain"] = (row["log_likelihood"] - rows[-1]["log_likelihood"]) / series.evidence
+            row["verdict"] = _verdict(row, rows, chosen, must_last)
         fits.append(fit)
         rows.append(row)
-        sound = not fit.collapsed and (not (must_persist and index) or row["persistence"] > LEAST_PERSISTENCE)
-        if sound and row["log_evidence"] > rows[chosen]["log_evidence"]:
+        if row["verdict"] == "better":
             chosen = index
-        if index - chosen >= _PATIENCE and not (sound and row["log_evidence"] > rows[-2]["log_evidence"]):
+        if index - chosen >= _PATIENCE and (row["gain"] < _AMPLE_GAIN or fit.collapsed):
             break
     return fits[chosen], [row | {"chosen": index == chosen} for index, row in enumerate(rows)]
+
+
+def _verdict(row: dict[str, Any], fewer: list[dict[str, Any]], chosen: int, must_last: bool) -> str:
+    """Judge a count against the one chosen so far. Evidence grows with the study, so it can only refuse."""
+    gains = [each["gain"] for each in (*fewer[1:], row)]
+    gain, so_far = np.mean(gains[chosen:]), sum(gains[:chosen])
+    lasts = row["persistence"] > _LASTING
+    if row["collapsed"]:
+        return "collapsed"
+    if row["certainty"] + _PERSISTENCE_CREDIT * max(row["persistence"], 0) < _DISTINCT or (
+        must_last and not lasts
+    ):
+        return "indistinct"
+    needed = max(_LEAST_GAIN, _LEAST_SHARE * so_far)
+    if gain < (min(needed, _AMPLE_GAIN) if row["certainty"] >= _SHARP else needed):
+        return "finer slices" if lasts else "slight gain"
+    return "better" if row["log_evidence"] > fewer[chosen]["log_evidence"] else "weak evidence"
 
 
 def evidence_row(fit: Fit, data: Data) -> dict[str, Any]:
     """Return how well a fit explains the data. The evidence of point estimates is approximated by -BIC / 2."""
     estimate = fit.hmm.estimate()
     log_likelihood, parameters = float(data.expect(estimate).log_likelihood), int(estimate.free().sum())
-    bic = parameters * math.log(data.series.observations) - 2 * log_likelihood
+    bic = parameters * math.log(max(data.series.evidence, 1)) - 2 * log_likelihood
     return {
         "states": estimate.n_states,
         "log_evidence": -fit.free_energy if fit.hmm.is_variational else -bic / 2,
@@ -223,16 +262,27 @@ def evidence_row(fit: Fit, data: Data) -> dict[str, Any]:
         "parameters": parameters,
         "aic": 2 * parameters - 2 * log_likelihood,
         "bic": bic,
-        "persistence": None,
+        **dict.fromkeys(("persistence", "certainty", "gain", "verdict")),
         "status": fit.status,
         "collapsed": fit.collapsed,
         "chosen": True,
     }
 
 
-def least_persistence(hmm: Hmm, data: Data) -> float:
-    """Return the least that any state, or the difference between any two, carries over to the next step."""
-    return min(_least_correlation(hmm, data), _least_contrast(hmm.estimate().transitions.typical()[1]))
+def _distinctness(hmm: Hmm, data: Data) -> dict[str, float]:
+    """Return how well the worst state is known (its mean probability while the animal is in it) and how it lasts.
+
+    Persistence is the least that any state, or the difference between any two, carries over to the next step.
+    """
+    probabilities = data.probabilities(hmm)
+    seen = probabilities[:, data.series.observed]
+    lasting = min(
+        _least_correlation(probabilities, data.series), _least_contrast(hmm.transitions.as_fitted()[1])
+    )
+    return {
+        "persistence": lasting,
+        "certainty": float(((seen**2).sum(axis=1) / (seen.sum(axis=1) + 1e-9)).min()),
+    }
 
 
 def _least_contrast(transition: Floats) -> float:
@@ -249,13 +299,11 @@ def _least_contrast(transition: Floats) -> float:
     return float((kept + kept.T - 1)[np.triu_indices(len(transition), 1)].min())
 
 
-def _least_correlation(hmm: Hmm, data: Data) -> float:
+def _least_correlation(probabilities: Floats, series: Series) -> float:
     """Return the lowest correlation of any state's probability from one observed step to the next."""
-    series = data.series
     pairs = np.flatnonzero(series.observed[1:] & series.observed[:-1] & (series.place[1:] > 0))
     if len(pairs) < 2:
         return 0.0
-    probabilities = data.probabilities(hmm)
     now, then = (
         side - side.mean(axis=1, keepdims=True)
         for side in (probabilities[:, pairs], probabilities[:, pairs + 1])

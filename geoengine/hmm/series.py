@@ -16,6 +16,9 @@ _PER_DOUBLING = 16
 USUAL = 6 * _PER_DOUBLING  # the bin of duration 1
 DURATIONS = 2.0 ** (np.arange(-USUAL, 12 * _PER_DOUBLING + 1) / _PER_DOUBLING)
 _BLOCK_STEPS = 24_576  # enough to hide the cost of a call, few enough to stay in the processor's cache
+_FEWEST_PHASES = 3
+_ENOUGH_WINDOWS = 2000
+_SPARSE = 0.9  # a variable that is missing this often could be missed altogether
 _SMOOTH = 0.7  # correlation of neighbouring values
 _ZIGZAG = -0.15
 _BEYOND_DRIFT = 1.75
@@ -53,9 +56,8 @@ class Series:
     offsets: Integers
     covariates: Floats  # (steps, covariates); those at step t govern the move into it
     durations: Floats | None = None  # from each step to the next, in usual intervals; None if all are 1
-    own_spans: Floats | None = (
-        None  # `spans`, where rows have been left out and `durations` no longer give them
-    )
+    own_spans: Floats | None = None  # `spans`, where rows were left out and `durations` differ
+    weight: float = 1.0  # what each step counts for
 
     def __len__(self) -> int:
         return len(self.values)
@@ -68,6 +70,11 @@ class Series:
     @cached_property
     def observations(self) -> int:
         return int(np.count_nonzero(self.observed))
+
+    @property
+    def evidence(self) -> float:
+        """What the observations count for together."""
+        return self.weight * self.observations
 
     @cached_property
     def chain(self) -> Integers:
@@ -102,7 +109,7 @@ class Series:
 
     def take(self, rows: Integers, chain: Integers, stride: int = 1) -> "Series":
         """Return some rows, with a new chain wherever `chain` changes. The usual interval grows by `stride`."""
-        taken = Series(self.values[rows], run_offsets(chain), self.covariates[rows])
+        taken = Series(self.values[rows], run_offsets(chain), self.covariates[rows], weight=self.weight)
         if self.durations is None or self.spans is None or not len(rows):
             return taken
         durations = np.diff(np.append(0, np.cumsum(self.durations))[rows], append=0) / stride
@@ -115,6 +122,35 @@ class Series:
             return self
         rows = np.concatenate([np.arange(start, stop, stride) for start, stop in pairwise(self.offsets)])
         return self.take(rows, self.chain[rows], stride)
+
+    def separate_windows(self, window: int, every_phase: bool = False) -> tuple["Series", Integers]:
+        """Return chains of values that are a window apart, and their rows.
+
+        So that little depends on where they start, there are chains for several phases, which share one weight.
+        The covariates of a transition are their means since the window before.
+        """
+        if window == 1 or not len(self):
+            return self, np.arange(len(self))
+        phases = min(max(_FEWEST_PHASES, _ENOUGH_WINDOWS * window // max(self.observations, 1)), window)
+        if every_phase or np.isnan(self.values).mean(axis=0).max() > _SPARSE:
+            phases = window
+        firsts = (self.offsets[:-1, None] + np.arange(phases) * window // phases).ravel()
+        lengths = np.maximum(-((firsts - np.repeat(self.offsets[1:], phases)) // window), 0)
+        offsets = np.append(0, np.cumsum(lengths))
+        chain = run_index(offsets)
+        rows = firsts[chain] + (np.arange(len(chain)) - offsets[chain]) * window
+        apart = replace(self.take(rows, chain, window), weight=1 / phases)
+        if self.covariates.size:
+            known = ~np.isnan(self.covariates)
+            sums, counts = (
+                np.cumsum(table, axis=0) for table in (np.where(known, self.covariates, 0), known)
+            )
+            before = np.maximum(rows - window, 0)
+            with np.errstate(invalid="ignore", divide="ignore"):
+                apart = replace(
+                    apart, covariates=(sums[rows] - sums[before]) / (counts[rows] - counts[before])
+                )
+        return apart, rows
 
     def blocks(self) -> list["Series"]:
         """Cut into runs of whole chains, each a fair piece of work for one thread."""
@@ -130,6 +166,7 @@ class Series:
             self.covariates[rows],
             None if self.durations is None else self.durations[rows],
             None if self.own_spans is None else self.own_spans[:, rows],
+            self.weight,
         )
 
 

@@ -1,6 +1,6 @@
 """Transition models, constant or with covariates, and the long-run shares that follow from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import combinations_with_replacement
 
@@ -38,7 +38,7 @@ class Markov(TransitionModel):
     def log_terms(self) -> Floats:
         return self.parameters - np.log(_totals(self.counts))
 
-    def typical(self) -> tuple[Floats, Floats]:
+    def as_fitted(self) -> tuple[Floats, Floats]:
         return np.exp(self.log_terms[:, 0]), np.exp(self.log_terms[:, 1:], order="C")
 
     def terms(self, covariates: Floats) -> tuple[Floats, Floats]:
@@ -46,7 +46,7 @@ class Markov(TransitionModel):
 
     @cached_property
     def _terms(self) -> tuple[Floats, Floats]:
-        initial, transition = self.typical()
+        initial, transition = self.as_fitted()
         return initial, transition[:, :, None].copy()
 
     def statistics(self, starts: Floats, moves: Floats, covariates: Floats, transition: Floats) -> Floats:
@@ -86,7 +86,7 @@ class MarkovPosterior(Markov):
         )
 
     def estimate(self) -> Markov:
-        return Markov(self.parameters)
+        return Markov(self.parameters, window=self.window)
 
 
 def _free_odds(starts: Floats, terms: int) -> Flags:
@@ -133,13 +133,12 @@ class Logit(TransitionModel):
     @classmethod
     def without_effects(cls, constant: TransitionModel, covariates: Floats) -> "Logit":
         """Return the part that equals a constant one, on the scale of these (steps, covariates)."""
-        initial, transition = constant.typical()
+        initial, transition = constant.as_fitted()
         coefficients = np.zeros((*transition.shape, 1 + covariates.shape[1]))
         coefficients[:, :, 0] = np.log(transition / np.diag(transition)[:, None])
         summaries = (np.nanmean, np.nanstd, np.nanmin, np.nanmax)
-        return cls.of(
-            initial, coefficients, *(np.array([f(column) for column in covariates.T]) for f in summaries)
-        )
+        ranges = (np.array([f(column) for column in covariates.T]) for f in summaries)
+        return replace(cls.of(initial, coefficients, *ranges), window=constant.window)
 
     @cached_property
     def coefficients(self) -> Floats:
@@ -151,9 +150,10 @@ class Logit(TransitionModel):
         return len(self.centre)
 
     def matrices(self, covariates: Floats) -> Floats:
-        return softmax(np.einsum("ijc,cp->pij", self.coefficients, self._design(covariates.T)), axis=2)
+        odds = np.einsum("ijc,cp->pij", self.coefficients, self._design(covariates.T))
+        return self.per_step(softmax(odds, axis=2))
 
-    def typical(self) -> tuple[Floats, Floats]:
+    def as_fitted(self) -> tuple[Floats, Floats]:
         return softmax(self.parameters[:, 0]), softmax(self.coefficients[:, :, 0], axis=1)
 
     def terms(self, covariates: Floats) -> tuple[Floats, Floats]:

@@ -120,7 +120,8 @@ def measure_uncertainty(
     hmm: Hmm, series: Series, groups: Integers, times: Floats | None, progress: Progress
 ) -> Uncertainty:
     """`hmm` holds point estimates, `groups` numbers the animal or group of each chain, and steps have `times`."""
-    unit, by_owner = _units(series, groups, times)
+    whole, (series, rows) = series, series.separate_windows(hmm.transitions.window)
+    unit, by_owner = _units(series, groups[whole.chain[rows]], rows if times is None else times[rows])
     data, free = Data.prepare(series, hmm), hmm.free()
     shares = np.bincount(unit, series.observed) / series.observations
     found = thread_map(
@@ -158,9 +159,9 @@ def _nudged(hmm: Hmm) -> list[Hmm]:
     return [hmm.at(hmm.parameters + _NUDGE * nudge) for nudge in nudges]
 
 
-def _units(series: Series, groups: Integers, times: Floats | None) -> tuple[Integers, bool]:
+def _units(series: Series, groups: Integers, times: Floats | Integers) -> tuple[Integers, bool]:
     """Return the unit of each step: its group if there are enough of like size, or else its block of time."""
-    group = np.unique(groups, return_inverse=True)[1][series.chain]
+    group = np.unique(groups, return_inverse=True)[1]
     shares = np.bincount(group, series.observed) / series.observed.sum()
     if 1 / (shares**2).sum() >= _FEWEST_UNITS - 0.5:
         if len(shares) <= _MOST_UNITS:
@@ -168,7 +169,7 @@ def _units(series: Series, groups: Integers, times: Floats | None) -> tuple[Inte
         pool = ((np.cumsum(shares) - shares / 2) * _MOST_UNITS).astype(int)
         return np.unique(pool, return_inverse=True)[1][group], True
     # What the members of a group do at one moment must fall in one block.
-    order = np.arange(len(series)) if times is None else np.lexsort((times, group))
+    order = np.lexsort((times, group))
     seen, block = np.maximum(np.cumsum(series.observed[order]) - 1, 0), np.empty_like(order)
     block[order] = seen * min(_TIME_BLOCKS, seen[-1] + 1) // (seen[-1] + 1)
     return block, False

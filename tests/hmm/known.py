@@ -1,8 +1,12 @@
 """Series whose true states are known, for the tests and benchmarks of state models."""
 
 import numpy as np
+from scipy.signal import lfilter
 
-from geoengine.hmm import StateModel
+from geoengine import track_entropy
+from geoengine.hmm import StateModel, wrapped
+from geoengine.measures.steps import walk
+from geoengine.simulation.flight import Behaviours, fly
 
 STEP_AND_TURN = ("gamma", "von-mises")
 
@@ -54,3 +58,63 @@ def walking_model(slopes=(), families=STEP_AND_TURN, zero_mass=None):
             },
         }
     return StateModel.from_dict(document)
+
+
+def drift(rng, length, memory):
+    """Unit noise whose neighbours correlate by `memory`."""
+    return lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=length + 2000))[2000:]
+
+
+def winding_flights(rng, turns, count, bout=200, length=1500, smooth=True):
+    """The entropy and true states of flights with these s.d. of turns, which are `smooth` or else independent."""
+    states = len(turns)
+    behaviours = Behaviours(
+        np.full(states, 17.0), np.array(turns), np.full(states, 0.5), sticky(states, 1 - 1 / bout)
+    )
+    flights = []
+    for _ in range(count):
+        if smooth:
+            xy, hidden = fly(behaviours, length, rng)
+        else:
+            hidden = path(rng, length, states, 1 - 1 / bout)
+            xy = walk(behaviours.step[hidden], rng.normal(0, behaviours.turn[hidden]), 0) + rng.normal(
+                0, 0.5, (length, 2)
+            )
+        flights.append((track_entropy(xy)[15:-14], hidden[15:-14]))
+    return [entropy for entropy, _ in flights], np.concatenate([hidden for _, hidden in flights])
+
+
+def continuum(rng, count, length=1200):
+    """The entropy of flights whose winding waxes and wanes, with no states."""
+    turns = (0.1 * drift(rng, length, 0.8) * np.exp(0.8 * drift(rng, length, 0.995)) for _ in range(count))
+    return [
+        track_entropy(walk(np.full(length, 17.0), own, 0) + rng.normal(0, 0.5, (length, 2))) for own in turns
+    ]
+
+
+def ragged_walks(rng, states, count, stay=0.9, length=500):
+    """Steps and turns with heavier tails than the usual families have, from animals that differ a little."""
+    walks = []
+    for _ in range(count):
+        hidden = path(rng, length, states, stay)
+        steps = np.array([15, 500, 100])[hidden] * rng.lognormal(rng.normal(0, 0.1), 0.9, length)
+        turns = np.array([np.pi, 0, 0])[hidden] + np.array([1.4, 0.25, 1.4])[hidden] * rng.standard_cauchy(
+            length
+        )
+        walks.append(np.column_stack([steps, wrapped(turns)]))
+    return walks
+
+
+def calibration(model, sequences, hidden):
+    """How the states that a model gives compare with the true ones."""
+    probabilities, found = model.decode(sequences)
+    sure = probabilities.max(axis=1) >= 0.95
+    within = np.diff(np.repeat(np.arange(len(sequences)), list(map(len, sequences)))) == 0
+    return {
+        "accuracy": np.mean(found == hidden),
+        "log loss": -np.log(probabilities[np.arange(len(hidden)), hidden] + 1e-12).mean(),
+        "95% sure": sure.mean(),
+        "of those, right": np.mean(found[sure] == hidden[sure]),
+        "changes to truth": np.count_nonzero(np.diff(found)[within])
+        / np.count_nonzero(np.diff(hidden)[within]),
+    }

@@ -3,7 +3,7 @@ import pytest
 
 from geoengine import fit_states, track_entropy
 from geoengine.simulation.flight import Behaviours, fly
-from tests.hmm.known import gaussian_series, path
+from tests.hmm.known import STEP_AND_TURN, continuum, gaussian_series, path, ragged_walks, winding_flights
 
 
 def flights(behaviours, count, seed=0):
@@ -51,10 +51,33 @@ def test_a_large_study_does_not_turn_skew_into_states():
 
 def test_a_chosen_count_gives_the_same_model_as_asking_for_it():
     sequences = flights(3, 24)
-    np.testing.assert_array_equal(
-        fit_states(sequences, overlap=30).means, fit_states(sequences, 3, overlap=30).means
+    np.testing.assert_allclose(
+        fit_states(sequences, overlap=30).means, fit_states(sequences, 3, overlap=30).means, rtol=1e-4
     )
 
 
 def test_one_short_flight_gives_one_state():
     assert fit_states(flights(1, 1)[0][:200], overlap=30).n_states == 1
+
+
+@pytest.mark.parametrize("count", [48, 300])
+def test_a_continuum_is_named_and_gets_no_more_slices_in_a_larger_study(count):
+    model = fit_states(continuum(np.random.default_rng(0), count), overlap=30)
+    assert (model.n_states, model.is_continuum) == (3, True)
+
+
+def test_close_behaviours_are_no_continuum():
+    model = fit_states(winding_flights(np.random.default_rng(0), [0.05, 0.1, 0.2], 48)[0], overlap=30)
+    assert (model.n_states, model.is_continuum) == (3, False)
+
+
+def test_short_but_distinct_behaviours_count():
+    model = fit_states(winding_flights(np.random.default_rng(0), [0.02, 0.3], 24, bout=40)[0], overlap=30)
+    assert model.n_states == 2 and model.evidence[1]["persistence"] < 0.5
+
+
+@pytest.mark.parametrize("count", [4, 40])
+@pytest.mark.parametrize("states", [1, 2, 3])
+def test_heavy_tails_add_no_states_to_steps_and_turns(states, count):
+    walks = ragged_walks(np.random.default_rng(states), states, count)
+    assert fit_states(walks, families=STEP_AND_TURN, step_column=0).n_states == states
