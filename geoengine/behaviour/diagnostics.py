@@ -1,14 +1,14 @@
 """How well a state model matches the data, and how the animals moved in each state."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from geoengine.arrays import Floats, Integers
 from geoengine.behaviour.observations import Observations
-from geoengine.hmm import Circular, Markov, Positive, Series, StateModel, autocorrelation, wrapped
+from geoengine.hmm import Circular, Positive, StateModel, autocorrelation, wrapped
 from geoengine.measures import measure
 from geoengine.measures.movement import window_paths
 from geoengine.progress import Progress
@@ -17,6 +17,20 @@ _QUANTILES, _LAGS, _BINS = 99, 20, 45
 _FEWEST_PAIRS = 20  # behind an autocorrelation
 _UNEXPECTED = float(ndtri(0.995))  # a true model leaves 1% of its residuals beyond this
 _MEDIAN_FIXES = 5000  # of each state, evenly spread
+_OTHER_PACE, _OTHER_STRAIGHTNESS, _STATIONARY, _DIRECTED = 1.5, 0.02, 0.15, 0.4
+_MANNERS = ((0.96, "straight"), (0.7, "winding"), (0.0, "tortuous"))
+_PACES = {
+    2: ("slow", "fast"),
+    3: ("slow", "moderate", "fast"),
+    4: ("very slow", "slow", "moderate", "fast"),
+    5: ("very slow", "slow", "moderate", "fast", "very fast"),
+}
+_DEGREES = {
+    2: ("straighter", "more winding"),
+    3: ("straightest", "intermediate", "most winding"),
+    4: ("straightest", "straighter", "more winding", "most winding"),
+    5: ("straightest", "straighter", "intermediate", "more winding", "most winding"),
+}
 
 
 @dataclass(frozen=True)
@@ -50,12 +64,12 @@ class StateProfile:
     """What a state emits, and how the animals moved in it."""
 
     state: int
-    name: str
     fixes: int
     means: dict[str, float]
     sds: dict[str, float]
     median_speed: float | None
     median_straightness: float | None
+    mean_cosine: float | None  # of the turns
 
 
 def distributions(model: StateModel, observed: Observations, probabilities: Floats) -> list[Distribution]:
@@ -99,23 +113,21 @@ def check_fit(
 ) -> tuple[dict[str, Floats], list[ResidualCheck]]:
     """Return columns of pseudo-residuals for the steps, and their quantiles and autocorrelation.
 
-    Entropy alone is checked on windows that do not overlap, and gets no column.
+    Windows are checked where they do not overlap, and get no column.
     """
-    series, stride = observed.series, model.overlap if observed.names == ["entropy"] else 1
-    if stride > 1:
-        series = Series(series.values, series.offsets, series.covariates[:, :0]).thinned(stride)
-        thinned = Markov.of(model.initial, np.linalg.matrix_power(model.transition, stride))
-        model = replace(model, fitted=replace(model.hmm, transitions=thinned))
+    series, stride = observed.series, max(model.window, observed.window)
     residuals = dict(
         zip(observed.names, model.residuals(series, seed=seed, progress=progress).T, strict=True)
     )
+    apart = series.place % stride == 0
     checks = []
-    for name, values in residuals.items():
+    for name, every in residuals.items():
+        values = every[apart]
         if (count := int(np.count_nonzero(~np.isnan(values)))) < 3:
             continue
         # Evenly spread on the normal scale, so that the tails are seen.
         expected = np.linspace(1, -1, min(count, _QUANTILES)) * ndtri(0.5 / count)
-        correlations, pairs = autocorrelation(values, series.chain, _LAGS)
+        correlations, pairs = autocorrelation(values, series.chain[apart], _LAGS)
         correlations[pairs < _FEWEST_PAIRS] = np.nan
         checks.append(
             ResidualCheck(
@@ -131,26 +143,53 @@ def check_fit(
                 share_unexpected=np.count_nonzero(np.abs(values) > _UNEXPECTED) / count,
             )
         )
-    columns = {f"residual_{name}": values for name, values in residuals.items() if stride == 1}
+    columns = {f"residual_{name}": values for name, values in residuals.items() if not observed.only_windows}
     return columns, checks
 
 
-def profiles(
-    model: StateModel, observed: Observations, state: Integers, names: Sequence[str]
-) -> list[StateProfile]:
+def profiles(model: StateModel, observed: Observations, state: Integers) -> list[StateProfile]:
     """Describe each state, given that of each fix of the tracks."""
     tracks, found = observed.tracks, []
-    for index, name in enumerate(names):
+    for index in range(model.n_states):
         members = np.flatnonzero(state == index + 1)
         means, sds = (
             dict(zip(observed.names, each[index].tolist(), strict=True)) for each in (model.means, model.sds)
         )
-        speed = _median(measure(tracks, "speed").values[_spread(members)])
-        straightness = (
-            _median(measure(tracks, "straightness").values[_spread(members)]) if observed.window > 1 else None
-        )
-        found.append(StateProfile(index + 1, name, len(members), means, sds, speed, straightness))
+        some, straightness, cosine = _spread(members), None, None
+        if observed.window > 1:
+            straightness = _median(measure(tracks, "straightness").values[some])
+        elif len(turns := (turns := measure(tracks, "turn").values[some])[np.isfinite(turns)]):
+            cosine = float(np.cos(turns).mean())
+        speed = _median(measure(tracks, "speed").values[some])
+        found.append(StateProfile(index + 1, len(members), means, sds, speed, straightness, cosine))
     return found
+
+
+def descriptive_names(states: Sequence[StateProfile]) -> tuple[str, ...]:
+    """Name states by their speed where that differs, and by how straight they are. No two names are alike."""
+    speeds = np.array([each.median_speed or 0.0 for each in states])
+    straight = np.array([each.median_straightness or each.mean_cosine or 0.0 for each in states])
+    names = [_manner(each) for each in states]
+    only_pace = len(set(names)) < len(names) and np.ptp(straight) <= _OTHER_STRAIGHTNESS
+    if speeds.max() > (1.1 if only_pace else _OTHER_PACE) * speeds.min() and len(states) in _PACES:
+        paces = np.array(_PACES[len(states)])[speeds.argsort().argsort()]
+        names = [f"{pace} {manner}".strip() for pace, manner in zip(paces, names, strict=True)]
+        if speeds.min() < _STATIONARY * speeds.max() and names[speeds.argmin()].endswith(
+            ("winding", "tortuous")
+        ):
+            names[speeds.argmin()] = "nearly stationary"
+    elif len(set(names)) < len(names) and len(states) in _DEGREES and not only_pace:
+        names = np.array(_DEGREES[len(states)])[(-straight).argsort().argsort()].tolist()
+    return tuple(
+        name if name and names.count(name) == 1 else f"{name or 'state'} {number}"
+        for number, name in enumerate(names, start=1)
+    )
+
+
+def _manner(state: StateProfile) -> str:
+    if state.median_straightness is not None:
+        return next(word for least, word in _MANNERS if state.median_straightness >= least)
+    return "" if state.mean_cosine is None else "directed" if state.mean_cosine > _DIRECTED else "winding"
 
 
 def entropy_against_speed(observed: Observations) -> tuple[float | None, float | None, float]:

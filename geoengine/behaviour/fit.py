@@ -13,9 +13,17 @@ from geoengine.arrays import Floats, Integers
 from geoengine.behaviour import diagnostics
 from geoengine.behaviour.observations import Observations, step_column
 from geoengine.behaviour.saved import SavedModel
-from geoengine.behaviour.states import States, default_names
+from geoengine.behaviour.states import States
 from geoengine.errors import AnalysisError
-from geoengine.hmm import COLUMNS, StateModel, Uncertainty, check_varies, fit_each, fit_states
+from geoengine.hmm import (
+    COLUMNS,
+    StateModel,
+    Uncertainty,
+    check_varies,
+    estimate_overlap,
+    fit_each,
+    fit_states,
+)
 from geoengine.measures import measure
 from geoengine.options.measures import MEASURES
 from geoengine.progress import Progress, silent
@@ -96,7 +104,7 @@ class BehaviourFit(States):
 
     @cached_property
     def profiles(self) -> list[diagnostics.StateProfile]:
-        return diagnostics.profiles(self.model, self.observations, self.state, self.names)
+        return diagnostics.profiles(self.model, self.observations, self.state)
 
     @cached_property
     def distributions(self) -> list[diagnostics.Distribution]:
@@ -140,7 +148,7 @@ def fit_model(
     settings: dict[str, Any] = {
         "families": [variable.family for variable in observed.variables],
         "step_column": step_column(observed.names),
-        "overlap": observed.window if observed.window > 1 else None,
+        "overlap": _overlap(observed),
         "max_states": most_states(observed),
         "seed": seed,
         "progress": progress,
@@ -157,7 +165,8 @@ def fit_model(
         each.decode(series, owners, progress=progress) if own else model.decode(series, progress=progress)
     )
     encodings, radius = (covariates.encodings, covariates.available.radius) if covariates else ((), None)
-    names = tuple(names) or default_names(model.n_states)
+    state = np.where(observed.source >= 0, decoded[1][observed.source] + 1, 0)
+    names = tuple(names) or diagnostics.descriptive_names(diagnostics.profiles(model, observed, state))
     saved = SavedModel.of(model, names, observed.variables, encodings, tracks, radius)
     if own:
         saved.document["track_models"] = {track: fitted.to_dict() for track, fitted in own.items()}
@@ -184,8 +193,19 @@ def apply_model(
 
 
 def most_states(observed: Observations) -> int:
-    """The evidence for step-and-turn states rises with every quirk of the data, so fewer of them are tried."""
-    return 10 if all(variable.family == "gaussian" for variable in observed.variables) else 4
+    """Steps, turns and speeds have quirks that extra states would only patch, so fewer are tried."""
+    return (
+        10
+        if all(each.family == "gaussian" and each.name != "root_speed" for each in observed.variables)
+        else 4
+    )
+
+
+def _overlap(observed: Observations) -> int | None:
+    """Steps and turns that were asked for count one by one, as in moveHMM, even where they drift."""
+    if observed.window > 1:
+        return observed.window
+    return overlap if observed.is_automatic and (overlap := estimate_overlap(observed.series)) > 1 else None
 
 
 def refuse_failure(model: StateModel, subject: str) -> None:

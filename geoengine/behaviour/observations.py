@@ -11,6 +11,7 @@ from geoengine.errors import AnalysisError, InputError, OptionError
 from geoengine.hmm import FAMILIES, Series
 from geoengine.measures import measure
 from geoengine.measures.entropy import usable_windows
+from geoengine.measures.movement import range_of_pace
 from geoengine.options.measures import MEASURES
 from geoengine.progress import Progress, silent
 from geoengine.tracks.schedule import FAST_INTERVAL
@@ -20,6 +21,7 @@ from geoengine.wording import counted, duration, listed
 _ANGULAR, _POSITIVE = ("von-mises", "wrapped-cauchy"), ("gamma", "log-normal")
 _SPELLINGS = {name.replace("-", ""): name for name in FAMILIES} | {"normal": "gaussian", "vm": "von-mises"}
 _SKEWED = 1.0
+_VARIED_PACE = 5 / 3  # wind alone gives flight at one airspeed a range of up to 1.5
 
 
 @dataclass(frozen=True)
@@ -88,14 +90,14 @@ def may_observe_entropy(texts: Sequence[str]) -> bool:
 
 
 def suitable_variables(tracks: Tracks) -> tuple[Variable, ...]:
-    """Return entropy if it can be measured over most of the movement, or else steps and turns."""
+    """Return entropy, with speed if that varies, where most of the movement has windows; else steps and turns."""
     if tracks.interval <= FAST_INTERVAL:
         window, middles = tracks.settings.window, np.zeros(tracks.even.offsets[-1], dtype=bool)
         middles[usable_windows(tracks) + window // 2] = True
         covered = nearest_flagged(tracks.even.at_fixes(middles), tracks.segment, window) >= 0
         moving = np.where(tracks.resting, 0, tracks.seconds)
         if moving[covered].sum() >= moving.sum() / 2:
-            return parse_observe(["entropy"])
+            return parse_observe(["entropy", *["root_speed"] * (range_of_pace(tracks) > _VARIED_PACE)])
     return parse_observe(["step", "turn"])
 
 
@@ -109,6 +111,8 @@ class Observations:
     series: Series
     source: Integers  # for each fix of the tracks, the step of the series whose state it takes; -1 for none
     window: int  # the fixes behind the observations of one step
+    only_windows: bool  # every variable rests on a window, so that rest has no state
+    is_automatic: bool = False  # the variables were left to the tracks
 
     @property
     def names(self) -> list[str]:
@@ -132,6 +136,12 @@ def observe(tracks: Tracks, variables: Sequence[Variable], progress: Progress = 
         [measure(tracks, each.name, progress) for each in variables],
     )
     read = [_modelled(tracks, each, column.values) for each, column in zip(variables, columns, strict=True)]
+    if (
+        "entropy" in names and len(names) > 1
+    ):  # that of a slower stretch is only an estimate, and is not needed
+        slower = tracks.even.at_fixes(np.repeat(tracks.even.stride > 1, np.diff(tracks.even.offsets)))
+        at = names.index("entropy")
+        read[at] = read[at][0], np.where(slower, np.nan, read[at][1])
     seen = np.logical_or.reduce([~np.isnan(values) for _, values in read])
     if not seen.any():
         raise nothing_measured(tracks, names)
@@ -150,7 +160,9 @@ def observe(tracks: Tracks, variables: Sequence[Variable], progress: Progress = 
     series = Series(
         np.column_stack([values[rows] for _, values in read]), offsets, np.empty((len(rows), 0)), durations
     )
-    return Observations(tracks, tuple(variable for variable, _ in read), rows, series, source, max(windows))
+    return Observations(
+        tracks, tuple(variable for variable, _ in read), rows, series, source, max(windows), min(windows) > 1
+    )
 
 
 def nearest_window(tracks: Tracks, measured: Flags) -> Integers:

@@ -15,7 +15,7 @@ from geoengine.hmm.fitting import (
     refine,
 )
 from geoengine.hmm.model import StateModel, autocorrelation, emit, reading_model
-from geoengine.hmm.series import Series
+from geoengine.hmm.series import Series, estimate_overlap
 from geoengine.hmm.transitions import Markov, long_run_shares, shares_through_cycle
 from geoengine.hmm.uncertainty import COLUMNS, Uncertainty, interval_of
 
@@ -35,6 +35,7 @@ __all__ = [
     "check_independent",
     "check_varies",
     "emit",
+    "estimate_overlap",
     "fit_each",
     "fit_states",
     "interval_of",

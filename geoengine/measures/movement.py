@@ -1,11 +1,16 @@
 """Steps, speeds, headings and turns. Each belongs to the fix that its step leaves, and none crosses a segment's end."""
 
+from itertools import pairwise
+
 import numpy as np
 
-from geoengine.arrays import Floats, Integers
+from geoengine.arrays import Floats, Integers, run_offsets
 from geoengine.measures import measure
 from geoengine.progress import Progress
 from geoengine.tracks.tracks import Tracks
+
+_PACE_REACH = 15.001  # seconds, and a little for the rounding of sums
+_MOST_PACES = 50_000
 
 
 def step(tracks: Tracks, progress: Progress) -> Floats:
@@ -37,6 +42,36 @@ def straightness(tracks: Tracks, progress: Progress) -> Floats:
     with np.errstate(invalid="ignore"):
         gained = tracks.projection.distance(tracks.xy.take(first, axis=0), tracks.xy.take(last, axis=0))
         return np.minimum(gained / travelled, 1)
+
+
+def root_speed(tracks: Tracks, progress: Progress) -> Floats:
+    """The root makes its spread much the same at any pace. Like entropy, it is not measured at rest."""
+    first, last = _half_minute(tracks)
+    gained = tracks.projection.distance(tracks.xy.take(first, axis=0), tracks.xy.take(last, axis=0))
+    with np.errstate(invalid="ignore"):
+        return np.where(tracks.resting, np.nan, np.sqrt(gained / (tracks.time[last] - tracks.time[first])))
+
+
+def range_of_pace(tracks: Tracks) -> float:
+    """Return how many times faster the fastest tenth of the movement is than the slowest, within tracks."""
+    moving = np.flatnonzero(~tracks.resting & (tracks.seconds > 0))
+    moving = moving[:: len(moving) // _MOST_PACES + 1]
+    first, last = _half_minute(tracks, moving)
+    travelled = np.append(0, np.nancumsum(measure(tracks, "step").values))
+    pace = (travelled[last] - travelled[first]) / (tracks.time[last] - tracks.time[first])
+    runs = run_offsets(tracks.track[moving])
+    usual = np.repeat([np.median(pace[start:stop]) for start, stop in pairwise(runs)], np.diff(runs))
+    slow, fast = np.quantile(pace[usual > 0] / usual[usual > 0], [0.1, 0.9]) if usual.any() else (1, 1)
+    return float(fast / slow) if slow else np.inf
+
+
+def _half_minute(tracks: Tracks, fix: Integers | None = None) -> tuple[Integers, Integers]:
+    """Return the first and the last fix of the segment within 15 s of each, and at least its neighbours."""
+    fix = np.arange(len(tracks)) if fix is None else fix
+    clock, segment = np.cumsum(tracks.seconds) - tracks.seconds, tracks.segment[fix]
+    first = np.minimum(np.searchsorted(clock, clock[fix] - _PACE_REACH), fix - 1)
+    last = np.maximum(np.searchsorted(clock, clock[fix] + _PACE_REACH, side="right") - 1, fix + 1)
+    return np.maximum(first, tracks.offsets[segment]), np.minimum(last, tracks.offsets[segment + 1] - 1)
 
 
 def window_paths(tracks: Tracks) -> tuple[Integers, Integers, Floats]:

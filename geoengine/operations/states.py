@@ -99,7 +99,7 @@ def observe_as_asked(
         options = replace(options, observe=tuple(each.name for each in variables))
         result = Result(lines=(describe_choice(tracks, variables),))
     warnings = check_measures(tracks, [each.name for each in variables], options)
-    observed = observe(tracks, variables, progress)
+    observed = replace(observe(tracks, variables, progress), is_automatic=bool(result.lines))
     if "entropy" in observed.names:
         result += describe_entropy(tracks, np.isfinite(measure(tracks, "entropy").values))
     return observed, options, result + warnings
@@ -130,7 +130,7 @@ def find_states(
         seed=options.seed,
         progress=progress,
     )
-    only_maps = not getattr(options, "report", True) and observed.names == ["entropy"] and not covariates
+    only_maps = not getattr(options, "report", True) and observed.only_windows and not covariates
     return replace(fit, wants_intervals=not (only_maps and len(observed.series) > _LARGE_STUDY))
 
 

@@ -26,5 +26,8 @@ MEASURES = {
     "straightness": Measure(
         "movement", "", "gaussian", "Distance gained over distance travelled.", windowed=True
     ),
+    "root_speed": Measure(
+        "movement", "√(m/s)", "gaussian", "The square root of the net speed over 30 s.", windowed=True
+    ),
     "residence_time": Measure("residence", "s", "gamma", "The time spent in a circle around a fix."),
 }

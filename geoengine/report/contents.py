@@ -9,7 +9,7 @@ from geoengine.behaviour.budgets import STATELESS
 from geoengine.behaviour.maps import Study
 from geoengine.landscape import MapLayer
 from geoengine.plot.drawing import house_style
-from geoengine.report.findings import landscape_findings, manner
+from geoengine.report.findings import landscape_findings
 from geoengine.report.map_sections import add_groups, add_maps, add_prediction
 from geoengine.report.methods import describe_methods
 from geoengine.report.overlay_sections import add_drivers, add_overlay, add_zonal
@@ -116,11 +116,13 @@ def _add_findings(
         if not chosen:
             lead = f"A model of {counted(len(states), 'state')} was used to divide {movement}."
         elif len(states) == 1:
-            lead = f"There is no evidence for more than one lasting behavioural state in {movement}."
-        elif _still_rising(summary):
+            lead = f"There is no evidence for more than one behavioural state in {movement}."
+        elif summary.get("is_continuum"):
+            lead = f"The {roughly(spent.sum())} of tracking look like a continuum, cut here into {len(states)} levels."
+        elif summary["evidence"][-1]["chosen"]:
             lead = f"The most states that were tried, {len(states)}, fit {movement} best. Not all need be behaviours."
         else:
-            lead = f"The evidence supports {len(states)} behavioural states in {movement}."
+            lead = f"{len(states)} behavioural states can be told apart in {movement}."
         page.add("lead", text=lead)
         stateless = [
             {"name": name, "share": f"{seconds / spent.sum():.0%}", "about": about}
@@ -135,13 +137,9 @@ def _add_findings(
         page.add("cautions", lines=list(dict.fromkeys(result.warnings)))
 
 
-def _still_rising(summary: Summary) -> bool:
-    return bool(summary.get("evidence")) and summary["evidence"][-1]["chosen"]
-
-
 def _keeps_rest(summary: Summary) -> bool:
-    """Whether the states are told by more than entropy, which a resting animal lacks."""
-    return any(variable["name"] != "entropy" for variable in summary.get("observed", ()))
+    """Whether the states are told by more than windows, which a resting animal lacks."""
+    return any(variable["name"] not in ("entropy", "root_speed") for variable in summary.get("observed", ()))
 
 
 def _card(row: Row) -> dict[str, str]:
@@ -149,7 +147,9 @@ def _card(row: Row) -> dict[str, str]:
     if "mean_step" in row:
         about.append("mean step " + metres(row["mean_step"], 2).replace(" ", "\N{NO-BREAK SPACE}"))
     elif row.get("median_speed") is not None:
-        about += [manner(row["median_straightness"]), f"{row['median_speed']:.3g}\N{NO-BREAK SPACE}m/s"]
+        about += [f"{row['median_speed']:.3g}\N{NO-BREAK SPACE}m/s"]
+        if row["median_straightness"] is not None:
+            about.append(f"straightness\N{NO-BREAK SPACE}{row['median_straightness']:.2f}")
     if row["bouts"]:
         about.append("median bout " + roughly(row["median_bout_s"]).replace(" ", "\N{NO-BREAK SPACE}"))
     return {

@@ -11,8 +11,6 @@ from geoengine.wording import area, counted, listed, metres
 
 Row = Mapping[str, Any]
 
-_MANNERS = ((0.98, "almost straight"), (0.9, "gently winding"), (0.7, "winding"), (0.0, "tightly winding"))
-
 
 def chance(p: float) -> str:
     """Return a p-value to three decimals, or more if it is smaller.
@@ -21,11 +19,6 @@ def chance(p: float) -> str:
     ('0.002', '0.0001')
     """
     return f"{p:.3f}" if p >= 0.001 else f"{p:.5f}".rstrip("0")
-
-
-def manner(straightness: float | None) -> str:
-    """Return a word for a path whose net distance is this share of its length."""
-    return "" if straightness is None else next(word for least, word in _MANNERS if straightness >= least)
 
 
 def target_of(summary: Summary) -> str:

@@ -78,27 +78,15 @@ def _entropy(summary: Summary) -> Iterator[str]:
 def _states(summary: Summary) -> Iterator[str]:
     if "n_states" not in summary:
         return
-    options, states = summary["options"], counted(summary["n_states"], "state")
     if "methods" in summary:
         yield summary["methods"]
         if "intervals" in summary:
             yield f"The {summary['intervals']}"
         if curves := summary.get("long_run_curves"):
             yield f"The covariates of switching were: {', '.join(curve['covariate'] for curve in curves)}."
-    elif options.get("model"):
-        yield f"Fixes were assigned to the {states} of a hidden Markov model fitted earlier."
     else:
-        scope = (
-            "to each track, with states matched across tracks"
-            if options["per_track"]
-            else "to all tracks together"
-        )
-        yield f"A Gaussian hidden Markov model with {states} was fitted by variational Bayes {scope}."
-        if options["states"] == "auto" and summary["evidence"]:
-            yield (
-                f"That number had the best evidence, on non-overlapping windows, among models of 1 to "
-                f"{len(summary['evidence'])} states whose states all persisted beyond one window."
-            )
+        states = counted(summary["n_states"], "state")
+        yield f"Fixes were assigned to the {states} of a hidden Markov model fitted earlier."
 
 
 def _maps(summary: Summary) -> Iterator[str]:

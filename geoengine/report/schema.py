@@ -74,6 +74,7 @@ class Summary(TypedDict, total=False):
     status: str
     iterations: int
     evidence: list[Evidence]
+    is_continuum: bool
     methods: str
     intervals: str
     parameters: list[dict[str, Any]]

@@ -94,15 +94,16 @@ def add_states(page: Page, fixes: StateFixes, rows: list[dict[str, Any]], summar
         page.figure(
             "evidence",
             evidence_figure(evidence),
-            "The evidence for each number of states. More states can fit better without being behaviours"
-            + ("." if "methods" in summary else ", so a number counts only if all its states persist."),
+            "The evidence for each number of states. It grows with the size of a study, so a number counts only if "
+            "all its states are distinct.",
         )
         columns = [
             Column("States", "states"),
             Column("Log evidence", "log_evidence", ",.1f"),
             *[Column("AIC", "aic", ",.1f"), Column("BIC", "bic", ",.1f")] * ("bic" in evidence[0]),
             Column("Least persistence", "persistence", ".2f"),
-            Column("Fit", "status", text=True),
+            Column("Least certainty", "certainty", ".2f"),
+            Column("Verdict", "verdict", text=True),
             Column("Chosen", show=lambda row: "yes" * row["chosen"], text=True),
         ]
         page.table("evidence", "The evidence in numbers", columns, evidence, folded=True)

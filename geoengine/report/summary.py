@@ -53,7 +53,9 @@ def describe_choice(tracks: Tracks, variables: Sequence[Variable], verb: str = "
     """Say what `--observe auto` chose, and why."""
     apart = f"fixes {duration(tracks.interval)} apart"
     if variables[0].name == "entropy":
-        return f"{verb} entropy, which suits {apart}."
+        return (
+            f"{verb} entropy, which suits {apart}{', and speed, which varies widely' * (len(variables) > 1)}."
+        )
     if tracks.interval > FAST_INTERVAL:
         return f"{verb} steps and turns, since {apart} are too coarse for entropy."
     return f"{verb} steps and turns, since most of the movement has no even run of {tracks.settings.window} fixes."
@@ -86,9 +88,12 @@ def describe_fit(fit: BehaviourFit, totals: Totals, chose_count: bool, source: s
     else:
         line = (
             f"Log-likelihood {model.log_likelihood:,.2f}, AIC {model.aic:,.1f}, BIC {model.bic:,.1f}, "
-            f"on the {model.observations:,} fixes that the model was fitted to."
+            f"on the {model.observations:,} {'fixes' if model.window == 1 else 'separate windows'} that the model was fitted to."
         )
-        result += Result(lines=(line,), warnings=(PART_ONLY,) * fit.tracks.provenance.incomplete)
+        result += Result(
+            lines=(line,),
+            warnings=(PART_ONLY,) * (fit.tracks.provenance.incomplete and not observed.only_windows),
+        )
     result += Result(
         {"parameters": fit.parameter_rows, "time_budgets": budget_rows(totals.seconds_by_animal, fit.names)}
     )
@@ -116,19 +121,14 @@ def _describe_fitting(fit: BehaviourFit, chose_count: bool) -> Result:
     line += f"{', track by track' * bool(own)} ({model.status})"
     chosen = next(row for row in model.evidence if row["chosen"])
     if chose_count:
-        best = max(model.evidence, key=lambda row: row["log_evidence"])
-        line += f". Among 1 to {len(model.evidence)}, that had the best evidence"
-        line += (
-            ""
-            if best is chosen
-            else " for states that are real"
-            if best["collapsed"]
-            else " for states that last"
-        )
+        line += f". Among 1 to {len(model.evidence)}, no more were distinct"
+        if model.is_continuum:
+            line += "; the data look like a continuum, which these cut into levels"
         if model.n_states == most_states(observed):
+            line = line.replace("no more were distinct", "all were distinct")
             warnings.append(
-                f"The evidence was still rising at {model.n_states} states, the most that are tried. Extra states may "
-                "only mend the shape of the distributions: choose --states from what you know of the animal."
+                f"{model.n_states} states are the most that are tried. Some may only mend the shape of the "
+                "distributions: choose --states from what you know of the animal."
             )
         if model.overlap == 1 and (chosen["persistence"] or 0) < -0.2:
             warnings.append(
@@ -149,26 +149,29 @@ def _describe_fitting(fit: BehaviourFit, chose_count: bool) -> Result:
 
 
 def _methods(model: StateModel, observed: Observations, per_track: bool, chose_count: bool) -> dict[str, str]:
-    """Return the sentences for a paper, unless the model is the usual one of entropy, which the report knows."""
-    if observed.names == ["entropy"] and not model.n_covariates:
-        return {}
+    """Return the sentences for a paper."""
     how = (
         "variational Bayes"
         if model.fitted.is_variational
         else "maximum likelihood from several starting points"
     )
     variables = ", ".join(f"{each.name} ({each.family})" for each in observed.variables)
+    variables = variables.replace("root_speed", "the square root of net speed over 30 s")
     variables = variables.replace("(von-mises)", "(von Mises)").replace(
         "(wrapped-cauchy)", "(wrapped Cauchy)"
     )
     text = f"A hidden Markov model of {variables} with {counted(model.n_states, 'state')} was fitted by {how}"
     text += " to each track, with states matched across tracks." if per_track else "."
+    if model.window > 1:
+        text += (
+            f" It was fitted to values {model.window} fixes apart, and each fix was then given a state with its "
+            "likelihood tempered to allow for their overlap."
+        )
     if chose_count:
-        criterion = "evidence" if all(family == "gaussian" for family in model.families) else "BIC"
-        text += f" That number was chosen by {criterion} among 1 to {len(model.evidence)} states"
-        text += f", on one fix in {model.overlap}." if model.overlap > 1 else "."
-        if not max(model.evidence, key=lambda row: row["log_evidence"])["chosen"]:
-            text += " Models with a state that did not persist, or held one repeated value, were passed over."
+        text += (
+            f" Among 1 to {len(model.evidence)} states, one more was accepted while every state stayed distinct and "
+            "the likelihood for each value rose appreciably."
+        )
     if model.n_covariates:
         text += " Transition probabilities were a multinomial logit of standardised covariates."
     return {
@@ -188,6 +191,7 @@ def _fit_facts(model: StateModel) -> dict[str, Any]:
         "bic",
         "overlap",
         "evidence",
+        "is_continuum",
     )
     return {name: getattr(model, name) for name in facts} | {"transition": model.transition.tolist()}
 
@@ -207,7 +211,7 @@ def _describe_states(fit: BehaviourFit, totals: Totals) -> Result:
     seconds = np.sum(list(totals.seconds_by_animal.values()), axis=0)
     shares, variables = (seconds / (seconds.sum() or 1)).tolist(), fit.observations.variables
     rows, lines = [], []
-    for profile, share in zip(fit.profiles, shares, strict=False):
+    for name, profile, share in zip(fit.names, fit.profiles, shares, strict=False):
         entropy = (
             {"mean": profile.means["entropy"], "sd": profile.sds["entropy"]}
             if "entropy" in profile.means
@@ -216,12 +220,16 @@ def _describe_states(fit: BehaviourFit, totals: Totals) -> Result:
         facts = {
             key: value for key, value in asdict(profile).items() if key.startswith(("means", "sds", "median"))
         }
-        rows.append({"state": profile.state, "name": profile.name, "share_of_time": share} | entropy | facts)
-        parts = [_emitted(each, profile.means[each.name], profile.sds[each.name]) for each in variables]
+        rows.append({"state": profile.state, "name": name, "share_of_time": share} | entropy | facts)
+        parts = [
+            _emitted(each, profile.means[each.name], profile.sds[each.name])
+            for each in variables
+            if each.name != "root_speed"
+        ]
         parts.append(f"{share:.0%} of the time")
         if profile.median_speed is not None and profile.median_straightness is not None:
             parts.append(f"{profile.median_speed:.3g} m/s, straightness {profile.median_straightness:.2f}")
-        lines.append(f"  {profile.name}: {', '.join(parts)}")
+        lines.append(f"  {profile.state} {name}: {', '.join(parts)}")
     stateless = dict(zip(STATELESS, shares[fit.n_states :], strict=True))
     lines += [f"  {name}: {share:.0%} of the time" for name, share in stateless.items() if share >= 0.005]
     facts = {
@@ -233,7 +241,9 @@ def _describe_states(fit: BehaviourFit, totals: Totals) -> Result:
         "fixes_without_window": 0,  # of the used ones: those without a state count as isolated
     }
     return Result(
-        facts, tuple(lines), tuple(f"No fix is in {each.name}." for each in fit.profiles if not each.fixes)
+        facts,
+        tuple(lines),
+        tuple(f"No fix is in {fit.names[each.state - 1]}." for each in fit.profiles if not each.fixes),
     )
 
 
