@@ -65,6 +65,17 @@ def range_of_pace(tracks: Tracks) -> float:
     return float(fast / slow) if slow else np.inf
 
 
+def pace_is_fleeting(tracks: Tracks) -> bool:
+    """Whether spells of one speed stand out from step to step, but are mostly over within half a window."""
+    pace, lag = np.sqrt(measure(tracks, "speed").values), tracks.settings.window // 2
+    fix = np.arange(0, len(tracks) - lag, len(tracks) // _MOST_PACES + 1)
+    fix = fix[(tracks.segment[fix] == tracks.segment[fix + lag]) & np.isfinite(pace[fix + lag])]
+    if len(fix) < 10 * lag or not all(np.ptp(pace[fix + ahead]) for ahead in (0, 1, lag)):
+        return False
+    _, next_step, later = np.asarray(np.corrcoef([pace[fix], pace[fix + 1], pace[fix + lag]]))[0]
+    return bool(next_step > 0.3 and later < next_step / 3)
+
+
 def _half_minute(tracks: Tracks, fix: Integers | None = None) -> tuple[Integers, Integers]:
     """Return the first and the last fix of the segment within 15 s of each, and at least its neighbours."""
     fix = np.arange(len(tracks)) if fix is None else fix

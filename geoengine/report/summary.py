@@ -53,12 +53,11 @@ def describe_choice(tracks: Tracks, variables: Sequence[Variable], verb: str = "
     """Say what `--observe auto` chose, and why."""
     apart = f"fixes {duration(tracks.interval)} apart"
     if variables[0].name == "entropy":
-        return (
-            f"{verb} entropy, which suits {apart}{', and speed, which varies widely' * (len(variables) > 1)}."
-        )
+        speed = ", and speed, which varies widely" * (len(variables) > 1)
+        return f"{verb} entropy, which suits {apart}{speed}."
     if tracks.interval > FAST_INTERVAL:
         return f"{verb} steps and turns, since {apart} are too coarse for entropy."
-    return f"{verb} steps and turns, since most of the movement has no even run of {tracks.settings.window} fixes."
+    return f"{verb} steps and turns, since few windows of {tracks.settings.window} fixes are even and of one pace."
 
 
 def describe_entropy(tracks: Tracks, measured: Flags) -> Result:
