@@ -85,9 +85,10 @@ def describe_fit(fit: BehaviourFit, totals: Totals, chose_count: bool, source: s
     if observed.names == ["entropy"]:
         result += _describe_speed(fit)
     else:
+        values = "fixes" if model.window == 1 else "separate windows"
         line = (
             f"Log-likelihood {model.log_likelihood:,.2f}, AIC {model.aic:,.1f}, BIC {model.bic:,.1f}, "
-            f"on the {model.observations:,} {'fixes' if model.window == 1 else 'separate windows'} that the model was fitted to."
+            f"on the {model.observations:,} {values} that the model was fitted to."
         )
         result += Result(
             lines=(line,),
