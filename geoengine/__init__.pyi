@@ -126,9 +126,9 @@ def analyse(
         moved. Chosen from the data if not given. For a file without times, the time between its rows.
     observe
         What tells the states apart: any of entropy, step, speed, turn, turning, heading, straightness,
-        residence_time and your own columns. By default it is entropy where most fixes are seconds apart,
-        and otherwise step lengths and turning angles. A distribution may follow a colon: gaussian, gamma,
-        log-normal, von-mises or wrapped-cauchy.
+        root_speed, residence_time and your own columns. By default it is entropy where most fixes are
+        seconds apart, and otherwise step lengths and turning angles. A distribution may follow a colon:
+        gaussian, gamma, log-normal, von-mises or wrapped-cauchy.
     states
         How many behavioural states to fit. With 'auto' the evidence decides.
     state_names
@@ -704,9 +704,9 @@ def states(
         moved. Chosen from the data if not given. For a file without times, the time between its rows.
     observe
         What tells the states apart: any of entropy, step, speed, turn, turning, heading, straightness,
-        residence_time and your own columns. By default it is entropy where most fixes are seconds apart,
-        and otherwise step lengths and turning angles. A distribution may follow a colon: gaussian, gamma,
-        log-normal, von-mises or wrapped-cauchy.
+        root_speed, residence_time and your own columns. By default it is entropy where most fixes are
+        seconds apart, and otherwise step lengths and turning angles. A distribution may follow a colon:
+        gaussian, gamma, log-normal, von-mises or wrapped-cauchy.
     states
         How many behavioural states to fit. With 'auto' the evidence decides.
     state_names
@@ -1258,9 +1258,9 @@ def drivers(
         The distance within which neighbours are counted. By default about three times that to the nearest.
     observe
         What tells the states apart: any of entropy, step, speed, turn, turning, heading, straightness,
-        residence_time and your own columns. By default it is entropy where most fixes are seconds apart,
-        and otherwise step lengths and turning angles. A distribution may follow a colon: gaussian, gamma,
-        log-normal, von-mises or wrapped-cauchy.
+        root_speed, residence_time and your own columns. By default it is entropy where most fixes are
+        seconds apart, and otherwise step lengths and turning angles. A distribution may follow a colon:
+        gaussian, gamma, log-normal, von-mises or wrapped-cauchy.
     states
         How many behavioural states to fit. With 'auto' the evidence decides.
     state_names
@@ -1694,9 +1694,9 @@ def fit_behaviour(
         A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
     observe
         What tells the states apart: any of entropy, step, speed, turn, turning, heading, straightness,
-        residence_time and your own columns. By default it is entropy where most fixes are seconds apart,
-        and otherwise step lengths and turning angles. A distribution may follow a colon: gaussian, gamma,
-        log-normal, von-mises or wrapped-cauchy.
+        root_speed, residence_time and your own columns. By default it is entropy where most fixes are
+        seconds apart, and otherwise step lengths and turning angles. A distribution may follow a colon:
+        gaussian, gamma, log-normal, von-mises or wrapped-cauchy.
     states
         How many behavioural states to fit. With 'auto' the evidence decides.
     state_names
@@ -1944,9 +1944,9 @@ def find_drivers(
         A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
     observe
         What tells the states apart: any of entropy, step, speed, turn, turning, heading, straightness,
-        residence_time and your own columns. By default it is entropy where most fixes are seconds apart,
-        and otherwise step lengths and turning angles. A distribution may follow a colon: gaussian, gamma,
-        log-normal, von-mises or wrapped-cauchy.
+        root_speed, residence_time and your own columns. By default it is entropy where most fixes are
+        seconds apart, and otherwise step lengths and turning angles. A distribution may follow a colon:
+        gaussian, gamma, log-normal, von-mises or wrapped-cauchy.
     states
         How many behavioural states to fit. With 'auto' the evidence decides.
     state_names
