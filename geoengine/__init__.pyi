@@ -62,6 +62,9 @@ def analyse(
     input_crs: str | int | CRS | None = None,
     crs: str | int | CRS | None = None,
     max_dop: float | None = None,
+    colony: Sequence[float] | str | Iterable[Sequence[float] | str] | None = (),
+    colony_radius: float | None = None,
+    find_colony: bool | None = True,
     deployments: _Path | None = None,
     find_undeployed: bool | None = True,
     max_speed: float | None = None,
@@ -169,6 +172,14 @@ def analyse(
         The projected coordinate system of the results, in metres. By default the national grid.
     max_dop
         Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
+    colony
+        The central place that the animals make trips from, such as a colony, nest or den. Fixes there get
+        no state. Found from the tracks if not given.
+    colony_radius
+        A fix within this distance of its colony is at the colony. By default a twentieth of the distance at
+        which the animals travel, and enough for all nests.
+    find_colony
+        Whether to look for a central place, if none is given.
     deployments
         A CSV file or workbook with the columns animal, start and end. An animal's fixes outside its periods
         are set aside, and those within them are taken as deployed. Judged from the tracks if not given.
@@ -309,6 +320,9 @@ def inspect(
     input_crs: str | int | CRS | None = None,
     crs: str | int | CRS | None = None,
     max_dop: float | None = None,
+    colony: Sequence[float] | str | Iterable[Sequence[float] | str] | None = (),
+    colony_radius: float | None = None,
+    find_colony: bool | None = True,
     find_undeployed: bool | None = True,
     max_speed: float | None = None,
     max_gap: float | str | timedelta | None = None,
@@ -364,6 +378,14 @@ def inspect(
         The projected coordinate system of the results, in metres. By default the national grid.
     max_dop
         Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
+    colony
+        The central place that the animals make trips from, such as a colony, nest or den. Fixes there get
+        no state. Found from the tracks if not given.
+    colony_radius
+        A fix within this distance of its colony is at the colony. By default a twentieth of the distance at
+        which the animals travel, and enough for all nests.
+    find_colony
+        Whether to look for a central place, if none is given.
     find_undeployed
         Whether to find and set aside fixes before deployment, in transport, and after death or loss of the
         tag.
@@ -417,6 +439,9 @@ def prepare(
     input_crs: str | int | CRS | None = None,
     crs: str | int | CRS | None = None,
     max_dop: float | None = None,
+    colony: Sequence[float] | str | Iterable[Sequence[float] | str] | None = (),
+    colony_radius: float | None = None,
+    find_colony: bool | None = True,
     find_undeployed: bool | None = True,
     max_speed: float | None = None,
     max_gap: float | str | timedelta | None = None,
@@ -475,6 +500,14 @@ def prepare(
         The projected coordinate system of the results, in metres. By default the national grid.
     max_dop
         Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
+    colony
+        The central place that the animals make trips from, such as a colony, nest or den. Fixes there get
+        no state. Found from the tracks if not given.
+    colony_radius
+        A fix within this distance of its colony is at the colony. By default a twentieth of the distance at
+        which the animals travel, and enough for all nests.
+    find_colony
+        Whether to look for a central place, if none is given.
     find_undeployed
         Whether to find and set aside fixes before deployment, in transport, and after death or loss of the
         tag.
@@ -529,6 +562,9 @@ def entropy(
     input_crs: str | int | CRS | None = None,
     crs: str | int | CRS | None = None,
     max_dop: float | None = None,
+    colony: Sequence[float] | str | Iterable[Sequence[float] | str] | None = (),
+    colony_radius: float | None = None,
+    find_colony: bool | None = True,
     deployments: _Path | None = None,
     find_undeployed: bool | None = True,
     max_speed: float | None = None,
@@ -589,6 +625,14 @@ def entropy(
         The projected coordinate system of the results, in metres. By default the national grid.
     max_dop
         Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
+    colony
+        The central place that the animals make trips from, such as a colony, nest or den. Fixes there get
+        no state. Found from the tracks if not given.
+    colony_radius
+        A fix within this distance of its colony is at the colony. By default a twentieth of the distance at
+        which the animals travel, and enough for all nests.
+    find_colony
+        Whether to look for a central place, if none is given.
     deployments
         A CSV file or workbook with the columns animal, start and end. An animal's fixes outside its periods
         are set aside, and those within them are taken as deployed. Judged from the tracks if not given.
@@ -657,6 +701,9 @@ def states(
     input_crs: str | int | CRS | None = None,
     crs: str | int | CRS | None = None,
     max_dop: float | None = None,
+    colony: Sequence[float] | str | Iterable[Sequence[float] | str] | None = (),
+    colony_radius: float | None = None,
+    find_colony: bool | None = True,
     deployments: _Path | None = None,
     find_undeployed: bool | None = True,
     max_speed: float | None = None,
@@ -747,6 +794,14 @@ def states(
         The projected coordinate system of the results, in metres. By default the national grid.
     max_dop
         Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
+    colony
+        The central place that the animals make trips from, such as a colony, nest or den. Fixes there get
+        no state. Found from the tracks if not given.
+    colony_radius
+        A fix within this distance of its colony is at the colony. By default a twentieth of the distance at
+        which the animals travel, and enough for all nests.
+    find_colony
+        Whether to look for a central place, if none is given.
     deployments
         A CSV file or workbook with the columns animal, start and end. An animal's fixes outside its periods
         are set aside, and those within them are taken as deployed. Judged from the tracks if not given.
@@ -845,6 +900,9 @@ def rasterise(
     crs: str | int | CRS | None = None,
     interval: float | str | timedelta | None = None,
     max_dop: float | None = None,
+    colony: Sequence[float] | str | Iterable[Sequence[float] | str] | None = (),
+    colony_radius: float | None = None,
+    find_colony: bool | None = True,
     deployments: _Path | None = None,
     find_undeployed: bool | None = True,
     max_speed: float | None = None,
@@ -906,6 +964,14 @@ def rasterise(
         moved. Chosen from the data if not given. For a file without times, the time between its rows.
     max_dop
         Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
+    colony
+        The central place that the animals make trips from, such as a colony, nest or den. Fixes there get
+        no state. Found from the tracks if not given.
+    colony_radius
+        A fix within this distance of its colony is at the colony. By default a twentieth of the distance at
+        which the animals travel, and enough for all nests.
+    find_colony
+        Whether to look for a central place, if none is given.
     deployments
         A CSV file or workbook with the columns animal, start and end. An animal's fixes outside its periods
         are set aside, and those within them are taken as deployed. Judged from the tracks if not given.
@@ -968,6 +1034,9 @@ def covariates(
     crs: str | int | CRS | None = None,
     interval: float | str | timedelta | None = None,
     max_dop: float | None = None,
+    colony: Sequence[float] | str | Iterable[Sequence[float] | str] | None = (),
+    colony_radius: float | None = None,
+    find_colony: bool | None = True,
     deployments: _Path | None = None,
     find_undeployed: bool | None = True,
     max_speed: float | None = None,
@@ -1035,6 +1104,14 @@ def covariates(
         moved. Chosen from the data if not given. For a file without times, the time between its rows.
     max_dop
         Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
+    colony
+        The central place that the animals make trips from, such as a colony, nest or den. Fixes there get
+        no state. Found from the tracks if not given.
+    colony_radius
+        A fix within this distance of its colony is at the colony. By default a twentieth of the distance at
+        which the animals travel, and enough for all nests.
+    find_colony
+        Whether to look for a central place, if none is given.
     deployments
         A CSV file or workbook with the columns animal, start and end. An animal's fixes outside its periods
         are set aside, and those within them are taken as deployed. Judged from the tracks if not given.
@@ -1117,6 +1194,9 @@ def drivers(
     input_crs: str | int | CRS | None = None,
     crs: str | int | CRS | None = None,
     max_dop: float | None = None,
+    colony: Sequence[float] | str | Iterable[Sequence[float] | str] | None = (),
+    colony_radius: float | None = None,
+    find_colony: bool | None = True,
     deployments: _Path | None = None,
     find_undeployed: bool | None = True,
     max_speed: float | None = None,
@@ -1208,6 +1288,14 @@ def drivers(
         The projected coordinate system of the results, in metres. By default the national grid.
     max_dop
         Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
+    colony
+        The central place that the animals make trips from, such as a colony, nest or den. Fixes there get
+        no state. Found from the tracks if not given.
+    colony_radius
+        A fix within this distance of its colony is at the colony. By default a twentieth of the distance at
+        which the animals travel, and enough for all nests.
+    find_colony
+        Whether to look for a central place, if none is given.
     deployments
         A CSV file or workbook with the columns animal, start and end. An animal's fixes outside its periods
         are set aside, and those within them are taken as deployed. Judged from the tracks if not given.
@@ -1532,6 +1620,9 @@ def read_tracks(
     crs: str | int | CRS | None = None,
     interval: float | str | timedelta | None = None,
     max_dop: float | None = None,
+    colony: Sequence[float] | str | Iterable[Sequence[float] | str] | None = (),
+    colony_radius: float | None = None,
+    find_colony: bool | None = True,
     deployments: _Path | None = None,
     find_undeployed: bool | None = True,
     max_speed: float | None = None,
@@ -1588,6 +1679,14 @@ def read_tracks(
         moved. Chosen from the data if not given. For a file without times, the time between its rows.
     max_dop
         Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
+    colony
+        The central place that the animals make trips from, such as a colony, nest or den. Fixes there get
+        no state. Found from the tracks if not given.
+    colony_radius
+        A fix within this distance of its colony is at the colony. By default a twentieth of the distance at
+        which the animals travel, and enough for all nests.
+    find_colony
+        Whether to look for a central place, if none is given.
     deployments
         A CSV file or workbook with the columns animal, start and end. An animal's fixes outside its periods
         are set aside, and those within them are taken as deployed. Judged from the tracks if not given.
@@ -1655,6 +1754,9 @@ def fit_behaviour(
     crs: str | int | CRS | None = None,
     interval: float | str | timedelta | None = None,
     max_dop: float | None = None,
+    colony: Sequence[float] | str | Iterable[Sequence[float] | str] | None = (),
+    colony_radius: float | None = None,
+    find_colony: bool | None = True,
     deployments: _Path | None = None,
     find_undeployed: bool | None = True,
     max_speed: float | None = None,
@@ -1738,6 +1840,14 @@ def fit_behaviour(
         moved. Chosen from the data if not given. For a file without times, the time between its rows.
     max_dop
         Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
+    colony
+        The central place that the animals make trips from, such as a colony, nest or den. Fixes there get
+        no state. Found from the tracks if not given.
+    colony_radius
+        A fix within this distance of its colony is at the colony. By default a twentieth of the distance at
+        which the animals travel, and enough for all nests.
+    find_colony
+        Whether to look for a central place, if none is given.
     deployments
         A CSV file or workbook with the columns animal, start and end. An animal's fixes outside its periods
         are set aside, and those within them are taken as deployed. Judged from the tracks if not given.
@@ -1901,6 +2011,9 @@ def find_drivers(
     crs: str | int | CRS | None = None,
     interval: float | str | timedelta | None = None,
     max_dop: float | None = None,
+    colony: Sequence[float] | str | Iterable[Sequence[float] | str] | None = (),
+    colony_radius: float | None = None,
+    find_colony: bool | None = True,
     deployments: _Path | None = None,
     find_undeployed: bool | None = True,
     max_speed: float | None = None,
@@ -1992,6 +2105,14 @@ def find_drivers(
         moved. Chosen from the data if not given. For a file without times, the time between its rows.
     max_dop
         Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
+    colony
+        The central place that the animals make trips from, such as a colony, nest or den. Fixes there get
+        no state. Found from the tracks if not given.
+    colony_radius
+        A fix within this distance of its colony is at the colony. By default a twentieth of the distance at
+        which the animals travel, and enough for all nests.
+    find_colony
+        Whether to look for a central place, if none is given.
     deployments
         A CSV file or workbook with the columns animal, start and end. An animal's fixes outside its periods
         are set aside, and those within them are taken as deployed. Judged from the tracks if not given.

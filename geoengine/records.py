@@ -27,6 +27,7 @@ class Status(IntEnum):
     THINNED = 8
     NOT_DEPLOYED = 9
     ISOLATED = 10  # live, but among too few fixes to be given a state
+    AT_COLONY = 11
 
     @property
     def label(self) -> str:

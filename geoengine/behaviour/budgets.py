@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from geoengine.arrays import Floats, Integers, run_offsets
+from geoengine.arrays import Flags, Floats, Integers, run_offsets
 from geoengine.maps.paths import Paths
 from geoengine.store.fixes import identity_columns, time_column
 from geoengine.store.vectors import Layer, lines, points
 from geoengine.tracks.tracks import Tracks
 
-STATELESS = ("rest", "unobserved")
+STATELESS = ("rest", "at colony", "unobserved")
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,7 @@ class TimeBudget:
         columns = [np.bincount(own, stands_for * each[paths.fix], count) for each in probabilities.T]
         stateless = np.diff(tracks.track, prepend=-1) == 0
         stateless[paths.fix[paths.joined]] = False
-        resting = tracks.rested
-        for ends in map(np.flatnonzero, (stateless & resting, stateless & ~resting)):
+        for ends in (np.flatnonzero(stateless & kind) for kind in stateless_kinds(tracks)):
             columns.append(np.bincount(label[ends - 1], tracks.time[ends] - tracks.time[ends - 1], count))
         return cls(np.column_stack(columns).astype(float))
 
@@ -61,7 +60,15 @@ class TimeBudget:
     def columns(self) -> dict[str, Floats]:
         """Return the shares as columns of a table."""
         names = [*(f"state{k + 1}" for k in range(self.seconds.shape[1] - len(STATELESS))), *STATELESS]
-        return {f"share_{name}": shares for name, shares in zip(names, self.shares.T, strict=True)}
+        return {
+            f"share_{name}".replace(" ", "_"): shares
+            for name, shares in zip(names, self.shares.T, strict=True)
+        }
+
+
+def stateless_kinds(tracks: Tracks) -> tuple[Flags, Flags, Flags]:
+    """Return, for each of `STATELESS`, the fixes that end time of that kind unless the step has a state."""
+    return tracks.rested & ~tracks.attended, tracks.attended, ~tracks.rested
 
 
 def bout_layer(tracks: Tracks, paths: Paths, state: Integers, names: Sequence[str], entropy: Floats) -> Layer:
@@ -99,8 +106,8 @@ def transition_layer(tracks: Tracks, paths: Paths, state: Integers) -> Layer:
 
 
 def stop_layer(tracks: Tracks) -> Layer:
-    """A point at the centre of each spell of rest."""
-    rested = tracks.rested
+    """A point at the centre of each spell of rest away from the colony."""
+    rested = tracks.rested & ~tracks.attended
     fix = np.flatnonzero(rested | np.roll(rested, -1))
     offsets = np.append(np.flatnonzero(~rested[fix]), len(fix))
     firsts, lasts = fix[offsets[:-1]], fix[offsets[1:] - 1]
@@ -131,8 +138,9 @@ def track_layer(tracks: Tracks, paths: Paths, budget: TimeBudget, entropy: Float
         np.minimum.at(start, np.searchsorted(present, tracks.track[tracks.thinned.step]), tracks.thinned.time)
     columns = identity_columns(tracks.identities, present) | {
         **_period(tracks, start, start + spent.sum(axis=1)),
-        "analysed_s": spent[:, :-2].sum(axis=1),
-        "resting_s": spent[:, -2],
+        "analysed_s": spent[:, : -len(STATELESS)].sum(axis=1),
+        "resting_s": spent[:, -3],
+        "at_colony_s": spent[:, -2],
         "unobserved_s": spent[:, -1],
         "length_m": total(tracks.segment_track, _lengths(tracks, vertices, vertex_offsets)),
         "displacement_m": tracks.projection.distance(tracks.xy[firsts], tracks.xy[lasts]),

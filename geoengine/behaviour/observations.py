@@ -130,7 +130,7 @@ class Observations:
 
 
 def observe(tracks: Tracks, variables: Sequence[Variable], progress: Progress = silent) -> Observations:
-    """Measure the variables. A chain ends with its segment, or after a window of fixes with nothing observed."""
+    """Measure the variables. A chain ends with its segment, at the colony, or after a window with nothing observed."""
     names, columns = (
         [each.name for each in variables],
         [measure(tracks, each.name, progress) for each in variables],
@@ -142,19 +142,19 @@ def observe(tracks: Tracks, variables: Sequence[Variable], progress: Progress = 
         slower = tracks.even.at_fixes(np.repeat(tracks.even.stride > 1, np.diff(tracks.even.offsets)))
         at = names.index("entropy")
         read[at] = read[at][0], np.where(slower, np.nan, read[at][1])
-    seen = np.logical_or.reduce([~np.isnan(values) for _, values in read])
+    seen = np.logical_or.reduce([~np.isnan(values) for _, values in read]) & ~tracks.at_colony
     if not seen.any():
         raise nothing_measured(tracks, names)
     if {"step", "speed", "turn"} & set(names):  # the fix that ends the last step gets a state too
-        seen[1:] |= tracks.seconds[:-1] > 0
+        seen[1:] |= (tracks.seconds[:-1] > 0) & ~tracks.at_colony[1:]
     reach, windows = tracks.settings.window, [column.window for column in columns]
-    rows, offsets = _chains(seen, tracks.segment, reach)
+    rows, offsets = _chains(seen, tracks.segment + np.cumsum(tracks.at_colony), reach)
     source = np.full(len(tracks), -1)
     source[rows] = np.arange(len(rows))
     durations: Floats | None = tracks.durations[rows]
     if min(windows) > 1:  # a window speaks for the fixes at its ends too, but not for rest
         nearest = nearest_window(tracks, seen)
-        source = np.where(nearest >= 0, source[nearest], -1)
+        source = np.where((nearest >= 0) & ~tracks.at_colony, source[nearest], -1)
     if min(windows) > 1 or np.all(durations == 1):
         durations = None
     series = Series(
@@ -180,13 +180,16 @@ def nothing_measured(tracks: Tracks, names: Sequence[str]) -> AnalysisError:
 def skipped_tracks(tracks: Tracks, has_value: Flags, observed: Sequence[str]) -> dict[str, str]:
     """Return why each track that has no fix with a value has none."""
     names, settings = tracks.identities.track_names, tracks.settings
-    fixes, moving, valued = (
-        np.bincount(tracks.track, each, len(names)) for each in (None, ~tracks.resting, has_value)
+    fixes, moving, at_colony, valued = (
+        np.bincount(tracks.track, each, len(names))
+        for each in (None, ~tracks.resting, tracks.at_colony, has_value)
     )
 
     def reason(track: int) -> str:
         if fixes[track] == 0:
             return "no usable fix"
+        if at_colony[track] == fixes[track]:
+            return "the animal never leaves its colony"
         if list(observed) != ["entropy"]:
             return "nothing to observe"
         if fixes[track] < settings.window:

@@ -44,7 +44,9 @@ class States:
     names: tuple[str, ...]
     entropy: Floats | None  # if it was observed
     ahead: float  # the share of a step that has the state of the fix that it leaves
-    stateless: Floats | None  # (tracks, 2): seconds at rest and unobserved, if the tracks no longer show them
+    stateless: (
+        Floats | None
+    )  # the seconds of each track in each of STATELESS, if the tracks no longer show them
 
     @staticmethod
     def read(tracks: Tracks) -> "States":
@@ -72,7 +74,7 @@ class States:
             tuple(provenance.agreed("state_names") or names),
             None if entropy is None or np.isnan(entropy).all() else entropy,
             provenance.agreed("ahead") or 0.5,
-            np.array([recorded.get(name, (0, 0)) for name in tracks.identities.track_names])
+            np.array([recorded.get(name, [0] * len(STATELESS)) for name in tracks.identities.track_names])
             if recorded
             else None,
         )
@@ -117,7 +119,7 @@ class States:
 
     @property
     def time_budgets(self) -> "pd.DataFrame":
-        """Each animal's time in each state, at rest and unobserved, as in time_budgets.csv."""
+        """Each animal's time in each state, at rest, at the colony and unobserved, as in time_budgets.csv."""
         import pandas as pd
 
         return pd.DataFrame(budget_rows(self.seconds_by_animal, self.names), columns=BUDGET_COLUMNS)

@@ -218,6 +218,8 @@ def _joined(parts: list[tuple[Layer, int]], scratch: Path, partitions: list[Part
         releases = {name: start for layer, _ in parts for name, start in layer.settings["releases"].items()}
         stateless = {name: own for layer, _ in parts for name, own in layer.settings["stateless_s"].items()}
         first = replace(first, settings={**first.settings, "releases": releases, "stateless_s": stateless})
+        if colonies := {place: None for layer, _ in parts for place in layer.settings.get("colonies", ())}:
+            first = replace(first, settings={**first.settings, "colonies": list(colonies)})
 
     def tables() -> Iterator[pa.Table]:
         for partition in partitions:

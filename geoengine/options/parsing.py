@@ -55,6 +55,8 @@ def _parse(option: Option, value: Any) -> Any:
     if not option.many:
         return _parse_one(option, value)
     values = value if isinstance(value, (list, tuple)) else [value]
+    if option.kind is Kind.POINT and not any(hasattr(one, "__len__") for one in values):
+        values = [values]  # one pair of numbers
     if option.kind in _SPLIT_AT_COMMAS:
         split = ([text] if isinstance(text, os.PathLike) else str(text).split(",") for text in values)
         values = [str(part).strip() for parts in split for part in parts]

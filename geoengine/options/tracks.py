@@ -135,6 +135,32 @@ class CleaningOptions(ReadingOptions):
         advanced=True,
         topic=HOMING,
     )
+    colony: tuple[tuple[float, float], ...] = option(
+        Kind.POINT,
+        "Colony",
+        "The central place that the animals make trips from, such as a colony, nest or den. Fixes there get no state. "
+        "Found from the tracks if not given.",
+        many=True,
+        advanced=True,
+        topic="Colonies",
+    )
+    colony_radius: float | None = option(
+        Kind.METRES,
+        "Colony radius",
+        "A fix within this distance of its colony is at the colony. By default a twentieth of the distance at "
+        "which the animals travel, and enough for all nests.",
+        minimum=1,
+        advanced=True,
+        topic="Colonies",
+    )
+    find_colony: bool = option(
+        Kind.SWITCH,
+        "Look for a colony",
+        "Whether to look for a central place, if none is given.",
+        default=True,
+        advanced=True,
+        topic="Colonies",
+    )
     deployments: Path | None = option(
         Kind.FILE,
         "Table of deployments",

@@ -7,6 +7,7 @@ import numpy as np
 from geoengine.arrays import Flags
 from geoengine.records import Status
 from geoengine.result import Result
+from geoengine.tracks.colonies import Colonies
 from geoengine.tracks.screening import MOST_LISTED
 from geoengine.tracks.tracks import Findings, Tracks
 from geoengine.tracks.undeployed import Cause
@@ -58,6 +59,8 @@ def cleaning_account(tracks: Tracks, has_state: Flags | None = None) -> Result:
         "home": None if tracks.home is None else tracks.projection.to_lonlat(tracks.home).round(6).tolist(),
     }
     warnings = [*records.warnings, *tracks.projection.warnings]
+    if tracks.colonies:
+        summary["colonies"] = describe_places(tracks.colonies)
     if findings is not None:
         summary["cleaning"] = {key: value for key, value in vars(findings).items() if key != "home"}
     return Result(warnings=tuple(warnings)) + describe_cleaning(summary)
@@ -72,7 +75,8 @@ def describe_cleaning(summary: dict[str, Any]) -> Result:
         f"on {summary['coordinate_operation']['name']}."
     ]
     if "cleaning" not in summary:
-        return Result(summary, (*lines, "They were cleaned by an earlier step, and are taken as they are."))
+        lines.append("They were cleaned by an earlier step, and are taken as they are.")
+        return Result(summary, (*lines, *_colony_lines(summary)))
 
     findings, screening = Findings(home=None, **summary["cleaning"]), describe_screening(summary)
     lines += screening.lines
@@ -89,7 +93,26 @@ def describe_cleaning(summary: dict[str, Any]) -> Result:
     if resting := rows[Status.RESTING.label]:
         within = f" (within {float(f'{findings.rest_radius:.2g}'):g} m)" if findings.rest_radius else ""
         lines.append(f"At rest{within}: {counted(resting, 'fix')}.")
-    return Result(summary, tuple(lines), screening.warnings)
+    return Result(summary, (*lines, *_colony_lines(summary)), screening.warnings)
+
+
+def describe_places(colonies: Colonies) -> list[dict[str, Any]]:
+    """Return each colony with the number of its tracks."""
+    tracks = np.bincount(colonies.of_track + 1, minlength=len(colonies.places) + 1)[1:].tolist()
+    return [place._asdict() | {"tracks": count} for place, count in zip(colonies.places, tracks, strict=True)]
+
+
+def _colony_lines(summary: dict[str, Any]) -> list[str]:
+    if not (colonies := summary.get("colonies")):
+        return []
+    places = [
+        f"{_place((each['lon'], each['lat']))} ({counted(each['tracks'], 'track')}, within {each['radius']:,.0f} m)"
+        for each in colonies[:_MOST_NAMED]
+    ] + [f"and {len(colonies) - _MOST_NAMED:,} more"] * (len(colonies) > _MOST_NAMED)
+    line = f"{'Colony' if len(colonies) == 1 else 'Colonies'}: {'; '.join(places)}."
+    if there := summary["rows"][Status.AT_COLONY.label]:
+        line += f" At the colony, and given no state: {counted(there, 'fix')}."
+    return [line + " If that is wrong, give --colony or use --no-find-colony." * ("cleaning" in summary)]
 
 
 def describe_screening(summary: dict[str, Any]) -> Result:
@@ -161,6 +184,12 @@ def add_cleanings(parts: list[dict[str, Any]]) -> dict[str, Any]:
         key: sum(part[key] for part in parts) for key in ("tracks", "input_rows", "segments")
     }
     summary["rows"] = {label: sum(part["rows"][label] for part in parts) for label in summary["rows"]}
+    colonies: dict[tuple[float, float], dict[str, Any]] = {}
+    for each in (colony for part in parts for colony in part.get("colonies", ())):
+        so_far = colonies.get(place := (each["lon"], each["lat"]), {"tracks": 0})
+        colonies[place] = each | {"tracks": so_far["tracks"] + each["tracks"]}
+    if colonies:
+        summary["colonies"] = list(colonies.values())
     if "cleaning" in summary:
         summary["cleaning"] = add_screenings([part["cleaning"] for part in parts if "cleaning" in part])
     return summary

@@ -26,11 +26,13 @@ if TYPE_CHECKING:
 
 _WITHOUT_A_STATE = (
     "still, or silent and then heard from the same place",
+    "within the colony's radius, and left out of the model",
     "silent, and then heard from elsewhere",
 )
 _FATES = {
     "used": "Used",
     "resting": "At rest",
+    "at_colony": "At the colony",
     "no_position": "Without a position",
     "no_time": "Without a readable time",
     "marked_outlier": "Marked as outliers in the input",
@@ -126,7 +128,9 @@ def _add_findings(
         page.add("lead", text=lead)
         stateless = [
             {"name": name, "share": f"{seconds / spent.sum():.0%}", "about": about}
-            for name, seconds, about in zip(STATELESS, spent[-2:], _WITHOUT_A_STATE, strict=True)
+            for name, seconds, about in zip(
+                STATELESS, spent[-len(STATELESS) :], _WITHOUT_A_STATE, strict=True
+            )
             if seconds >= 0.005 * spent.sum()
         ]
         page.add("states", states=[_card(row) for row in states], stateless=stateless)

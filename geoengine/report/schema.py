@@ -65,6 +65,7 @@ class Summary(TypedDict, total=False):
     interval: float
     coordinate_operation: dict[str, Any]
     cleaning: Cleaning
+    colonies: list[dict[str, Any]]
     skipped_tracks: dict[str, str]
     entropy_fixes: int
     observed: list[dict[str, str]]

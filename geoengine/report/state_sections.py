@@ -26,7 +26,7 @@ from geoengine.report.state_figures import (
 from geoengine.wording import counted, duration, listed, metres, roughly
 
 _SURE = 0.9
-BAR_KEY = "Grey is rest, and the empty end of a bar is unobserved time."
+BAR_KEY = "Grey is rest or the colony, and the empty end of a bar is unobserved time."
 _STATE = Column("State", show=lambda row: Swatch(row["state"], row["name"]), text=True)
 
 
@@ -60,7 +60,7 @@ def state_rows(states: States, summary: Summary) -> list[dict[str, Any]]:
 def bar_of(row: Row) -> Bar | str:
     """Return a row's shares of the states, if it has any time."""
     shares = [row[key] for key in row if key.startswith("share_state")]
-    return Bar(shares, row.get("share_rest", 0.0)) if row["seconds"] else ""
+    return Bar(shares, row.get("share_rest", 0.0) + row.get("share_at_colony", 0.0)) if row["seconds"] else ""
 
 
 def add_states(page: Page, fixes: StateFixes, rows: list[dict[str, Any]], summary: Summary) -> None:

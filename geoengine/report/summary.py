@@ -236,7 +236,7 @@ def _describe_states(fit: BehaviourFit, totals: Totals) -> Result:
         "observed": list(map(asdict, variables)),
         "states": rows,
         "tracked_seconds": float(seconds.sum()),
-        **{f"share_{name}": share for name, share in stateless.items()},
+        **{f"share_{name}".replace(" ", "_"): share for name, share in stateless.items()},
         "analysed_fixes": totals.analysed_fixes,
         "fixes_without_window": 0,  # of the used ones: those without a state count as isolated
     }

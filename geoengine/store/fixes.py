@@ -13,7 +13,7 @@ from geoengine.reading import named_after
 from geoengine.records import Clock, Identities, Records, Status
 from geoengine.store.vectors import RESERVED_COLUMNS, Layer, points
 from geoengine.tracks.projection import Placed
-from geoengine.tracks.tracks import MEASURED_WITH, Tracks
+from geoengine.tracks.tracks import COLONY_TRIP, MEASURED_WITH, Tracks
 
 # These names tell a later step how to read the layer, so an input column may not keep one by chance.
 _MEANINGFUL = {
@@ -39,6 +39,8 @@ def fix_layer(
     its step, but for those that measure the step itself.
     """
     xy, time, row, step = tracks.with_thinned(fix)
+    if tracks.colonies:
+        values = {**values, COLONY_TRIP: trip_numbers(tracks, tracks.trip)[fix]}
     if len(step) > len(fix):
         own = pa.array(step, mask=row != tracks.row[fix[step]])
         values = {
@@ -50,6 +52,13 @@ def fix_layer(
     return _layer(
         tracks, row, tracks.track[fix[step]], xy, time, tracks.segment[fix[step]] + 1, values, settings or {}
     )
+
+
+def trip_numbers(tracks: Tracks, trip: Integers) -> Integers:
+    """Return the trip of each fix, counted from 1 within its track; 0 where it is on none."""
+    earliest = np.full(len(tracks.identities.track_names), len(trip))
+    np.minimum.at(earliest, tracks.track[trip >= 0], trip[trip >= 0])
+    return np.where(trip >= 0, trip + 1 - earliest[tracks.track], 0)
 
 
 def every_row_layer(tracks: Tracks, placed: Placed) -> Layer:
@@ -117,7 +126,9 @@ def _layer(
     taken = reserved | {name.lower() for name in own_columns.column_names}
     for name, own in zip(own_columns.column_names, own_columns.columns, strict=True):
         # An earlier step's results give way to this step's, all of them if it fitted more states.
-        renewed = name in (*columns, MEASURED_WITH) or ("state" in values and _STATE_COLUMN.fullmatch(name))
+        renewed = name in (*columns, MEASURED_WITH, COLONY_TRIP) or (
+            "state" in values and _STATE_COLUMN.fullmatch(name)
+        )
         if renewed and provenance.is_own:
             continue
         column = _plain(own.take(row))
@@ -144,7 +155,7 @@ def _layer(
 
 
 def _places(tracks: Tracks) -> dict[str, Any]:
-    """Return where and when each track was released, the destination and the interval, for a later step."""
+    """Return the release of each track, the destination, the colonies and the interval, for a later step."""
     present = np.flatnonzero(np.isfinite(tracks.release_time))
     starts = np.column_stack(
         [tracks.projection.to_lonlat(tracks.release[present]), tracks.release_time[present]]
@@ -154,6 +165,7 @@ def _places(tracks: Tracks) -> dict[str, Any]:
         "interval": tracks.interval,
         "releases": {names[track]: start for track, start in zip(present, starts.tolist(), strict=True)},
         "home": None if tracks.home is None else tracks.projection.to_lonlat(tracks.home).tolist(),
+        **({"colonies": tracks.colonies.places} if tracks.colonies else {}),
     }
 
 

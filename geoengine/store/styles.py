@@ -19,7 +19,12 @@ _STATE_COLUMNS = ("state", "to_state", "true_state")
 _VALUE_COLUMNS = ("fitted", "entropy")
 RAMP_SAMPLE = 20_000  # values that are enough to set the ends of a ramp
 _NEUTRAL = "#4d4d4d"
-_STATUS_COLOURS = {Status.USED: _NEUTRAL, Status.RESTING: "#44aa99", Status.AFTER_ARRIVAL: "#bbbbbb"}
+_STATUS_COLOURS = {
+    Status.USED: _NEUTRAL,
+    Status.RESTING: "#44aa99",
+    Status.AT_COLONY: "#332288",
+    Status.AFTER_ARRIVAL: "#bbbbbb",
+}
 _REJECTED, _PROBABILITY = "#cc6677", "#7a32a0"
 
 # From dark blue to light amber, so that the order shows in lightness, with or without colour vision.

@@ -13,6 +13,7 @@ from geoengine.options import CleaningOptions
 from geoengine.progress import Progress, silent
 from geoengine.records import Status
 from geoengine.tracks import rest
+from geoengine.tracks.colonies import Colonies, Colony, attend, find_colonies
 from geoengine.tracks.fixes import Fixes
 from geoengine.tracks.projection import Placed
 from geoengine.tracks.schedule import (
@@ -24,7 +25,7 @@ from geoengine.tracks.schedule import (
     thin,
 )
 from geoengine.tracks.screening import STAGE, ordered_fixes, screen
-from geoengine.tracks.tracks import Findings, Provenance, Settings, Thinned, Tracks
+from geoengine.tracks.tracks import COLONY_TRIP, Findings, Provenance, Settings, Thinned, Tracks
 
 COARSEST_INTERVAL = 60.0
 """Seconds. Beyond this a window spans many behaviours, so that neither entropy nor rest means anything."""
@@ -79,7 +80,11 @@ def clean(
         resting |= even.at_fixes(rest.find_rest(xy, even.offsets, window, radius))
     if noise is not None and options.rest_radius is None:
         resting |= rest.never_left(fixes.xy, fixes.offsets, window, noise, projection.crs is not None)
+    track_count = len(placed.records.identities.track_names)
+    colonies = find_colonies(fixes, track_count, projection, options, like.colonies if like else None)
     status[fixes.row] = np.where(resting, Status.RESTING, Status.USED)
+    if colonies:
+        status[fixes.row[colonies.hold(fixes, projection)]] = Status.AT_COLONY
     progress(STAGE, 1.0)
 
     findings = Findings(
@@ -91,12 +96,13 @@ def clean(
         rest_radius=radius,
         silence_radius=stillness.radius,
         silence_speed=stillness.speed,
+        colonies=list(colonies.places) if colonies else [],
     )
-    return spacing.tracks(placed, status, findings, resting, waited)
+    return spacing.tracks(placed, status, findings, waited, colonies)
 
 
-def resume(placed: Placed, settings: Settings, interval: float | None) -> Tracks | None:
-    """Rebuild the tracks of an earlier output, at its `interval` if that is known. Return None if it is too changed.
+def resume(placed: Placed, settings: Settings, interval: float | None, places: list[Colony]) -> Tracks | None:
+    """Rebuild the tracks of an earlier output, with what is known of its interval and colonies; None if too changed.
 
     Cleaning twice is not the same as cleaning once: with rest and arrivals gone, the noise and the destination would
     be judged differently. The columns alone carry the earlier verdicts, so that a selection or an export still does.
@@ -107,10 +113,11 @@ def resume(placed: Placed, settings: Settings, interval: float | None) -> Tracks
     if known.null_count:
         return None
     status = np.where(records.status == Status.USED, known.to_numpy(), records.status).astype(np.uint8)
-    if not (status <= Status.RESTING).any():
+    stepping = (status <= Status.RESTING) | (status == Status.AT_COLONY)
+    if not stepping.any():
         return None
 
-    live = ordered_fixes(placed, (status <= Status.RESTING) | (status == Status.THINNED))
+    live = ordered_fixes(placed, stepping | (status == Status.THINNED))
     chosen = status[live.row] != Status.THINNED
     # A filter may have left thinned fixes of a track without any other.
     keep = np.isin(live.track, live.track[chosen]) if not chosen.all() else chosen
@@ -123,8 +130,18 @@ def resume(placed: Placed, settings: Settings, interval: float | None) -> Tracks
     breaks = np.isinf(live.elapsed)
     breaks[chosen] |= np.isfinite(fixes.elapsed) & (np.diff(segment[fixes.row], prepend=np.nan) != 0)
     waited = Stillness.of(fixes, interval).find(fixes, interval)
+    if COLONY_TRIP in records.columns.column_names and not (status == Status.AT_COLONY).any():
+        # The stays at the colony were left out, and are neither steps nor rest.
+        trip = np.nan_to_num(records.columns[COLONY_TRIP].cast(pa.float64()).to_numpy()[fixes.row])
+        breaks[chosen] |= (was_home := np.diff(trip, prepend=0) != 0)
+        waited &= ~was_home & (trip > 0)
     spacing = Spaced(live, chosen, breaks, interval, settings)
-    return spacing.tracks(placed, status, None, status[fixes.row] == Status.RESTING, waited)
+    count, colonies = len(records.identities.track_names), None
+    if places:
+        colonies = attend(fixes, count, placed.projection, places)
+    elif (status == Status.AT_COLONY).any():  # an export, which has lost where they are
+        colonies = find_colonies(fixes, count, placed.projection, CleaningOptions())
+    return spacing.tracks(placed, status, None, waited, colonies)
 
 
 @dataclass(frozen=True)
@@ -164,8 +181,8 @@ class Spaced:
         placed: Placed,
         status: NDArray[np.uint8],
         findings: Findings | None,
-        resting: Flags,
         waited: Flags,
+        colonies: Colonies | None,
     ) -> Tracks:
         """Join the fixes to what is known of their tracks."""
         records, live, fixes, firsts = placed.records, self.live, self.fixes, self.live.offsets[:-1]
@@ -174,12 +191,14 @@ class Spaced:
         release[live.track[firsts]], release_time[live.track[firsts]] = live.xy[firsts], live.time[firsts]
         left = np.flatnonzero(~self.chosen)
         step = self.step[left] if len(left) else left
+        own = status[fixes.row]
         return Tracks(
             xy=fixes.xy,
             time=fixes.time,
             row_altitude=records.altitude,
             row=fixes.row,
-            resting=resting,
+            resting=own != Status.USED,
+            at_colony=own == Status.AT_COLONY,
             waited=waited,
             offsets=self.offsets,
             segment_track=fixes.track[self.offsets[:-1]],
@@ -188,6 +207,7 @@ class Spaced:
             release=release,
             release_time=release_time,
             home=findings.home if findings else None,
+            colonies=colonies,
             identities=records.identities,
             projection=placed.projection,
             clock=records.clock,

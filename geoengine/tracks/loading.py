@@ -14,12 +14,14 @@ from geoengine.progress import Progress, silent
 from geoengine.reading import distinct, read_records, release_memory
 from geoengine.records import Records
 from geoengine.tracks.cleaning import clean, resume
+from geoengine.tracks.colonies import Colony
 from geoengine.tracks.projection import Placed, choose_projection
-from geoengine.tracks.tracks import MEASURED_WITH, Findings, Settings, Tracks
+from geoengine.tracks.tracks import COLONY_TRIP, MEASURED_WITH, Findings, Settings, Tracks
 
 _NEGLIGIBLE = 0.02  # of the fixes; deleting a few bad ones leaves a study whole
 _SETTINGS = tuple(asdict(Settings()))
 _OF_CLEANING = {"home", "trim", "max_speed", "max_gap", "rest_radius", "deployments", "find_undeployed"}
+_OF_CLEANING |= {"colony", "colony_radius", "find_colony"}
 _OF_LOADING = set(vars(CleaningOptions())) - {"tracks", "interval", "window"}
 
 
@@ -61,7 +63,8 @@ def tracks_of(
     settings, tracks = _settings(options, earlier), None
     if is_own and like is None:
         intervals = {record.get("interval") for record in earlier}
-        tracks = resume(placed, settings, intervals.pop() if len(intervals) == 1 else None)
+        places = dict.fromkeys(Colony(*place) for record in earlier for place in record.get("colonies", ()))
+        tracks = resume(placed, settings, intervals.pop() if len(intervals) == 1 else None, list(places))
     if tracks is None or not _suits(tracks, options, _OF_CLEANING):
         tracks = clean(placed, options, settings, progress, for_entropy=for_entropy, like=like)
     release_memory()
@@ -132,6 +135,7 @@ def _is_incomplete(tracks: Tracks) -> bool:
     names, provenance = set(tracks.columns.column_names), tracks.provenance
     return (
         any(record.get("incomplete") or "target" in record for record in provenance.earlier)
+        or ({"state", COLONY_TRIP} <= names and not tracks.at_colony.any())
         or {"fitted", "residual"} <= names  # an export of drivers; alone, it may say when a collar was fitted
         or ({"state", "entropy"} <= names and "residual_entropy" not in names and not tracks.resting.any())
         or (provenance.findings is None and _cut_from_company(tracks) > _NEGLIGIBLE * len(tracks))

@@ -15,6 +15,8 @@ from geoengine.errors import InputError
 from geoengine.options import MeasuringOptions, Operation, parse_options
 from geoengine.reading import floats
 from geoengine.records import Clock, Identities, Status
+from geoengine.tracks.colonies import Colonies, Colony, TripBounds, split_trips
+from geoengine.tracks.fixes import Fixes
 from geoengine.tracks.projection import Projection
 from geoengine.tracks.schedule import EvenStretches
 from geoengine.tracks.screening import Screening
@@ -26,6 +28,9 @@ _CLOSER = 3  # times nearer to each other than their ranges alone would put them
 
 MEASURED_WITH = "measured_with"
 """The column that keeps settings other than the defaults through an export, which loses the file's own record."""
+
+COLONY_TRIP = "colony_trip"
+"""The column that numbers each track's trips, and so keeps them apart once the fixes at the colony are left out."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,7 @@ class Findings(Screening):
     rest_radius: float | None
     silence_radius: float
     silence_speed: float
+    colonies: list[Colony]
 
 
 @dataclass(frozen=True)
@@ -123,6 +129,7 @@ class Tracks:
     row_altitude: Floats | None  # indexed by `row`
     row: Integers  # the input row behind each fix
     resting: Flags
+    at_colony: Flags  # these are resting too
     waited: Flags  # the fix ends a long wait where it began
     offsets: Integers
     segment_track: Integers
@@ -131,6 +138,7 @@ class Tracks:
     release: Floats  # (tracks, 2), where each track starts
     release_time: Floats  # (tracks,)
     home: Floats | None  # the destination that the tracks share
+    colonies: Colonies | None  # the central places that they make trips from
     identities: Identities
     projection: Projection
     clock: Clock
@@ -188,6 +196,44 @@ class Tracks:
         return self.waited | ((np.roll(self.seconds, 1) > 0) & (self.resting | np.roll(self.resting, 1)))
 
     @cached_property
+    def attended(self) -> Flags:
+        """Whether that rest was at the colony, or on the step to it or from it."""
+        return self.rested & (self.at_colony | np.roll(self.at_colony, 1))
+
+    @cached_property
+    def colony_distance(self) -> Floats:
+        """The metres from each fix to its track's colony; NaN without one."""
+        if self.colonies is None:
+            return np.full(len(self), np.nan)
+        return self.colonies.distance(self.xy, self.track, self.projection)
+
+    def trip_bounds(self, shortest: float | None = None, return_radius: float | None = None) -> TripBounds:
+        """Return the trips that last at least `shortest` seconds. Each colony has a default for both arguments."""
+        if self.colonies is None:
+            return TripBounds(*np.empty((2, 0), dtype=int), *np.empty((2, 0), dtype=bool))
+        visited, distance = np.zeros(len(self), dtype=bool), self.colony_distance
+        if self.provenance.is_own and COLONY_TRIP in self.columns.column_names and not self.at_colony.any():
+            number = np.nan_to_num(self.numbers(COLONY_TRIP))
+            visited, distance = np.diff(number, prepend=0) != 0, np.where(number > 0, distance, 0)
+            shortest = shortest or 0.0
+        fixes, joined = Fixes(self.xy, self.time, self.track, self.row), np.roll(self.seconds, 1) > 0
+        return split_trips(
+            self.colonies,
+            fixes,
+            distance,
+            self.at_colony,
+            joined,
+            visited,
+            shortest,
+            return_radius,
+        )
+
+    @cached_property
+    def trip(self) -> Integers:
+        """The trip of each fix, from 0 through the study; -1 at the colony, on a short outing, or without a colony."""
+        return self.trip_bounds().of_fixes(self.at_colony)
+
+    @cached_property
     def even(self) -> EvenStretches:
         """The evenly sampled stretches."""
         return EvenStretches.of(self.time, self.offsets, self.interval, self.settings.max_gap)
@@ -230,7 +276,8 @@ class Tracks:
         status = self.provenance.status.copy()
         for row, step in ((self.row, slice(None)), (self.thinned.row, self.thinned.step)):
             without = ~has_state[step]
-            status[row[without]] = np.where(self.resting[step][without], Status.RESTING, Status.ISOLATED)
+            kinds = [self.at_colony[step][without], self.resting[step][without]]
+            status[row[without]] = np.select(kinds, [Status.AT_COLONY, Status.RESTING], Status.ISOLATED)
         return status
 
     def where(self, keep: Flags) -> "Tracks":
@@ -244,6 +291,7 @@ class Tracks:
             time=self.time[fix],
             row=self.row[fix],
             resting=self.resting[fix],
+            at_colony=self.at_colony[fix],
             waited=self.waited[fix] & np.roll(keep, 1)[fix],
             thinned=thinned._replace(step=np.searchsorted(fix, thinned.step)),
             offsets=offsets,
@@ -273,14 +321,14 @@ class Tracks:
         import geopandas
 
         xy, seconds, row, step = self.with_thinned(np.arange(len(self)))
-        status = np.where(self.resting[step], Status.RESTING.label, Status.USED.label)
+        status = np.array([each.label for each in Status])[self.provenance.status[row]]
         frame = self.columns.take(row).to_pandas()
         frame = frame.assign(
             track=np.array(self.identities.track_names)[self.track[step]],
             animal=np.array(self.identities.animal_names)[self.animal[step]],
             time=seconds if self.clock is Clock.ELAPSED else np.rint(seconds * 1000).astype("datetime64[ms]"),
             segment=self.segment[step] + 1,
-            fix_status=np.where(row == self.row[step], status, Status.THINNED.label),
+            fix_status=status,
         )
         if unusual := self.settings.unusual():
             frame[MEASURED_WITH] = unusual
