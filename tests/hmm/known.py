@@ -1,11 +1,11 @@
 """Series whose true states are known, for the tests and benchmarks of state models."""
 
 import numpy as np
-from geoengine.measures.steps import walk
 from scipy.signal import lfilter
 
 from geoengine import track_entropy
 from geoengine.hmm import StateModel, wrapped
+from geoengine.measures.movement import walk
 from geoengine.simulation.flight import Behaviours, fly
 
 STEP_AND_TURN = ("gamma", "von-mises")
