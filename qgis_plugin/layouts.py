@@ -20,6 +20,7 @@ from qgis.core import (
     QgsLayoutItemScaleBar,
     QgsLayoutMeasurement,
     QgsLayoutPoint,
+    QgsLayoutRenderContext,
     QgsLayoutSize,
     QgsLegendRenderer,
     QgsLegendStyle,
@@ -105,6 +106,8 @@ def export(layout: Any, path: str, dpi: int) -> None:
     exporter, is_pdf = QgsLayoutExporter(layout), path.lower().endswith(".pdf")
     settings = exporter.PdfExportSettings() if is_pdf else exporter.ImageExportSettings()
     settings.dpi = dpi
+    # The seams between the tiles of a raster would pass for lines of the graticule.
+    settings.flags |= QgsLayoutRenderContext.Flag.FlagDisableTiledRasterLayerRenders
     if is_pdf:  # as text rather than outlines, so that a journal can edit it
         settings.textRenderFormat = QgsRenderContext.TextFormatAlwaysText
     outcome = (exporter.exportToPdf if is_pdf else exporter.exportToImage)(path, settings)
@@ -175,9 +178,9 @@ def _method(record: dict[str, Any], file: Path) -> list[str]:
         sentences.append(f"Values are predicted by a radial basis function model of the drivers{held_out}.")
     elif observed and file.stem != "entropy":
         states = _counted(record["n_states"], "behavioural state")
-        fitted = "fitted to other tracks" if options.get("model") else "fitted to them" if sentences else ""
+        fitted = ", saved from an earlier run," if options.get("model") else ""
         of = " and ".join(filter(None, [", ".join(observed[:-1]), observed[-1]]))
-        sentences.append(f"A hidden Markov model of {of}{fitted and f', {fitted},'} distinguishes {states}.")
+        sentences.append(f"A hidden Markov model of {of}{fitted} distinguishes {states}.")
     if _VARIABLES["entropy"] in observed and (window := record.get("window") or options.get("window")):
         sentences.append(f"Entropy measures how winding the track is, over {window} fixes.")
     return sentences

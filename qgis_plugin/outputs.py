@@ -55,7 +55,9 @@ def file_of(layer: Any) -> Path:
 
 
 def title_of(layer: Any) -> str:
-    """Return what a result is called, by its file."""
+    """Return what a result is called, by its file. Any other layer keeps its name."""
+    if not record_of(file_of(layer)):
+        return layer.name()
     name = (
         QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source()).get("layerName") or ""
     )

@@ -99,6 +99,16 @@ def test_qgis_process_prints_over_a_project(qgis, analysis, sample_copy, tmp_pat
     assert "roads" in words
 
 
+def test_files_are_named_for_the_legend_only_if_they_are_results(desktop, analysis, sample_copy, tmp_path):
+    layers = {
+        "RESULT": analysis / "dominant_state.tif",
+        "LAYERS": [shutil.copy(sample_copy / "elevation.tif", tmp_path)],
+    }
+    desktop("running.run_with", "layout", layers | {"OUTPUT": tmp_path / "a.pdf", "DPI": 50})
+    words = words_in(tmp_path / "a.pdf")
+    assert "Likeliest state" in words and "elevation" in words and "Simulated" not in words
+
+
 @pytest.mark.parametrize(
     ("crs", "labels"),
     [("EPSG:32760", ["179.98°E", "179.99°W"]), (None, ["818000"])],
