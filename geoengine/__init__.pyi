@@ -76,6 +76,7 @@ def analyse(
     scaling: Literal['isotropic', 'per-column'] | None = 'isotropic',
     use_altitude: bool | None = False,
     categorical: str | Iterable[str] | None = (),
+    class_names: _Path | dict | Iterable[_Path | dict] | None = (),
     continuous: str | Iterable[str] | None = (),
     elevation: str | Iterable[str] | None = (),
     complete_layers: bool | None = False,
@@ -208,6 +209,9 @@ def analyse(
     categorical
         Rasters or columns whose numbers are classes, such as land cover. Judged from the values if not
         given.
+    class_names
+        A CSV file or workbook with the columns value and name, and layer if several rasters hold classes.
+        By default the names are those in a raster's QGIS style or attribute table.
     continuous
         Rasters that hold a quantity, although they have only a few whole numbers.
     elevation
@@ -715,6 +719,7 @@ def states(
     scaling: Literal['isotropic', 'per-column'] | None = 'isotropic',
     use_altitude: bool | None = False,
     categorical: str | Iterable[str] | None = (),
+    class_names: _Path | dict | Iterable[_Path | dict] | None = (),
     continuous: str | Iterable[str] | None = (),
     elevation: str | Iterable[str] | None = (),
     complete_layers: bool | None = False,
@@ -830,6 +835,9 @@ def states(
     categorical
         Rasters or columns whose numbers are classes, such as land cover. Judged from the values if not
         given.
+    class_names
+        A CSV file or workbook with the columns value and name, and layer if several rasters hold classes.
+        By default the names are those in a raster's QGIS style or attribute table.
     continuous
         Rasters that hold a quantity, although they have only a few whole numbers.
     elevation
@@ -1044,6 +1052,7 @@ def covariates(
     rest_radius: float | None = None,
     window: int | None = 30,
     categorical: str | Iterable[str] | None = (),
+    class_names: _Path | dict | Iterable[_Path | dict] | None = (),
     continuous: str | Iterable[str] | None = (),
     elevation: str | Iterable[str] | None = (),
     complete_layers: bool | None = False,
@@ -1131,6 +1140,9 @@ def covariates(
     categorical
         Rasters or columns whose numbers are classes, such as land cover. Judged from the values if not
         given.
+    class_names
+        A CSV file or workbook with the columns value and name, and layer if several rasters hold classes.
+        By default the names are those in a raster's QGIS style or attribute table.
     continuous
         Rasters that hold a quantity, although they have only a few whole numbers.
     elevation
@@ -1208,6 +1220,7 @@ def drivers(
     scaling: Literal['isotropic', 'per-column'] | None = 'isotropic',
     use_altitude: bool | None = False,
     categorical: str | Iterable[str] | None = (),
+    class_names: _Path | dict | Iterable[_Path | dict] | None = (),
     continuous: str | Iterable[str] | None = (),
     elevation: str | Iterable[str] | None = (),
     complete_layers: bool | None = False,
@@ -1324,6 +1337,9 @@ def drivers(
     categorical
         Rasters or columns whose numbers are classes, such as land cover. Judged from the values if not
         given.
+    class_names
+        A CSV file or workbook with the columns value and name, and layer if several rasters hold classes.
+        By default the names are those in a raster's QGIS style or attribute table.
     continuous
         Rasters that hold a quantity, although they have only a few whole numbers.
     elevation
@@ -1408,6 +1424,7 @@ def overlay(
     class_field: str | Iterable[str] | None = (),
     report: bool | None = True,
     categorical: str | Iterable[str] | None = (),
+    class_names: _Path | dict | Iterable[_Path | dict] | None = (),
     continuous: str | Iterable[str] | None = (),
     elevation: str | Iterable[str] | None = (),
     complete_layers: bool | None = False,
@@ -1441,6 +1458,9 @@ def overlay(
     categorical
         Rasters or columns whose numbers are classes, such as land cover. Judged from the values if not
         given.
+    class_names
+        A CSV file or workbook with the columns value and name, and layer if several rasters hold classes.
+        By default the names are those in a raster's QGIS style or attribute table.
     continuous
         Rasters that hold a quantity, although they have only a few whole numbers.
     elevation
@@ -1768,6 +1788,7 @@ def fit_behaviour(
     scaling: Literal['isotropic', 'per-column'] | None = 'isotropic',
     use_altitude: bool | None = False,
     categorical: str | Iterable[str] | None = (),
+    class_names: _Path | dict | Iterable[_Path | dict] | None = (),
     continuous: str | Iterable[str] | None = (),
     elevation: str | Iterable[str] | None = (),
     complete_layers: bool | None = False,
@@ -1876,6 +1897,9 @@ def fit_behaviour(
     categorical
         Rasters or columns whose numbers are classes, such as land cover. Judged from the values if not
         given.
+    class_names
+        A CSV file or workbook with the columns value and name, and layer if several rasters hold classes.
+        By default the names are those in a raster's QGIS style or attribute table.
     continuous
         Rasters that hold a quantity, although they have only a few whole numbers.
     elevation
@@ -1928,6 +1952,7 @@ def associate(
     *,
     class_field: str | Iterable[str] | None = (),
     categorical: str | Iterable[str] | None = (),
+    class_names: _Path | dict | Iterable[_Path | dict] | None = (),
     continuous: str | Iterable[str] | None = (),
     elevation: str | Iterable[str] | None = (),
     complete_layers: bool | None = False,
@@ -1955,6 +1980,9 @@ def associate(
     categorical
         Rasters or columns whose numbers are classes, such as land cover. Judged from the values if not
         given.
+    class_names
+        A CSV file or workbook with the columns value and name, and layer if several rasters hold classes.
+        By default the names are those in a raster's QGIS style or attribute table.
     continuous
         Rasters that hold a quantity, although they have only a few whole numbers.
     elevation
@@ -2025,6 +2053,7 @@ def find_drivers(
     scaling: Literal['isotropic', 'per-column'] | None = 'isotropic',
     use_altitude: bool | None = False,
     categorical: str | Iterable[str] | None = (),
+    class_names: _Path | dict | Iterable[_Path | dict] | None = (),
     continuous: str | Iterable[str] | None = (),
     elevation: str | Iterable[str] | None = (),
     complete_layers: bool | None = False,
@@ -2141,6 +2170,9 @@ def find_drivers(
     categorical
         Rasters or columns whose numbers are classes, such as land cover. Judged from the values if not
         given.
+    class_names
+        A CSV file or workbook with the columns value and name, and layer if several rasters hold classes.
+        By default the names are those in a raster's QGIS style or attribute table.
     continuous
         Rasters that hold a quantity, although they have only a few whole numbers.
     elevation

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,9 @@ class Covariate:
     levels: tuple[str, ...] | None = None
     period: float | None = None  # of a quantity that goes round, such as a bearing
     optional: bool = False  # as much a result of behaviour as a cause, so modelled only when asked for
+    legend: Mapping[str, str] = field(
+        default_factory=dict
+    )  # the names of levels that are codes, such as "140"
 
     @classmethod
     def of_labels(cls, name: str, labels: NDArray[Any], source: str = "") -> "Covariate":
@@ -70,6 +73,7 @@ class Encoding:
     period: float | None = None
     levels: tuple[str, ...] | None = None  # all that the model has seen
     marked: tuple[str, ...] = ()  # the levels with a term of their own
+    class_names: tuple[str, ...] = ()  # to show in place of the levels
 
     @classmethod
     def of(cls, covariate: Covariate, reference: bool = False) -> "Encoding":
@@ -86,7 +90,9 @@ class Encoding:
         seen = tuple(level for level, count in zip(covariate.levels, counts, strict=True) if count)
         common = np.argsort(-counts, kind="stable")[: 1 if len(seen) == 2 else _MOST_MARKED]
         marked = tuple(covariate.levels[code] for code in common if counts[code] >= _LEAST_LEVEL_ROWS)
-        return cls(name, low=0.0, high=0.0, levels=seen, marked=seen[1:] if reference else marked)
+        names = tuple(covariate.legend.get(level, level) for level in seen if covariate.legend)
+        marked = seen[1:] if reference else marked
+        return cls(name, low=0.0, high=0.0, levels=seen, marked=marked, class_names=names)
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Encoding":
@@ -95,13 +101,28 @@ class Encoding:
         period, levels = stored["period"], stored["levels"] and tuple(map(str, stored["levels"]))
         marked = tuple(map(str, stored.get("marked", levels[1:] if levels else ())))
         name, unit = str(stored["name"]), str(stored["unit"])
-        return cls(name, unit, **numbers, period=period and float(period), levels=levels, marked=marked)
+        names = tuple(map(str, stored.get("class_names", ())))
+        return cls(
+            name,
+            unit,
+            **numbers,
+            period=period and float(period),
+            levels=levels,
+            marked=marked,
+            class_names=names,
+        )
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The levels as they are shown."""
+        return self.class_names or self.levels or ()
 
     @property
     def terms(self) -> list[str]:
         """The name of each term. A covariate that never varied has none."""
         if self.levels is not None:
-            return [f"{self.name} = {level}" for level in self.marked] * (len(self.levels) > 1)
+            shown = dict(zip(self.levels, self.labels, strict=True))
+            return [f"{self.name} = {shown[level]}" for level in self.marked] * (len(self.levels) > 1)
         names = [f"cos({self.name})", f"sin({self.name})"] if self.period else [self.name]
         return [] if math.isclose(self.low, self.high, rel_tol=1e-12) else names
 

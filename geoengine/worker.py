@@ -2,7 +2,7 @@
 
 The first line of stdin is `{"operation": name, "options": {...}}`, or `{"warm_up": true}`. A layer among
 the options may be the fields of a `layer_views.View`. Other options refer to a landscape layer as
-`{"landscape": index, "suffix": text}`. Closing stdin cancels the work.
+`{"landscape": index, "suffix": text}`, or give the `"legend"` of one. Closing stdin cancels the work.
 
 Stdout carries `{"pid": ...}`, any number of `{"stage": ..., "done": ...}` and `{"notice": text}`, and then one of
 `{"result": ...}`, `{"error": message}` or `{"missing": library}`. A bug ends the process with its traceback on stderr.
@@ -112,11 +112,7 @@ def _serve(request: dict[str, Any], progress: Progress) -> dict[str, Any]:
     operation, options = OPERATIONS[request["operation"]], request["options"]
     for name in (o.name for o in operation.options if o.kind in (Kind.TRACKS, Kind.LAYER)):
         options[name] = _with_views_copied(options.get(name), progress)
-    for name in (o.name for o in operation.options if o.picks and isinstance(options.get(o.name), list)):
-        options[name] = [
-            Path(f"{options['landscape'][one['landscape']]}{one['suffix']}") if isinstance(one, dict) else one
-            for one in options[name]
-        ]
+    options = {name: _with_layers_named(value, options.get("landscape")) for name, value in options.items()}
     result = carry_out(operation, options, progress)
     files = list(map(str, result.files))
     parts = (*result.summary.get("groups", ()), *result.summary.get("jobs", ()))
@@ -137,6 +133,15 @@ def _with_views_copied(value: Any, progress: Progress) -> Any:
 
         progress("Applying the layer's filter, selection and edits", 0.0)
         return View(**value).write()
+    return value
+
+
+def _with_layers_named(value: Any, landscape: Any) -> Any:
+    if isinstance(value, list):
+        return [_with_layers_named(one, landscape) for one in value]
+    if isinstance(value, dict):
+        path = landscape[value["landscape"]]
+        return {path: value["legend"]} if "legend" in value else Path(path + value["suffix"])
     return value
 
 

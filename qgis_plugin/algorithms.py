@@ -202,6 +202,11 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
                 if value is not None:
                     values[option.name] = value
                     local = value == "local" if option.name == "input_crs" else local
+        landscape = next((found for o, found in self.sources.items() if o.name == "landscape"), [])
+        if legends := [
+            {"landscape": at, "legend": one.legend} for at, one in enumerate(landscape) if one.legend
+        ]:
+            values["class_names"] = as_list(values.get("class_names")) + legends
         return values
 
     def _deliver(self, scratch: str, feedback: Any) -> dict[str, Any]:

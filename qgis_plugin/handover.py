@@ -16,6 +16,7 @@ from urllib.parse import parse_qsl, urlsplit
 from qgis.core import (
     QgsFeatureRequest,
     QgsMapLayer,
+    QgsPalettedRasterRenderer,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
@@ -81,6 +82,7 @@ class Source:
         self.file = file or Path(text)  # what must not be overwritten
         self.options: dict[str, str] = {}  # how QGIS was told to read it
         self.local = False
+        self.legend: dict[float, str] = {}  # the names of its classes on the map
 
     def deliver(self, scratch: Path, feedback: Any) -> Any:
         """Return what to send to the engine, after writing to the scratch folder if need be."""
@@ -101,6 +103,9 @@ class RasterSource(Source):
         plain = plain and not any(layer.dataProvider().userNoDataValues(1))
         self.provider = None if plain else layer.dataProvider().clone()
         self.name, self.crs = file_name(layer), layer.crs()
+        if layer.bandCount() == 1 and isinstance(layer.renderer(), QgsPalettedRasterRenderer):
+            classes = layer.renderer().classes()
+            self.legend = {one.value: one.label for one in classes if one.label.strip(" -.,0123456789")}
 
     def deliver(self, scratch: Path, feedback: Any) -> Any:
         if self.provider is None:

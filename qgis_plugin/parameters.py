@@ -170,7 +170,9 @@ def _is_typed(option: Option) -> bool:
         return False
     if option.kind is Kind.COLUMN:
         return bool(option.choices or option.default)
-    return option.kind is Kind.TEXT or (option.many and option.kind not in (*LAYER_KINDS, Kind.CHOICE))
+    return option.kind is Kind.TEXT or (
+        option.many and option.kind not in (*LAYER_KINDS, Kind.CHOICE, Kind.FILE, Kind.POINT)
+    )
 
 
 def _picker(option: Option, name: str, pick: Pick | None) -> Any:

@@ -123,7 +123,8 @@ def _value(option: Option, algorithm: Any, parameters: dict[str, Any], context: 
     if kind is Kind.OUTPUT_FOLDER:
         return algorithm.parameterAsFileOutput(*at) or None
     text = algorithm.parameterAsString(*at)  # the engine parses it, and says what is wrong with it
-    return [part.strip() for part in re.split("[;,]", text)] if option.many and text else text
+    is_list = option.many and text and kind is not Kind.FILE
+    return [part.strip() for part in re.split("[;,]", text)] if is_list else text
 
 
 def _crs(option: Option, given: Any, crs: Any) -> str | None:

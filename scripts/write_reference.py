@@ -122,7 +122,7 @@ def stub() -> str:
 
 def _annotation(option: Option) -> str:
     one = f"Literal{list(option.choices)}" if option.kind is Kind.CHOICE else _TYPES.get(option.kind, "str")
-    one = " | ".join([one, *(name for name in option.accepts if name in geoengine.__all__)])
+    one = " | ".join([one, *(name for name in option.accepts if name in (*geoengine.__all__, "dict"))])
     return one + f" | Iterable[{one}]" * option.many + " | None" * (not option.required)
 
 

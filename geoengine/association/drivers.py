@@ -292,7 +292,7 @@ def _curve(curve: Curve) -> ResponseCurve:
         "covariate": driver.name,
         "given": curve.given,
         "value": None if driver.levels else curve.values.tolist(),
-        "level": [driver.levels[int(code)] for code in curve.values] if driver.levels else None,
+        "level": [driver.labels[int(code)] for code in curve.values] if driver.levels else None,
         "unit": driver.unit,
         "response": curve.response.tolist(),
         "low": curve.low.tolist(),

@@ -120,7 +120,7 @@ def _raster_kinds(
     if layer.categorical:
         levels = np.unique(cells[known]).tolist()
         _check_classes(levels, f"Raster {layer.name}", "Merge some of them")
-        members = ((f"{level:.15g}", cells == level, values == level) for level in levels)
+        members = ((layer.class_name(level), cells == level, values == level) for level in levels)
     else:
         low, high = _round_quartiles(cells[known])
         members = iter(

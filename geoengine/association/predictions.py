@@ -11,7 +11,7 @@ import numpy as np
 from geoengine.arrays import Integers
 from geoengine.covariate import Covariate
 from geoengine.errors import InputError
-from geoengine.landscape import Covariates, as_column
+from geoengine.landscape import Covariates, as_column, class_columns
 from geoengine.maps.canvas import Canvas
 from geoengine.maps.cells import Band
 from geoengine.maps.smoothing import smooth
@@ -61,7 +61,7 @@ class SavedDrivers:
             columns |= {"observed": observed, "residual": observed - fitted}
             if known.any() and (spread := observed[known].var()) > 0:
                 r2 = float(1 - np.mean(columns["residual"][known] ** 2) / spread)
-        columns |= {each.name: as_column(each) for each in drivers}
+        columns |= {each.name: as_column(each) for each in drivers} | class_columns(drivers)
         return fix_layer(available.tracks, fix, columns, {"target": self.target}), r2
 
     def on_map(self, available: Covariates, canvas: Canvas, progress: Progress) -> PredictionMap:

@@ -129,7 +129,7 @@ def _encoding(covariate: Covariate) -> Encoding:
     if np.isinf(covariate.values).any():
         raise InputError(f"The covariate {covariate.name!r} has an infinite value. Leave such cells empty.")
     encoding = Encoding.of(covariate, reference=True)
-    if len(levels := encoding.levels or ()) == 1:
+    if len(levels := encoding.labels) == 1:
         raise AnalysisError(
             f"The covariate {covariate.name!r} is {levels[0]} at every fix, so it can explain nothing."
         )
@@ -178,7 +178,7 @@ class Effects:
                 "covariate": encoding.name,
                 "unit": encoding.unit,
                 "p_value": uncertainty.p_value(terms) if uncertainty and self.model.n_states > 1 else None,
-                "values": list(encoding.levels or values.tolist()),
+                "values": list(encoding.labels or values.tolist()),
             }
             sides = {key: side.reshape(len(values), -1).T for key, side in shares._asdict().items()}
             curves.append(

@@ -159,6 +159,7 @@ def earlier_covariates(tracks: Tracks) -> list[Covariate]:
         replace(
             column_covariate(tracks, name, facts["category"]),
             **{key: facts[key] for key in ("unit", "source", "period", "optional")},
+            legend=facts.get("legend", {}),
         )
         for name, facts in described.items()
         if name in tracks.columns.column_names
@@ -181,6 +182,17 @@ def column_covariate(tracks: Tracks, name: str, as_category: bool = False) -> Co
     labels, index = distinct(tracks.columns[own])
     levels = Covariate.of_labels(name, np.array([*labels.to_pylist(), None], dtype=object), name)
     return levels.take(index[tracks.row])
+
+
+def class_columns(covariates: Iterable[Covariate]) -> dict[str, Any]:
+    """Return the column NAME_class, of names, for each covariate whose classes have them."""
+    return {
+        f"{each.name}_class": as_column(
+            replace(each, levels=tuple(each.legend.get(one, one) for one in each.levels))
+        )
+        for each in covariates
+        if each.legend and each.levels
+    }
 
 
 def as_column(covariate: Covariate) -> Any:
@@ -245,11 +257,11 @@ def _of_raster(
 ) -> Iterator[Covariate]:
     if wanted(name := layer.name):
         values = layer.sample(xy, progress)
-        yield (
-            Covariate.of_labels(name, values, name)
-            if layer.categorical
-            else Covariate(name, values, layer.unit, name)
-        )
+        if layer.categorical:
+            legend = {f"{value:.15g}": label for value, label in layer.legend.items()}
+            yield replace(Covariate.of_labels(name, values, name), legend=legend)
+        else:
+            yield Covariate(name, values, layer.unit, name)
     if layer.elevation and wanted(name := f"{layer.name}_slope"):
         yield Covariate(name, layer.slope(xy, progress), "degrees", layer.name)
 

@@ -1,6 +1,7 @@
 """Map layers on a study's grid: points, lines and polygons, and the opening of every kind of layer."""
 
 import os
+from collections import ChainMap
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 
 from geoengine.arrays import Flags, Floats
 from geoengine.errors import InputError, OptionError
+from geoengine.landscape.class_names import given_legends, told_apart
 from geoengine.landscape.placement import Bounds, Placement, span, widened
 from geoengine.landscape.rasters import OpenRaster, RasterLayer, holds_heights, is_raster, read_bands
 from geoengine.landscape.shapes import Nearest, Shapes, single_parts
@@ -160,6 +162,7 @@ def open_layers(
     continuous: Collection[str] = (),
     elevation: Collection[str] = (),
     complete: bool = False,
+    class_names: Sequence[Any] = (),
     progress: Progress = silent,
 ) -> list[MapLayer]:
     """Return every layer of some arguments, each under a name of its own.
@@ -167,9 +170,10 @@ def open_layers(
     An argument is a file, `file.gpkg:layer`, a GeoDataFrame, an open raster, or a dict of those by name.
     `bounds` is the area of the grid that will be asked about. `categorical`, `continuous` and `elevation` name
     rasters, and overrule the guess at what they hold. With `complete`, vector layers cover everywhere.
-    A name that is taken gets a number after it.
+    `class_names` are tables of them, or dicts of {raster: {value: name}}. A name that is taken gets a number after it.
     """
     layers: dict[str, MapLayer] = {}
+    legends = given_legends(class_names)
     for given, source in _sources(arguments):
         found = list(_layers_of(source, given, projection, bounds, complete))
         for layer in found:
@@ -183,7 +187,10 @@ def open_layers(
                 name = f"{layer.name}_{(copy := copy + 1)}"
             layer = replace(layer, name=name)
             if isinstance(layer, RasterLayer):
-                classes = layer.categorical and not is_called(layer, *continuous, *elevation)
+                own = [owner for owner, _ in legends if owner and is_called(layer, owner)]
+                named = (legend for owner, legend in legends if not owner or owner in own)
+                layer = replace(layer, legend=told_apart(ChainMap(*named, layer.legend)))
+                classes = (layer.categorical or bool(own)) and not is_called(layer, *continuous, *elevation)
                 classes = classes or is_called(layer, *categorical)
                 heights = not classes and (layer.elevation or is_called(layer, *elevation))
                 layer = replace(layer, categorical=classes, elevation=heights)
@@ -193,10 +200,19 @@ def open_layers(
                     f"There are over {MOST_LAYERS} layers. Name those that matter, as FILE:LAYER."
                 )
     rasters = [layer for layer in layers.values() if isinstance(layer, RasterLayer)]
-    for flag, names in (("--continuous", continuous), ("--elevation", elevation)):
+    for flag, names in (
+        ("--continuous", continuous),
+        ("--elevation", elevation),
+        ("--class-names", [owner for owner, _ in legends if owner]),
+    ):
         if unknown := [name for name in names if not any(is_called(each, name) for each in rasters)]:
             known = listed([each.name for each in rasters]) or "none"
             raise OptionError(f"{flag} {unknown[0]} is not a raster's name. They are: {known}.")
+    if any(not owner for owner, _ in legends) and sum(layer.categorical for layer in rasters) != 1:
+        raise OptionError(
+            "--class-names needs a column layer, to say which raster it describes, unless just one holds classes. "
+            f"The rasters are: {listed([each.name for each in rasters]) or 'none'}."
+        )
     return list(layers.values())
 
 
@@ -220,6 +236,7 @@ def open_landscape(
         continuous=options.continuous,
         elevation=options.elevation,
         complete=options.complete_layers,
+        class_names=options.class_names,
         progress=progress,
     )
 

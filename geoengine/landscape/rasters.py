@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from rasterio.windows import Window
 
 from geoengine.arrays import Floats, run_offsets
 from geoengine.errors import InputError
+from geoengine.landscape.class_names import Legend, own_legend
 from geoengine.landscape.placement import Bounds, Placement
 from geoengine.progress import Progress, silent
 from geoengine.tracks.projection import Projection
@@ -49,6 +50,10 @@ class RasterLayer:
     cell_size: float  # in metres on the study's grid; the longer side
     extent: Bounds  # in its own coordinates
     placement: Placement
+    legend: Legend = field(default_factory=dict)
+
+    def class_name(self, value: float) -> str:
+        return self.legend.get(value, f"{value:.15g}")
 
     @property
     def path(self) -> Path:
@@ -158,10 +163,15 @@ def read_bands(source: Any, projection: Projection, study: Bounds) -> list[Raste
             title = raster.descriptions[band - 1] or ""
             name = path.stem if len(bands) == 1 else f"{path.stem}_{title or band}"
             elevation = holds_heights(f"{name} {title}")
-            categorical = not elevation and _holds_classes(raster, band, placement.window(study))
+            legend = {} if elevation else own_legend(raster, band)
+            categorical = not elevation and (
+                bool(legend) or _holds_classes(raster, band, placement.window(study))
+            )
             unit = raster.units[band - 1] or ""
             layers.append(
-                RasterLayer(name, source, band, unit, categorical, elevation, cell_size, extent, placement)
+                RasterLayer(
+                    name, source, band, unit, categorical, elevation, cell_size, extent, placement, legend
+                )
             )
     return layers
 

@@ -3,7 +3,14 @@
 import numpy as np
 
 from geoengine.arrays import Floats
-from geoengine.landscape import Covariates, MapLayer, as_column, earlier_covariates, open_landscape
+from geoengine.landscape import (
+    Covariates,
+    MapLayer,
+    as_column,
+    class_columns,
+    earlier_covariates,
+    open_landscape,
+)
 from geoengine.maps.grid import bounds_of
 from geoengine.operations.pipeline import load
 from geoengine.options import CovariatesOptions, LandscapeOptions
@@ -33,11 +40,12 @@ def run(options: CovariatesOptions, progress: Progress) -> Result:
                 "category": each.levels is not None,
                 "period": each.period,
                 "optional": each.optional,
+                **({"legend": each.legend} if each.legend else {}),
             }
             for each in [*earlier_covariates(tracks), *covariates]
         }
         columns = {each.name: as_column(each) for each in covariates}
-        layer = fix_layer(tracks, fix, columns, {"covariates": described})
+        layer = fix_layer(tracks, fix, columns | class_columns(covariates), {"covariates": described})
         write_geopackage(stage.path(options.out.name), tracks.projection.crs, [layer], progress)
     where = counted(len(live.step), "fix")
     line = f"Measured {counted(len(columns), 'covariate')} at {where}: {listed(list(columns), 40)}."

@@ -31,6 +31,15 @@ class LandscapeOptions:
         advanced=True,
         picks=(Pick.RASTERS, Pick.COLUMNS),
     )
+    class_names: tuple[Any, ...] = option(
+        Kind.FILE,
+        "Names of the classes",
+        "A CSV file or workbook with the columns value and name, and layer if several rasters hold classes. By "
+        "default the names are those in a raster's QGIS style or attribute table.",
+        many=True,
+        advanced=True,
+        accepts=("dict",),
+    )
     continuous: tuple[str, ...] = option(
         Kind.TEXT,
         "Continuous rasters",

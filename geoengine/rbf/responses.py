@@ -129,7 +129,7 @@ def _subsets(
     }
     for other in model.drivers if driver.levels is None else ():
         if other.name in partners and len(other.levels or ()) <= _MOST_SPLIT_LEVELS:
-            for code, level in enumerate(other.levels or ()):
+            for code, level in enumerate(other.labels):
                 rows = np.flatnonzero(values[other.name] == code)
                 if len(rows) >= LEAST_ROWS and np.ptp(values[driver.name][rows]) > 0:
                     yield f"{other.name} = {level}", rows

@@ -16,7 +16,14 @@ from geoengine.reading.layers import (
     parse_crs,
     plain_columns,
 )
-from geoengine.reading.side_tables import TimedTable, name_key, read_deployments, read_timed_table
+from geoengine.reading.side_tables import (
+    TimedTable,
+    classes_in,
+    name_key,
+    read_deployments,
+    read_legend,
+    read_timed_table,
+)
 from geoengine.reading.sources import Format, Source, matching_files, named_after, names_a_file, split_layer
 from geoengine.reading.study import estimated_rows, read_in_chunks, read_records
 from geoengine.reading.tables import (

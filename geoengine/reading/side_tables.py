@@ -1,7 +1,8 @@
-"""Tables without positions, read by the same rules as tracks: time series such as weather, and deployments."""
+"""Tables without positions, read by the same rules as tracks: time series such as weather, deployments, legends."""
 
 import re
 import unicodedata
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -41,6 +42,8 @@ _FILLERS = {
     "of",
 }
 _OPEN = {"", "na", "n/a", "nan", "nat", "null", "none", "-", "open", "ongoing", "active", "present"}
+_CODE, _CLASS_NAME = "value|code|^(class|id|dn)$", "name|label|class|descr|cover|type|habitat|categ|legend"
+_WHOLE = r"-?\d+([.,]0*)?$"
 
 
 @dataclass(frozen=True)
@@ -229,3 +232,49 @@ def _seconds(sheet: Sheet, cells: list[str], options: ReadingOptions, clock: Clo
             for cell in filled[~np.broadcast_to(times.zoned, len(filled))].tolist():
                 seconds[cell] = to_utc(seconds[cell : cell + 1], zone, lambda _: str(sheet))[0]
     return seconds
+
+
+def read_legend(path: Path) -> dict[str, dict[float, str]]:
+    """Return the name of each class by its value: for each raster that the table names, or under "" for all."""
+
+    def is_header(row: list[str]) -> bool:
+        return any(re.search(f"{_CODE}|{_CLASS_NAME}", squeezed(cell)) for cell in row if len(cell) < 25)
+
+    if not path.is_file():
+        raise InputError(f"--class-names {path} is not a file.")
+    sheet = _read_sheet(path, is_header, lambda name: True, "the columns value and name")
+    columns = {name: _texts(sheet, [name]) for name in sheet.names}
+    raster = next((name for name in columns if squeezed(name) in ("layer", "raster")), "")
+    rasters = columns.pop(raster, None) or [""] * len(sheet)
+    legend: dict[str, dict[float, str]] = {}
+    for owner, (value, name) in zip(rasters, classes_in(columns), strict=False):
+        if value is not None and name and legend.setdefault(owner, {}).setdefault(value, name) != name:
+            raise InputError(f"{sheet} gives the class {value:g} two names. Keep one, or add a column layer.")
+    if not legend:
+        raise InputError(f"{sheet} needs the columns value and name. It has {sheet.listing()}.")
+    return legend
+
+
+def classes_in(columns: Mapping[str, Sequence[str]]) -> list[tuple[float | None, str]]:
+    """Return the value and the name in each row of a legend or an attribute table, or nothing if it has no names.
+
+    >>> classes_in({"OID": ["0"], "Value": ["41"], "Colour": ["#00ff00"], "NLCD_Land": ["Forest"]})
+    [(41.0, 'Forest')]
+    """
+
+    def best(names: list[str], *patterns: str) -> list[str]:
+        return sorted(names, key=lambda name: [not re.search(one, squeezed(name)) for one in patterns])
+
+    def most(pattern: str) -> list[str]:
+        """The columns in which over half of the filled cells have this form."""
+        fits = {
+            name: [re.match(pattern, c) is not None for c in cells if c] for name, cells in columns.items()
+        }
+        return [name for name, found in fits.items() if 2 * sum(found) > len(found)]
+
+    values = best(most(_WHOLE), "^value$", "value|code", _CODE)
+    names = best(most(r"(?!#[\dA-Fa-f]{6}).*[^\W\d_]"), "label3", "name|label", _CLASS_NAME)
+    if not (values and names):
+        return []
+    rows = zip(columns[values[0]], columns[names[0]], strict=True)
+    return [(float(v.replace(",", ".")) if re.match(_WHOLE, v) else None, name.strip()) for v, name in rows]
