@@ -247,9 +247,9 @@ def analyse(
     model
         Apply the model.json of an earlier run instead of fitting a new one.
     target
-        entropy, speed, turning, a state's probability such as p_state2, or any numeric column; approach,
-        how fast the gap to the nearest neighbour closes, or speed_toward, the animal's own part in that.
-        With `species`, also approach_NAME and speed_toward_NAME.
+        entropy, speed, turning, a state by its name or as p_state2, or any numeric column; approach, how
+        fast the gap to the nearest neighbour closes, or speed_toward, the animal's own part in that. With
+        `species`, also approach_NAME and speed_toward_NAME.
     focal
         Explain the behaviour of this value of the species column only. The others still count as
         neighbours.
@@ -1264,9 +1264,9 @@ def drivers(
         Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
         moved. Chosen from the data if not given. For a file without times, the time between its rows.
     target
-        entropy, speed, turning, a state's probability such as p_state2, or any numeric column; approach,
-        how fast the gap to the nearest neighbour closes, or speed_toward, the animal's own part in that.
-        With `species`, also approach_NAME and speed_toward_NAME.
+        entropy, speed, turning, a state by its name or as p_state2, or any numeric column; approach, how
+        fast the gap to the nearest neighbour closes, or speed_toward, the animal's own part in that. With
+        `species`, also approach_NAME and speed_toward_NAME.
     landscape
         A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
     covariate
@@ -2098,9 +2098,9 @@ def find_drivers(
         What the transition probabilities, the chances of changing state, depend on: time_of_day, columns,
         landscape layers, or any other covariate that the covariates tool measures.
     target
-        entropy, speed, turning, a state's probability such as p_state2, or any numeric column; approach,
-        how fast the gap to the nearest neighbour closes, or speed_toward, the animal's own part in that.
-        With `species`, also approach_NAME and speed_toward_NAME.
+        entropy, speed, turning, a state by its name or as p_state2, or any numeric column; approach, how
+        fast the gap to the nearest neighbour closes, or speed_toward, the animal's own part in that. With
+        `species`, also approach_NAME and speed_toward_NAME.
     track
         The column, or columns, that tell one track from another. Found by name if not given.
     animal

@@ -1,7 +1,7 @@
 """The kinds of feature in map layers, how the fixes lie to each, and the states over each feature."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sized
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -88,11 +88,7 @@ def _vector_kinds(
     parts = [("", layer)]
     if field is not None:
         classes = Covariate.of_labels(field, layer.attributes[field].to_numpy(zero_copy_only=False))
-        labels = classes.levels or ()
-        _check_classes(
-            labels, f"Field {field!r} of layer {layer.name}", "Name a field of kinds, not of names"
-        )
-        for code, label in enumerate(labels):
+        for code, label in enumerate(classes.levels or ()):
             if not (members := classes.values == code).all():
                 parts.append((label, replace(layer, geometries=layer.geometries[members])))
     centres, covered = grid.centres(), layer.covers(xy)
@@ -119,7 +115,7 @@ def _raster_kinds(
     members: Iterator[tuple[str, Flags, Flags]]
     if layer.categorical:
         levels = np.unique(cells[known]).tolist()
-        _check_classes(levels, f"Raster {layer.name}", "Merge some of them")
+        check_classes(layer, levels)
         members = ((layer.class_name(level), cells == level, values == level) for level in levels)
     else:
         low, high = _round_quartiles(cells[known])
@@ -162,8 +158,10 @@ def _zones(grid: Grid, distance: Floats, near: float, direction: Floats | None) 
     return Zones.of(grid, known, at, np.abs(distance) < near, direction), inside_only
 
 
-def _check_classes(labels: Sequence[object], subject: str, remedy: str) -> None:
+def check_classes(layer: MapLayer, labels: Sized, field: str | None = None) -> None:
     if len(labels) > MOST_CLASSES:
+        subject = f"Field {field!r} of layer {layer.name}" if field else f"Raster {layer.name}"
+        remedy = "Name a field of kinds, not of names" if field else "Merge some of them"
         raise InputError(f"{subject} has {len(labels):,} classes, and the limit is {MOST_CLASSES}. {remedy}.")
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from pyproj import CRS
 
+from geoengine.arrays import Floats
 from geoengine.association.budgets import (
     BAND_EDGES,
     ZONES,
@@ -20,12 +21,13 @@ from geoengine.association.budgets import (
 )
 from geoengine.association.features import (
     FeatureKind,
+    check_classes,
     corridor_layer,
     feature_kinds,
     feature_layer,
     feature_layer_name,
 )
-from geoengine.association.patches import Scales, choose_scales, gather_patches, stratify
+from geoengine.association.patches import Scales, check_near, choose_scales, gather_patches, stratify
 from geoengine.association.permutation import LEVEL, permutation_test
 from geoengine.behaviour.maps import Study
 from geoengine.behaviour.states import StateFixes
@@ -205,7 +207,22 @@ def class_fields(layers: Sequence[MapLayer], asked: Sequence[str]) -> dict[str, 
                 f"--class-field {text} is not a field of any layer. There are: {listed(known, 20) or 'none'}."
             )
         fields |= found
+    for layer, one in columns:
+        if fields.get(layer.name) == one:
+            check_classes(layer, layer.attributes[one].drop_null().unique(), one)
     return fields
+
+
+def check_overlay(
+    layers: Sequence[MapLayer], xy: Floats, class_field: Sequence[str], near: float | None
+) -> None:
+    """Refuse what an overlay on these positions would, before their states are fitted."""
+    class_fields(layers, class_field)
+    check_near(xy, near)
+    for layer in layers:
+        if not isinstance(layer, VectorLayer) and layer.categorical:
+            values = layer.sample(xy[:: len(xy) // 50_000 + 1])
+            check_classes(layer, np.unique(values[np.isfinite(values)]))
 
 
 def _rows(kind: FeatureKind, labels: list[Row], budget: Budget) -> list[Row]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from geoengine.arrays import Floats, Integers, run_index, run_offsets
-from geoengine.behaviour.states import StateFixes
+from geoengine.behaviour.states import StateFixes, core_of
 from geoengine.errors import OptionError
 from geoengine.maps.grid import Grid, cover, round_length
 
@@ -37,16 +37,22 @@ class Scales:
         return 2 * self.arena.cell_size
 
 
-def choose_scales(fixes: StateFixes, near: float | None = None) -> Scales:
-    """By default near is half the resolution, kept between a hundredth and a twentieth of the study's span."""
-    span = max(float(np.ptp(fixes.core, axis=0).max()), 1.0)
+def check_near(xy: Floats, near: float | None) -> tuple[float, float]:
+    """Return the span of a study and the finest cell for it, and refuse a distance that is not between them."""
+    span = max(float(np.ptp(core_of(xy), axis=0).max()), 1.0)
     finest = _ARENA * span / _MOST_CELLS_ACROSS
-    if near is None:
-        near = round_length(float(np.clip(fixes.resolution / 2, span / 100, span / 20)))
-    elif not finest <= near <= span:
+    if near is not None and not finest <= near <= span:
         raise OptionError(
             f"--near {near:g} does not suit a study {span:,.0f} m across. Give between {finest:.3g} and {span:.0f} m."
         )
+    return span, finest
+
+
+def choose_scales(fixes: StateFixes, near: float | None = None) -> Scales:
+    """By default near is half the resolution, kept between a hundredth and a twentieth of the study's span."""
+    span, finest = check_near(fixes.xy, near)
+    if near is None:
+        near = round_length(float(np.clip(fixes.resolution / 2, span / 100, span / 20)))
     middle = fixes.core.mean(axis=0)
     (west, south), (east, north) = middle - _ARENA * span / 2, middle + _ARENA * span / 2
     arena = cover((west, south, east, north), max(near / 5, finest))

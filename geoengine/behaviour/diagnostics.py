@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -184,6 +185,17 @@ def descriptive_names(states: Sequence[StateProfile]) -> tuple[str, ...]:
         name if name and names.count(name) == 1 else f"{name or 'state'} {number}"
         for number, name in enumerate(names, start=1)
     )
+
+
+def may_be_descriptive(name: str) -> bool:
+    """Whether `descriptive_names` could give a state this name.
+
+    >>> may_be_descriptive("Slow winding"), may_be_descriptive("foraging")
+    (True, False)
+    """
+    known = [*chain(*_PACES.values(), *_DEGREES.values()), *(word for _, word in _MANNERS)]
+    words = " ".join([*known, "directed nearly stationary state"]).split()
+    return all(word in words or word.isdigit() for word in name.lower().split())
 
 
 def _manner(state: StateProfile) -> str:

@@ -132,7 +132,7 @@ class States:
             f"p_state{k}": Column(each, window=window) for k, each in enumerate(self.probabilities.T, start=1)
         }
         columns["state"] = Column(np.where(self.state > 0, self.state, np.nan))
-        return replace(self.tracks, measured=self.tracks.measured | columns)
+        return replace(self.tracks, measured=self.tracks.measured | columns, state_names=self.names)
 
     @cached_property
     def fixes(self) -> "StateFixes":
@@ -204,6 +204,11 @@ class States:
         return plot_states(self.paths, self.state[self.paths.fix], self.names, ax)
 
 
+def core_of(xy: Floats) -> Floats:
+    """Return the south-west and north-east corners of a study, without its few strays."""
+    return np.quantile(xy[:: len(xy) // 50_000 + 1], [0.025, 0.975], axis=0)
+
+
 def default_names(count: int) -> tuple[str, ...]:
     return tuple(f"state {number + 1}" for number in range(count))
 
@@ -272,8 +277,7 @@ class StateFixes:
 
     @cached_property
     def core(self) -> Floats:
-        """The south-west and north-east corners of the study, without its few strays."""
-        return np.quantile(self.xy[:: len(self) // 50_000 + 1], [0.025, 0.975], axis=0)
+        return core_of(self.xy)
 
     @property
     def unit(self) -> Integers:

@@ -73,7 +73,10 @@ def _analyse(
         tracks, options = partitions.sample(options)
     else:
         tracks, options = load(options, stage, progress, for_entropy=may_observe_entropy(options.observe))
-    label_groups(tracks, options.by, options.period)  # so that a misspelt column is refused now
+    labels, _ = label_groups(
+        tracks, options.by, options.period
+    )  # so that a mistake is refused before the fit
+    _pairs(labels, None if partitions else options.compare)  # a sample need not have every group
     observed, options, measured = observe_as_asked(tracks, options, progress)
     tracks = observed.tracks
     canvas = Canvas.around(
@@ -81,12 +84,12 @@ def _analyse(
     )
     available, opened = None, Result()
     if options.landscape:  # most runs have none, and so need not import it
-        from geoengine.association.overlay import class_fields
+        from geoengine.association.overlay import check_overlay
         from geoengine.operations.drivers import measure_landscape, write_drivers
         from geoengine.operations.overlay import overlay_as_asked
 
         available, opened = measure_landscape(tracks, canvas, options, stage, progress)
-        class_fields(available.layers, options.class_field)
+        check_overlay(available.layers, observed.xy, options.class_field, options.near)
     landscape = available.layers if available else ()
     fit = find_states(observed, options, progress, landscape)
     if partitions:

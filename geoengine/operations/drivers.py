@@ -10,15 +10,17 @@ import numpy as np
 from geoengine.arrays import Flags
 from geoengine.association.drivers import DriverFit, explain
 from geoengine.association.predictions import PredictionMap, SavedDrivers, load_drivers
+from geoengine.behaviour.diagnostics import may_be_descriptive
 from geoengine.behaviour.observations import may_observe_entropy
-from geoengine.behaviour.saved import adopt_saved_model, contradictions, refuse_contradictions
+from geoengine.behaviour.saved import adopt_saved_model, contradictions, load_model, refuse_contradictions
 from geoengine.behaviour.states import States
 from geoengine.covariate import Covariate
 from geoengine.errors import AnalysisError, InputError, OptionError
+from geoengine.hmm import MOST_STATES
 from geoengine.landscape import Covariates, MapLayer, RasterLayer, column_covariate
 from geoengine.maps.canvas import Canvas
 from geoengine.maps.grid import bounds_of
-from geoengine.measures import measure
+from geoengine.measures import measure, probability_of
 from geoengine.operations.covariates import open_around
 from geoengine.operations.pipeline import check_measures, load, provenance, write_report
 from geoengine.operations.states import find_states, fit_account, observe_as_asked
@@ -75,12 +77,31 @@ def find_drivers(options: FindingOptions, progress: Progress) -> DriverFit:
 
 
 def _load(options: Options, stage: Stage | None, progress: Progress) -> tuple[Tracks, Options]:
-    of_states = _PROBABILITY.fullmatch(options.target) and may_observe_entropy(options.observe)
+    of_states = _is_of_states(options) and may_observe_entropy(options.observe)
     tracks, options = load(
         options, stage, progress, for_entropy=options.target == "entropy" or bool(of_states)
     )
+    if not options.state_names:
+        options = replace(options, target=probability_of(tracks, options.target))
     too_coarse = "target" not in options.given and tracks.interval > COARSEST_INTERVAL
     return tracks, replace(options, target=_FASTEST) if too_coarse else options
+
+
+def _is_of_states(options: FindingOptions, tracks: Tracks | None = None) -> bool:
+    """Whether the target is a state of this run, by number or by name. Refuse a number that it cannot have."""
+    name, names = options.target, options.state_names
+    if not isinstance(options, DriversOptions) and getattr(options, "model", None):
+        names = names or load_model(options.model).names
+    if number := _PROBABILITY.fullmatch(name):
+        count = len(names) or (MOST_STATES if options.states == "auto" else int(options.states))
+        if int(number[1]) > count or (name == _FASTEST and "target" in options.given):
+            raise OptionError(
+                f"--target {name} does not exist: the states are numbered 1 to {count}. See --states."
+            )
+        return True
+    if name.lower() in MEASURES or (tracks and name in tracks.columns.column_names):
+        return False
+    return name.casefold() in map(str.casefold, names) if names else may_be_descriptive(name)
 
 
 def measure_landscape(
@@ -104,14 +125,14 @@ def measure_landscape(
     available = available.with_columns(options.covariate, options.categorical)
     available.offered(options.covariate, options.exclude)
     _focal(tracks, options)
-    if not _PROBABILITY.fullmatch(options.target) and options.target.lower() not in MEASURES:
+    if not _is_of_states(options, tracks) and options.target.lower() not in MEASURES:
         _measured(options.target, available, progress)
     return available, opened
 
 
 def _states_for(tracks: Tracks, options: FindingOptions, progress: Progress) -> tuple[States | None, Result]:
     """Return the states that the target is of, if any: the input's own, unless this run asks for them otherwise."""
-    if not _PROBABILITY.fullmatch(options.target):
+    if not _is_of_states(options, tracks):
         return None, check_measures(tracks, [options.target.lower()], options)
     if not {*_OF_ENTROPY, *_OF_STATES, "model"} & set(options.given):
         if "p_state1" in tracks.measured:
@@ -139,12 +160,12 @@ def _target(
         name == "entropy" and "target" not in options.given and states and states.entropy is None
     ):
         name = f"p_state{_last_state(tracks)}"
-    if not (number := _PROBABILITY.fullmatch(name)):
+    number, count = _PROBABILITY.fullmatch(name := probability_of(tracks, name)), _last_state(tracks)
+    if not number and not (states and _is_of_states(options, tracks)):
         column = _measured(name, replace(available, tracks=tracks), progress)
-    elif not 1 <= int(number[1]) <= (count := _last_state(tracks)):
-        raise InputError(
-            f"--target {name} does not exist: the states are numbered 1 to {count}. See --states."
-        )
+    elif not number or not 1 <= int(number[1]) <= count:
+        found = f"are {listed(states.names, MOST_STATES)}" if states else f"are numbered 1 to {count}"
+        raise AnalysisError(f"--target {name} does not exist: the states {found}. See --states.")
     elif name not in tracks.measured and "entropy" in tracks.columns.column_names:
         column = measure(tracks, name)._replace(window=tracks.settings.window)
     else:
@@ -173,7 +194,7 @@ def _measured(name: str, available: Covariates, progress: Progress) -> Column:
         return measure(tracks, name, progress)
     except InputError as problem:
         raise InputError(
-            f"{problem} --target may also be {', '.join(MEASURES)}, approach or p_stateN."
+            f"{problem} --target may also be {', '.join(MEASURES)}, approach, p_stateN or a state's name."
         ) from None
 
 

@@ -115,7 +115,7 @@ class DriverOptions(CovariateOptions):
     target: str = option(
         Kind.TEXT,
         "Behaviour to explain",
-        "entropy, speed, turning, a state's probability such as p_state2, or any numeric column; approach, how fast "
+        "entropy, speed, turning, a state by its name or as p_state2, or any numeric column; approach, how fast "
         "the gap to the nearest neighbour closes, or speed_toward, the animal's own part in that. With --species, "
         "also approach_NAME and speed_toward_NAME.",
         default="entropy",

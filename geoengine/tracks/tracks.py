@@ -147,6 +147,7 @@ class Tracks:
     settings: Settings
     scales: dict[str, float] = field(default_factory=dict)  # that measures judged from the study, by name
     measured: dict[str, Column] = field(default_factory=dict)  # so far; `measures.measure` fills it
+    state_names: tuple[str, ...] = ()  # if the states of a fit are among `measured`
     warnings: tuple[str, ...] = ()  # what to weigh, for users of the library
 
     def __len__(self) -> int:

@@ -74,7 +74,7 @@ def test_names_come_with_the_raster(tracks, cover, source):
     [
         'value,name\n11,open water\n41,forêt\n140,"grass, dry"\n',
         '11,open water\n41,forêt\n140,"grass, dry"\n',
-        "Land cover legend\n\nLABEL;Colour;Grid code\nopen water;#0000ff;11\n\nforêt;#00ff00;41\ngrass, dry;#ffff00;140",
+        "Legend\n\nLABEL;Colour;Grid code\nopen water;#0000ff;11\n\nforêt;#00ff00;41\ngrass, dry;#ffff00;140",
         "layer\tid\tdescription\ncover\t11\topen water\ncover\t41.0\tforêt\ncover\t140\tgrass, dry\n",
     ],
     ids=["plain", "no header", "spreadsheet", "by layer"],
