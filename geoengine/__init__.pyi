@@ -99,6 +99,7 @@ def analyse(
     cell_size: float | None = None,
     smoothing: float | None = None,
     extent: Sequence[float] | str | None = None,
+    paper_map: bool | None = False,
     by: str | int | Iterable[str | int] | None = (),
     period: Literal['none', 'year', 'season', 'month', 'week', 'day'] | None = 'none',
     compare: str | None = None,
@@ -262,9 +263,12 @@ def analyse(
     cell_size
         The side of a raster cell. By default 150 m, or a round size that suits a smaller or larger study.
     smoothing
-        The standard deviation of a Gaussian smoother; 0 for none. By default 3 x 3 cells.
+        The standard deviation of a Gaussian smoother; 0 for none. By default, whatever smoothing best
+        predicts animals that are held out.
     extent
         The area to map, in longitude and latitude. By default all of the tracks.
+    paper_map
+        Give each track one vote in a cell, and smooth over 3 x 3 cells, as Roberts et al. (2004) did.
     by
         Also write maps for each value of these columns, such as site, animal, 'file' or 'folder'. All share
         one grid and one set of states, so that they can be compared.
@@ -919,6 +923,7 @@ def rasterise(
     window: int | None = 30,
     smoothing: float | None = None,
     extent: Sequence[float] | str | None = None,
+    paper_map: bool | None = False,
     overwrite: bool | None = False,
     home: Sequence[float] | str | None = None,
     trim: bool | None = True,
@@ -997,9 +1002,12 @@ def rasterise(
     window
         The number of fixes over which entropy and rest are judged.
     smoothing
-        The standard deviation of a Gaussian smoother; 0 for none. By default 3 x 3 cells.
+        The standard deviation of a Gaussian smoother; 0 for none. By default, whatever smoothing best
+        predicts animals that are held out.
     extent
         The area to map, in longitude and latitude. By default all of the tracks.
+    paper_map
+        Give each track one vote in a cell, and smooth over 3 x 3 cells, as Roberts et al. (2004) did.
     overwrite
         Also replace results that were edited, and files in the way from elsewhere. Inputs are never
         replaced.
@@ -1240,6 +1248,7 @@ def drivers(
     cell_size: float | None = None,
     smoothing: float | None = None,
     extent: Sequence[float] | str | None = None,
+    paper_map: bool | None = False,
     seed: int | None = 0,
     model: _Path | DriverFit | None = None,
     overwrite: bool | None = False,
@@ -1385,9 +1394,12 @@ def drivers(
     cell_size
         The side of a raster cell. By default 150 m, or a round size that suits a smaller or larger study.
     smoothing
-        The standard deviation of a Gaussian smoother; 0 for none. By default 3 x 3 cells.
+        The standard deviation of a Gaussian smoother; 0 for none. By default, whatever smoothing best
+        predicts animals that are held out.
     extent
         The area to map, in longitude and latitude. By default all of the tracks.
+    paper_map
+        Give each track one vote in a cell, and smooth over 3 x 3 cells, as Roberts et al. (2004) did.
     seed
         The same input, options and seed always give the same result.
     model

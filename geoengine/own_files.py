@@ -43,7 +43,7 @@ def is_own(path: Path) -> bool:
             (gzip.open if name.endswith(".gz") else open)(path, "rb") as file,
         ):
             return bool(re.search(_TEXT_MARKS[suffix].encode(), file.read(10_000)))
-    if suffix in (".tif", ".tiff"):
+    if suffix in (".tif", ".tiff", ".msk"):
         import rasterio  # like the other libraries here, slow to load and seldom needed
 
         with suppress(rasterio.errors.RasterioError), rasterio.open(path) as raster:

@@ -31,7 +31,7 @@ class Result:
 
     def __repr__(self) -> str:
         parts = [*self.lines, *(f"Warning: {warning}" for warning in self.warnings)]
-        if files := [file for file in self.files if file.suffix != ".qml"]:
+        if files := [file for file in self.files if file.suffix not in (".qml", ".msk")]:
             top = min((file.parent for file in files), key=lambda folder: len(folder.parts))
             names = dict.fromkeys(
                 file.relative_to(top).parts[0] + "/" * (file.parent != top) for file in files

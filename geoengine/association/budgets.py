@@ -11,7 +11,6 @@ from rasterio.transform import Affine
 from geoengine.arrays import Floats, Integers
 from geoengine.behaviour.states import StateFixes
 from geoengine.maps.cells import CellSums
-from geoengine.maps.smoothing import smooth
 
 ZONES = ("on", "near", "away", "not covered")
 BAND_EDGES = np.array([0, 0.2, 0.4, 0.6, 0.8, 1, 1.5, 2, 3, 4, 6, 8])
@@ -131,25 +130,25 @@ def usual_support(fixes: StateFixes) -> int:
     return max(_FEWEST_TRACKS, round(_SHARE_OF_TRACKS * len(tracks)), together + 1)
 
 
-def find_corridors(fixes: StateFixes, sums: CellSums, weights: Floats, fewest_tracks: int) -> Corridors:
-    """Join up the cells where the direct state is the likeliest on the smoothed map, and enough tracks are in it.
+def find_corridors(fixes: StateFixes, sums: CellSums, likeliest: Integers, fewest_tracks: int) -> Corridors:
+    """Join up the cells where the direct state is the `likeliest` on the map, and enough tracks are in it.
 
     `sums` are those of the state probabilities. A track counts by the share of its time there in that state.
     """
     from scipy import ndimage
 
-    grid, direct = sums.grid, fixes.direct_state - 1
-    smoothed = np.array([smooth(sums.band(means), weights).ravel()[sums.cell] for means in sums.means.T])
-    chosen = (smoothed.argmax(axis=0) == direct) & (np.rint(sums.track_means[:, direct]) >= fewest_tracks)
-    corridor, _ = ndimage.label(sums.band(chosen) == 1, structure=np.ones((3, 3)))
-    labels = corridor.ravel()[sums.cell]
+    grid, visited, direct = sums.grid, sums.visited, fixes.direct_state
+    is_direct = np.pad(likeliest == direct, (grid.rows - len(likeliest)) // 2, "edge").ravel()[visited]
+    chosen = is_direct & (np.rint(sums.by_cell(sums.track_means[:, direct - 1])) >= fewest_tracks)
+    corridor, _ = ndimage.label(grid.band(visited, chosen, False), structure=np.ones((3, 3)))
+    labels = corridor.ravel()[visited]
     sizes = np.bincount(labels, minlength=1)
     sizes[0] = 0
     kept = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= _FEWEST_CELLS)]
     rank = np.full(len(sizes), -1, dtype=np.int32)
     rank[kept] = np.arange(len(kept))
     corridor.fill(-1)  # in place, since the grid may be large
-    corridor.ravel()[sums.cell] = rank[labels]
+    corridor.ravel()[visited] = rank[labels]
 
     parts: list[list[Any]] = [[] for _ in kept]
     transform = Affine(*grid.affine)

@@ -139,7 +139,7 @@ def overlay_states(
     fixes = study.fixes
     scales, fields = choose_scales(fixes, near), class_fields(layers, class_field)
     fewest = corridor_tracks or usual_support(fixes)
-    corridors = find_corridors(fixes, study.sums.states, study.canvas.weights, fewest)
+    corridors = find_corridors(fixes, study.maps.sums.states, study.maps.states.likeliest(), fewest)
     written, kinds = [corridor_layer(fixes, corridors)], []
     zone_rows: list[Row] = []
     band_rows: list[Row] = []

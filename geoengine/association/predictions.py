@@ -13,7 +13,7 @@ from geoengine.covariate import Covariate
 from geoengine.errors import InputError
 from geoengine.landscape import Covariates, as_column, class_columns
 from geoengine.maps.canvas import Canvas
-from geoengine.maps.cells import Band
+from geoengine.maps.grid import Band
 from geoengine.maps.smoothing import smooth
 from geoengine.parallel import blocks
 from geoengine.progress import Progress

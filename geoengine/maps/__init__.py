@@ -1,1 +1,1 @@
-"""Grids, smoothing, and the GeoTIFF and GeoPackage writers."""
+"""Grids, sums along paths, and the maps that are estimated from them. Nothing here writes a file."""

@@ -1,7 +1,7 @@
 """The grid and smoothing of a run, which all its rasters share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,16 @@ from pyproj import CRS
 
 from geoengine.arrays import Floats
 from geoengine.errors import OptionError
-from geoengine.maps.cells import Band, CellSums, sum_cells
-from geoengine.maps.grid import Grid, OnDemand, bounds_of, choose_cell_size, cover
+from geoengine.maps.cells import CellSums, block_length, sum_cells
+from geoengine.maps.estimates import Estimate, estimate, smoothed, where_they_differ
+from geoengine.maps.grid import Band, Grid, OnDemand, bounds_of, choose_cell_size, cover
 from geoengine.maps.paths import Paths
-from geoengine.maps.smoothing import smooth, smoothing_weights
+from geoengine.maps.smoothing import smoothing_weights
 from geoengine.options import MappingOptions
+from geoengine.records import Identities
 from geoengine.result import Result
 from geoengine.tracks.projection import Projection, longitude_range
+from geoengine.tracks.tracks import Tracks
 from geoengine.wording import counted
 
 _FEWEST_TO_JUDGE, _MOST_STRAYS, _MINOR_SHARE, _FEWEST_CELLS = 200, 5, 0.05, 20
@@ -24,12 +27,25 @@ _WIDE = 300_000.0  # metres across, beyond which the usual cell no longer serves
 
 @dataclass(frozen=True)
 class Canvas:
-    """The grid and the smoothing that all rasters of a run share."""
+    """The grid, the smoothing and the independent units that all rasters of a run share."""
 
     grid: Grid
-    weights: Floats
+    weights: Floats  # of fixed smoothing
     crs: CRS | None
+    method: str = "estimated"  # or "gaussian", or "paper"
     warnings: tuple[str, ...] = ()
+    unit: str = "animal"
+    longest_block: float = np.inf  # of time, in seconds
+
+    @classmethod
+    def of(cls, tracks: Tracks, xy: Floats, options: MappingOptions) -> "Canvas":
+        """Like `around`, for maps of the study that these tracks are, or are a sample of."""
+        canvas = replace(cls.around(xy, tracks.projection, options), unit=tracks.units.noun)
+        tracked = np.bincount(tracks.track, tracks.seconds) if canvas.unit != "animal" else np.zeros(1)
+        if not tracked.any():
+            return canvas
+        # Animals that moved together must be held out together, however long each was tracked.
+        return replace(canvas, longest_block=block_length(np.quantile(tracked[tracked > 0], 0.25)))
 
     @classmethod
     def around(cls, xy: Floats, projection: Projection, options: MappingOptions) -> "Canvas":
@@ -40,30 +56,51 @@ class Canvas:
         west, south, east, north = bounds = bounds_of(framed)
         cell_size = options.cell_size or choose_cell_size(max(east - west, north - south))
         weights = smoothing_weights(options.smoothing, cell_size)
+        method = "paper" if options.paper_map else "estimated" if options.smoothing is None else "gaussian"
         if options.extent is None:
             grid = cover(bounds, cell_size, margin=len(weights) // 2)
-            return cls(grid, weights, projection.crs, _left_out(beyond, projection))
+            return cls(grid, weights, projection.crs, method, _left_out(beyond, projection))
         hair = 1e-6 * cell_size  # an extent that ends on a cell's edge does not take in the next cell
         grid = cover((west + hair, south + hair, east - hair, north - hair), cell_size)
         if not np.any((xy >= (west, south)).all(axis=1) & (xy <= (east, north)).all(axis=1)):
             raise OptionError(
                 "No fix to map lies within --extent, which is west,south,east,north in degrees."
             )
-        return cls(grid, weights, projection.crs)
+        return cls(grid, weights, projection.crs, method)
 
-    def sum_cells(self, paths: Paths, values: Floats, among: Any = slice(None)) -> CellSums:
+    def sum_cells(self, paths: Paths, values: Floats, who: Identities, among: Any = slice(None)) -> CellSums:
         """Sum values, (fixes, values), over the grid and the cells beyond its edge that smoothing draws on."""
-        return sum_cells(self.grid.widened(len(self.weights) // 2), paths, values, among)
+        if who.group_of_track is not None:
+            units = [who.group_names[group] for group in who.group_of_track]
+        else:
+            units = ["" if self.unit == "herd" else who.animal_names[each] for each in who.animal_of_track]
+        grid = self.grid.widened(len(self.weights) // 2)
+        return sum_cells(grid, paths, values, units, among, self.longest_block)
 
-    def smoothed_means(self, sums: CellSums) -> Sequence[Band]:
-        """Return a smoothed band for each value that was summed."""
+    def estimate(self, sums: CellSums, are_shares: bool = False) -> Estimate:
+        """Return a map of each value that was summed."""
+        if self.method == "estimated":
+            return estimate(sums, are_shares).changed(self.cropped)
+        return smoothed(sums, self.weights, by_track=self.method == "paper").changed(self.cropped)
 
-        def smoothed(value: int) -> Band:
-            return self.cropped(smooth(sums.band(sums.track_means[:, value] / sums.tracks), self.weights))
+    def totals(self, sums: CellSums, column: Floats) -> Band:
+        """Return a column of the sums in each visited cell, as it is."""
+        return self.cropped(sums.grid.band(sums.visited, sums.by_cell(column)))
 
-        return OnDemand(sums.track_means.shape[1], smoothed)
+    def difference(self, sums: Sequence[CellSums], maps: Sequence[Estimate]) -> Sequence[Band]:
+        """Return the first of two maps less the second, where their sums show that they differ in that direction."""
+        cells, signs = where_they_differ(*sums)
 
-    def cropped(self, band: Band) -> Band:
+        def held(k: int) -> Band:
+            band = maps[0].values[k]
+            band -= maps[1].values[k]
+            sign = self.cropped(sums[0].grid.band(cells, signs[:, k], np.int8(0)))
+            band[~(((band > 0) & (sign > 0)) | ((band < 0) & (sign < 0)))] = np.nan
+            return band
+
+        return OnDemand(signs.shape[1], held)
+
+    def cropped(self, band: Any) -> Any:
         """Return the part of a widened band that lies on the grid."""
         margin = (len(band) - self.grid.rows) // 2
         return band[margin : margin + self.grid.rows, margin : margin + self.grid.columns]

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from geoengine.arrays import Floats
+from geoengine.arrays import Floats, Integers
 from geoengine.errors import OptionError
 
 MOST_CELLS = 100_000_000
@@ -15,6 +16,8 @@ _USUAL_CELL = 150.0  # metres, as in Roberts et al. (2004)
 _FEWEST_ACROSS, _MOST_ACROSS = 20, 2000
 
 Item = TypeVar("Item")
+Band = NDArray[np.float32]
+NO_VALUE = np.float32("nan")
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,25 @@ class Grid:
             self.rows + 2 * cells,
             self.columns + 2 * cells,
         )
+
+    def band(self, cells: Integers, values: NDArray[Any], empty: Any = NO_VALUE) -> NDArray[Any]:
+        """Lay out the values of some cells, each given as row * columns + column. The band has the type of `empty`."""
+        band = np.full(self.shape, empty)
+        band.reshape(-1)[cells] = values
+        return band
+
+    def beside(self, cells: Integers) -> Integers:
+        """Return some cells together with those that touch them, in order.
+
+        >>> Grid(0, 0, 1, 3, 4).beside(np.array([4])).tolist()
+        [0, 1, 4, 5, 8, 9]
+        """
+        is_near = np.zeros(self.rows * self.columns, dtype=bool)
+        row, column = np.divmod(cells, self.columns)
+        for other in (np.maximum(row - 1, 0), row, np.minimum(row + 1, self.rows - 1)):
+            for beside in (np.maximum(column - 1, 0), column, np.minimum(column + 1, self.columns - 1)):
+                is_near[other * self.columns + beside] = True
+        return np.flatnonzero(is_near)
 
     def cell_coordinates(self, xy: Floats) -> Floats:
         """Return positions as a fractional column and row.

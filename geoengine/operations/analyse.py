@@ -5,14 +5,15 @@ from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import chain, combinations
+from typing import Any
 
 from geoengine.batching.workers import Workers, local_workers
-from geoengine.behaviour.maps import Groups, MapSums, Study, label_groups, sum_maps
+from geoengine.behaviour.maps import Groups, Maps, MapSums, Study, label_groups, sum_maps
 from geoengine.behaviour.observations import Observations, may_observe_entropy, observe
 from geoengine.behaviour.saved import adopt_saved_model
 from geoengine.errors import AnalysisError, OptionError
 from geoengine.maps.canvas import Canvas
-from geoengine.maps.grid import OnDemand
+from geoengine.maps.estimates import Estimate
 from geoengine.operations.partitions import Partitions, Share, fix_layers
 from geoengine.operations.pipeline import load, provenance, write_report
 from geoengine.operations.states import (
@@ -27,8 +28,15 @@ from geoengine.parallel import meanwhile, thread_map
 from geoengine.progress import Progress, silent
 from geoengine.reading import estimated_rows, release_memory
 from geoengine.report.cleaning import cleaning_account
+from geoengine.report.map_skill import skill_account, skill_facts
 from geoengine.result import Result
-from geoengine.store.rasters import write_difference, write_map, write_state_maps
+from geoengine.store.rasters import (
+    write_difference,
+    write_estimate,
+    write_likeliest,
+    write_totals,
+    write_uncertainty,
+)
 from geoengine.store.staging import Stage, folder_names, staged_folder
 from geoengine.store.vectors import Layer, write_geopackage, write_geoparquet
 from geoengine.wording import counted, listed
@@ -79,9 +87,7 @@ def _analyse(
     _pairs(labels, None if partitions else options.compare)  # a sample need not have every group
     observed, options, measured = observe_as_asked(tracks, options, progress)
     tracks = observed.tracks
-    canvas = Canvas.around(
-        partitions.survey(tracks, options) if partitions else observed.xy, tracks.projection, options
-    )
+    canvas = Canvas.of(tracks, partitions.survey(tracks, options) if partitions else observed.xy, options)
     available, opened = None, Result()
     if options.landscape:  # most runs have none, and so need not import it
         from geoengine.association.overlay import check_overlay
@@ -98,10 +104,9 @@ def _analyse(
     else:
         fixes, added = fix_layers(fit, options), None
 
-    def draw() -> Share:
+    def draw() -> tuple[Share, Maps]:
         share = added or Share.of(fit, canvas, options)
-        _write_maps(share.maps, canvas, stage)
-        return share
+        return share, _write_maps(share.maps, canvas, stage)
 
     progress("Drawing maps", 0.0)
     release_memory()
@@ -112,7 +117,8 @@ def _analyse(
         write_geopackage(
             stage.path("analysis.gpkg"), tracks.projection.crs, chain(fixes, _when_ready(drawn)), progress
         )
-    share = replace(drawn.result(), layers=[])
+    share, maps = drawn.result()
+    share = replace(share, layers=[])
     del fixes, drawn
     release_memory()
 
@@ -123,13 +129,16 @@ def _analyse(
     result = (
         provenance(options) + result + measured + fit_account(fit, options, share.totals) + canvas.account()
     )
+    result += skill_account(
+        maps.skills, canvas, {f"state{k}": name for k, name in enumerate(fit.names, start=1)}
+    )
     result += _write_groups(groups, canvas, options, stage, progress) + idle_options(options, given)
     write_model_files(fit, result, canvas, stage, progress)
     study = Study(
         fit,
         canvas,
         options.extent is not None,
-        share.maps,
+        maps,
         {label: sums for label, sums in groups.items() if isinstance(sums, MapSums)},
     )
     drivers, prediction = None, None
@@ -145,20 +154,21 @@ def _analyse(
     return result
 
 
-def _when_ready(share: Future[Share]) -> Iterator[Layer]:
-    yield from share.result().layers
+def _when_ready(drawn: Future[tuple[Share, Maps]]) -> Iterator[Layer]:
+    yield from drawn.result()[0].layers
 
 
-def _write_maps(sums: MapSums, canvas: Canvas, stage: Stage, folder: str = "") -> None:
-    write_state_maps(canvas, sums.states, sums.names, stage.path(f"{folder}states.tif").parent)
-    if sums.entropy:
-        means = canvas.smoothed_means(sums.entropy)
-        write_map(
-            canvas,
-            stage.path(f"{folder}entropy.tif"),
-            OnDemand(1, lambda k: ("entropy", means[k])),
-            unit="bits",
-        )
+def _write_maps(sums: MapSums, canvas: Canvas, stage: Stage, folder: str = "") -> Maps:
+    maps, there = Maps.of(sums, canvas), stage.path(f"{folder}states.tif").parent
+    write_estimate(canvas, there / "states.tif", maps.states, sums.names, of_states=True)
+    write_likeliest(canvas, there / "dominant_state.tif", maps.states, sums.names)
+    write_totals(canvas, there, sums.time_in_states, sums.states, sums.names)
+    estimates: list[tuple[Sequence[str], Estimate]] = [(sums.names, maps.states)]
+    if maps.entropy:
+        write_estimate(canvas, there / "entropy.tif", maps.entropy, ["entropy"], "bits")
+        estimates.append((["entropy"], maps.entropy))
+    write_uncertainty(canvas, there / "uncertainty.tif", estimates)
+    return maps
 
 
 def _fit_groups(
@@ -192,21 +202,25 @@ def _write_groups(
     mapped = {label: sums for label, sums in sorted(groups.items()) if isinstance(sums, MapSums)}
     pairs = _pairs(list(mapped), options.compare)
 
-    def write_group(label: str) -> None:
-        _write_maps(mapped[label], canvas, stage, f"groups/{folder[label]}/")
+    def write_group(label: str) -> tuple[dict[str, Any], Maps | None]:
+        maps = _write_maps(mapped[label], canvas, stage, f"groups/{folder[label]}/")
+        return skill_facts(maps.skills, canvas), maps if pairs else None
 
     def write_pair(pair: tuple[str, str]) -> str:
         name = "differences/" + "_minus_".join(folder[label] for label in pair)
-        one, other = (mapped[label] for label in pair)
-        if one.entropy and other.entropy:
-            write_difference(
-                canvas, stage.path(f"{name}/entropy.tif"), one.entropy, other.entropy, ["entropy"], "bits"
-            )
+        one, other = (drawn[label][1] for label in pair)
+        assert one and other
+        if one.sums.entropy and other.sums.entropy and one.entropy and other.entropy:
+            bands = canvas.difference([one.sums.entropy, other.sums.entropy], [one.entropy, other.entropy])
+            write_difference(canvas, stage.path(f"{name}/entropy.tif"), bands, ["entropy"], "bits")
         if not options.separate_models:
-            write_difference(canvas, stage.path(f"{name}/states.tif"), one.states, other.states, one.names)
+            bands = canvas.difference([one.sums.states, other.sums.states], [one.states, other.states])
+            write_difference(canvas, stage.path(f"{name}/states.tif"), bands, one.sums.names)
         return name
 
-    thread_map(write_group, list(mapped), progress, "Mapping each group")
+    drawn = dict(
+        zip(mapped, thread_map(write_group, list(mapped), progress, "Mapping each group"), strict=True)
+    )
     differences = thread_map(write_pair, pairs, progress, "Mapping differences")
     rows = [
         {
@@ -216,6 +230,7 @@ def _write_groups(
             "analysed_fixes": sums.fixes,
             "n_states": len(sums.names),
             "seconds": sums.seconds.tolist(),
+            **drawn[label][0],
         }
         if isinstance(sums, MapSums)
         else {

@@ -124,9 +124,7 @@ def _zonal(options: OverlayOptions, stage: Stage, progress: Progress) -> Result:
 def read_study(source: Path | States, progress: Progress) -> tuple[Study, Result]:
     """Take a fit, or read the folder of `analyse` or the GeoPackage of `states` with what it records."""
     if isinstance(source, States):
-        return Study(
-            source, Canvas.around(source.paths.xy, source.tracks.projection, MappingOptions())
-        ), Result()
+        return Study(source, Canvas.of(source.tracks, source.paths.xy, MappingOptions())), Result()
     path = source / "analysis.gpkg" if source.is_dir() else source
     settings = read_settings(path, "fixes") if path.is_file() else None
     if settings is None and source.is_dir() and path.is_file():
@@ -144,10 +142,15 @@ def read_study(source: Path | States, progress: Progress) -> tuple[Study, Result
     )
     options = summary.get("options", {})
     extent = options.get("extent")
-    mapping = MappingOptions(summary.get("cell_size"), options.get("smoothing"), extent and tuple(extent))
+    mapping = MappingOptions(
+        summary.get("cell_size"),
+        options.get("smoothing"),
+        extent and tuple(extent),
+        options.get("paper_map", False),
+    )
     if len(names := tuple(row["name"] for row in summary.get("states", ()))) == states.n_states:
         states = replace(states, names=names)
-    study = Study(states, Canvas.around(states.paths.xy, states.tracks.projection, mapping), bool(extent))
+    study = Study(states, Canvas.of(states.tracks, states.paths.xy, mapping), bool(extent))
     return study, Result(summary, warnings=tuple(summary.get("warnings", ())), files=(path,))
 
 

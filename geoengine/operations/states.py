@@ -56,7 +56,7 @@ def run(options: StatesOptions, progress: Progress) -> Result:
         fit, options, result = _states(options, stage, progress)
         tracks = fit.tracks
         write_geopackage(stage.path(options.out.name), tracks.projection.crs, [fit.fix_layer()], progress)
-        canvas = Canvas.around(fit.paths.xy, tracks.projection, MappingOptions())
+        canvas = Canvas.of(tracks, fit.paths.xy, MappingOptions())
         write_model_files(fit, result, canvas, stage, progress, prefix)
         if options.report:
             write_report(

@@ -214,6 +214,7 @@ _ANALYSE = Operation(
         Output("dominant_state", "Likeliest state", "dominant_state.tif", show=True),
         Output("state_probability", "State probabilities", "states.tif", show=True),
         Output("entropy", "Entropy", "entropy.tif", show=True),
+        Output("uncertainty", "Uncertainty of the maps", "uncertainty.tif"),
         Output("time_in_state", "Time in each state", "time_in_state.tif"),
         Output("support", "Tracks behind each cell", "support.tif"),
         Output("long_run_states", "Long-run states", "long_run_states.tif", show=True),

@@ -43,7 +43,8 @@ class MappingOptions:
     smoothing: float | None = option(
         Kind.METRES,
         "Smoothing radius",
-        "The standard deviation of a Gaussian smoother; 0 for none. By default 3 x 3 cells.",
+        "The standard deviation of a Gaussian smoother; 0 for none. By default, whatever smoothing best predicts "
+        "animals that are held out.",
         minimum=0,
         advanced=True,
     )
@@ -51,6 +52,13 @@ class MappingOptions:
         Kind.EXTENT,
         "Map extent",
         "The area to map, in longitude and latitude. By default all of the tracks.",
+        advanced=True,
+    )
+    paper_map: bool = option(
+        Kind.SWITCH,
+        "Map as in the paper",
+        "Give each track one vote in a cell, and smooth over 3 x 3 cells, as Roberts et al. (2004) did.",
+        default=False,
         advanced=True,
     )
 

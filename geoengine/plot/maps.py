@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -18,8 +18,8 @@ from matplotlib.path import Path
 
 from geoengine.arrays import Floats
 from geoengine.landscape import Bounds, MapLayer, RasterLayer, VectorLayer, single_parts, span
-from geoengine.maps.cells import Band
-from geoengine.maps.grid import Grid, cover, round_length
+from geoengine.maps.estimates import NO_SKILL, UNTESTED, Estimate
+from geoengine.maps.grid import Band, Grid, cover, round_length
 from geoengine.plot.drawing import INK, chart, plain
 from geoengine.store.styles import ENTROPY_RAMP, colours_of
 from geoengine.wording import metres
@@ -37,7 +37,22 @@ _DENSE = 4000  # vertices, beyond which a layer is thinned so as not to hide the
 _WIDE, _SMALL = 7.0, 3.3  # inches
 _DETAIL = 70  # points that can be told apart in an inch
 _MOST_CELLS_ACROSS = 1000
-_OPACITY = 0.8
+_OPACITY = 0.9
+_WARNING = "#a32015"
+_STAMPS = {
+    NO_SKILL: "No skill: no better than a flat map",
+    UNTESTED: "Too few data to test this map",
+}
+
+
+class Trust(NamedTuple):
+    """How far a map is to be believed: each cell's opacity from 0 to 1, and what to print on its face."""
+
+    opacity: Any = 1.0
+    note: str = ""
+
+
+_WHOLLY = Trust()
 
 
 @dataclass(frozen=True)
@@ -112,8 +127,22 @@ def within_view(grid: Grid, bands: Sequence[Band], view: Bounds) -> tuple[Grid, 
     return Grid(grid.west + left * size, grid.north - top * size, step * size, len(rows), len(columns)), means
 
 
+def estimate_in_view(grid: Grid, estimate: Estimate, view: Bounds) -> tuple[Grid, list[Band], Trust]:
+    """Return the bands of an estimate `within_view`, and the trust in a map that is drawn from them all."""
+    opacity = estimate.opacity().astype(np.float32)
+    opacity[opacity == 0] = np.nan
+    (seen,) = within_view(grid, [opacity], view)[1]
+    del opacity
+    return *within_view(grid, estimate.values, view), Trust(np.nan_to_num(seen) / 255, estimate.skill.note)
+
+
 def likeliest_map(
-    backdrop: Backdrop, grid: Grid, bands: Sequence[Band], names: Sequence[str], corridors: Any = ()
+    backdrop: Backdrop,
+    grid: Grid,
+    bands: Sequence[Band],
+    trust: Trust,
+    names: Sequence[str],
+    corridors: Any = (),
 ) -> Figure:
     """Return the likeliest state in each cell, and the outlines of any corridors."""
     colours, cells = _likeliest(bands, names)
@@ -121,15 +150,17 @@ def likeliest_map(
         Patch(color=colour, label=f" {plain(name, 20)}") for colour, name in zip(colours, names, strict=True)
     ]
     key += [Patch(fill=False, color="black", lw=1.3, label=" corridors")] * bool(len(corridors))
-    figure, axes = _map(backdrop, grid, cells, _WIDE, key)
+    figure, axes = _map(backdrop, grid, cells, _WIDE, key, trust=trust)
     if len(corridors):
         _add(axes, outline(corridors, backdrop.view), facecolor="none", edgecolor="black", lw=1.3, zorder=4)
     return figure
 
 
-def group_map(backdrop: Backdrop, grid: Grid, bands: Sequence[Band], names: Sequence[str]) -> Figure:
+def group_map(
+    backdrop: Backdrop, grid: Grid, bands: Sequence[Band], trust: Trust, names: Sequence[str]
+) -> Figure:
     """Return a small map of the likeliest state, with no legend."""
-    return _map(backdrop, grid, _likeliest(bands, names)[1], _SMALL, None)[0]
+    return _map(backdrop, grid, _likeliest(bands, names)[1], _SMALL, None, trust=trust)[0]
 
 
 def _likeliest(bands: Sequence[Band], names: Sequence[str]) -> tuple[Floats, Floats]:
@@ -140,25 +171,42 @@ def _likeliest(bands: Sequence[Band], names: Sequence[str]) -> tuple[Floats, Flo
     return colours, cells
 
 
-def value_map(backdrop: Backdrop, grid: Grid, band: Band, label: str) -> Figure:
+def value_map(backdrop: Backdrop, grid: Grid, band: Band, label: str, trust: Trust = _WHOLLY) -> Figure:
     """Return a band on a colour ramp that leaves out its extremes."""
-    known = band[np.isfinite(band)]
-    low, high = np.percentile(known, [2, 98]) if len(known) else (0, 1)
     ramp = LinearSegmentedColormap.from_list("values", ENTROPY_RAMP)
-    return _ramped_map(backdrop, grid, band, label, ramp, (low, high if high > low else low + 1), _WIDE)
+    low, high = _usual_range(band, trust, (0.01, 0.99))
+    if high <= low:  # a flat map takes the middle colour
+        low, high = low - (abs(low) or 1) / 2, high + (abs(high) or 1) / 2
+    return _ramped_map(backdrop, grid, band, trust, label, ramp, (low, high), _WIDE)
 
 
-def state_map(backdrop: Backdrop, grid: Grid, band: Band, number: int, names: Sequence[str]) -> Figure:
+def _usual_range(band: Band, trust: Trust, shares: tuple[float, float]) -> tuple[float, float]:
+    """Return two quantiles of a band, in which faint cells count for less."""
+    known = np.isfinite(band)
+    if not known.any():
+        return 0.0, 1.0
+    order = np.argsort(band[known])
+    weights = np.cumsum(np.broadcast_to(trust.opacity, band.shape)[known][order] ** 2, dtype=float)
+    low, high = band[known][order[np.searchsorted(weights, np.multiply(shares, weights[-1]))]].tolist()
+    return low, high
+
+
+def state_map(
+    backdrop: Backdrop, grid: Grid, band: Band, trust: Trust, number: int, names: Sequence[str]
+) -> Figure:
     """Return a small map of one state's probability."""
     ramp = LinearSegmentedColormap.from_list("state", ["#dcdcdc", colours_of(names)[number - 1]])
-    high = math.ceil(5 * np.percentile(np.append(band[np.isfinite(band)], 0.1), 95) - 1e-6) / 5 or 1
-    return _ramped_map(backdrop, grid, band, f"Probability of {names[number - 1]}", ramp, (0, high), _SMALL)
+    high = math.ceil(5 * _usual_range(band, trust, (0, 0.99))[1] - 1e-6) / 5 or 1
+    return _ramped_map(
+        backdrop, grid, band, trust, f"Probability of {names[number - 1]}", ramp, (0, high), _SMALL
+    )
 
 
 def _ramped_map(
     backdrop: Backdrop,
     grid: Grid,
     band: Band,
+    trust: Trust,
     label: str,
     ramp: Any,
     limits: tuple[float, float],
@@ -167,7 +215,7 @@ def _ramped_map(
     (low, high), small = limits, width == _SMALL
     cells = ramp((band - low) / (high - low), alpha=_OPACITY)
     cells[np.isnan(band)] = 0
-    figure, _ = _map(backdrop, grid, cells, width, None if small else [], foot=0.55)
+    figure, _ = _map(backdrop, grid, cells, width, None if small else [], 0.55, trust)
     height = figure.get_figheight()
     bar = figure.add_axes((0.2, 0.22 / height, 0.6, 0.1 / height))
     bar.set_axis_off()
@@ -180,7 +228,13 @@ def _ramped_map(
 
 
 def _map(
-    backdrop: Backdrop, grid: Grid, cells: Floats, width: float, key: list[Any] | None, foot: float = 0.0
+    backdrop: Backdrop,
+    grid: Grid,
+    cells: Floats,
+    width: float,
+    key: list[Any] | None,
+    foot: float = 0.0,
+    trust: Trust = _WHOLLY,
 ) -> tuple[Figure, Axes]:
     """Areas lie under the cells, and their outlines and all lines over them. `key` is None for no legend."""
     west, south, east, north = backdrop.view
@@ -189,11 +243,13 @@ def _map(
         key += [Patch(color="#c8c8c8", label=backdrop.raster[0])] if backdrop.raster else []
     columns = 4 if all(len(handle.get_label()) < 15 for handle in key or ()) else 3
     below = foot + (0.12 + 0.22 * math.ceil(len(key) / columns) if key else 0.05)
-    height = (width - 0.1) * (north - south) / (east - west) + below + 0.05
-    figure, axes = chart(width, height, left=0.05, right=0.05, top=0.05, bottom=below)
+    above = 0.28 if trust.note else 0.05
+    height = (width - 0.1) * (north - south) / (east - west) + below + above
+    figure, axes = chart(width, height, left=0.05, right=0.05, top=above, bottom=below)
     axes.set_axis_off()
     if backdrop.raster:
         _show(axes, *backdrop.raster[1:], zorder=0)
+    cells[..., 3] *= trust.opacity
     _show(axes, grid, (255 * cells).astype(np.uint8), zorder=2)
     weight = width / _WIDE
     for drawn in backdrop.vectors:
@@ -210,6 +266,10 @@ def _map(
             _add(axes, drawn.path, facecolor="none", edgecolor=drawn.colour, zorder=3, **line)
     axes.set(xlim=(west, east), ylim=(south, north))
     _frame_and_scale(axes, east - west, height - below, backdrop.on_earth)
+    if trust.note:
+        figure.text(
+            0.5, 1 - 0.2 / height, _STAMPS[trust.note], color=_WARNING, size=10, ha="center", weight="bold"
+        )
     if key:
         figure.legend(
             handles=key, loc="upper center", bbox_to_anchor=(0.5, below / height), ncols=columns, fontsize=10

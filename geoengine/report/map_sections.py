@@ -11,9 +11,18 @@ from geoengine.association.budgets import find_corridors
 from geoengine.behaviour.budgets import TimeBudget
 from geoengine.behaviour.maps import Study
 from geoengine.landscape import Bounds, MapLayer, VectorLayer, span
-from geoengine.maps.cells import Band
-from geoengine.maps.grid import Grid, bounds_of
-from geoengine.plot.maps import Backdrop, group_map, likeliest_map, state_map, value_map, within_view
+from geoengine.maps.estimates import Skill
+from geoengine.maps.grid import Band, Grid, bounds_of
+from geoengine.plot.maps import (
+    Backdrop,
+    estimate_in_view,
+    group_map,
+    likeliest_map,
+    state_map,
+    value_map,
+    within_view,
+)
+from geoengine.report.map_skill import as_score, held_out
 from geoengine.report.page import Column, Page
 from geoengine.report.schema import Summary
 from geoengine.report.state_sections import BAR_KEY, bar_of
@@ -25,6 +34,11 @@ if TYPE_CHECKING:
 _OUTWARD = np.array([[-1], [1]])
 _SQUARES_ACROSS, _LEAST_SITE_SHARE, _MOST_SITES = 20, 0.05, 4
 _MOST_GROUP_MAPS = 12
+_METHODS = {
+    "estimated": "is an estimate, which draws on its surroundings as far as that helps to predict what was held out",
+    "gaussian": "shows the mean over the time spent there, with the smoothing that was asked for",
+    "paper": "shows the smoothed mean over the tracks that crossed it",
+}
 
 
 def _study_view(study: Study) -> Bounds:
@@ -72,13 +86,14 @@ def add_maps(page: Page, study: Study, layers: Sequence[MapLayer], summary: Summ
     fixes, canvas, view = study.fixes, study.canvas, _study_view(study)
     on_earth = canvas.crs is not None
     backdrop, reduced = Backdrop.of(layers, view, on_earth), Backdrop.of(layers, view, on_earth, small=True)
-    chances = canvas.smoothed_means(study.sums.states)
-    grid, bands = within_view(canvas.grid, chances, view)
+    maps = study.maps
+    grid, bands, trust = estimate_in_view(canvas.grid, maps.states, view)
     beyond = int(((fixes.xy < view[:2]) | (fixes.xy > view[2:])).any(axis=1).sum())
     page.section(
         "Maps",
-        f"Each cell of {metres(canvas.grid.cell_size)} shows the mean over the tracks that crossed it, so one "
-        "circling animal does not outweigh ten that pass. Away from shared routes, a cell may rest on a single track."
+        f"Each cell of {metres(canvas.grid.cell_size)} {_METHODS[canvas.method]}. Cells with few visits are faint. "
+        f"R² tells how well a map predicts {held_out(maps.states.skill, canvas)} that it was not "
+        "made from: 0 is no better than a flat map, and 1 is perfect."
         + " The maps say how animals moved at each place, not how long they stayed, so a slow state covers less "
         "ground than its share of the time."
         * (len(bands) > 1)
@@ -87,34 +102,43 @@ def add_maps(page: Page, study: Study, layers: Sequence[MapLayer], summary: Summ
     corridors = ()
     if "overlay" in summary:
         fewest = summary["overlay"]["corridors"]["fewest_tracks"]
-        corridors = find_corridors(fixes, study.sums.states, canvas.weights, fewest).polygons
+        corridors = find_corridors(fixes, maps.sums.states, maps.states.likeliest(), fewest).polygons
     caption = "The likeliest state in each cell" + ", with the corridors of direct travel" * bool(
         len(corridors)
     )
     page.figure(
-        "map_states", likeliest_map(backdrop, grid, bands, fixes.names, corridors), f"{caption}.", is_map=True
+        "map_states",
+        likeliest_map(backdrop, grid, bands, trust, fixes.names, corridors),
+        f"{caption}.",
+        is_map=True,
     )
     for number, site in enumerate(separate_sites(fixes.xy, view, canvas.grid.cell_size), start=1):
         close = Backdrop.of(layers, site, on_earth)
-        figure = likeliest_map(close, *within_view(canvas.grid, chances, site), fixes.names, corridors)
+        figure = likeliest_map(
+            close, *estimate_in_view(canvas.grid, maps.states, site), fixes.names, corridors
+        )
         page.figure(
             f"map_site{number}",
             figure,
             f"The site in the {_quarter(site, view, on_earth)}, closer up.",
             is_map=True,
         )
-    if study.sums.entropy is not None:
-        _, (entropy,) = within_view(canvas.grid, canvas.smoothed_means(study.sums.entropy), view)
-        figure = value_map(backdrop, grid, entropy, "Entropy (bits)")
+    if maps.entropy:
+        _, (entropy,), of_entropy = estimate_in_view(canvas.grid, maps.entropy, view)
         page.figure(
             "map_entropy",
-            figure,
-            "Entropy: dark where paths are straight, light where they wind.",
+            value_map(backdrop, grid, entropy, "Entropy (bits)", of_entropy),
+            f"Entropy: dark where paths are straight, light where they wind.{_score(maps.entropy.skill, 0)}",
             is_map=True,
         )
-    for number, (band, name) in enumerate(zip(bands, fixes.names, strict=True) if bands[1:] else (), start=1):
-        figure = state_map(reduced, grid, band, number, fixes.names)
-        page.figure(f"map_state{number}", figure, f"The map of {name}.", is_map=True)
+    skill = maps.states.skill
+    for k, name in enumerate(fixes.names) if bands[1:] else ():
+        figure = state_map(reduced, grid, bands[k], trust._replace(note=skill.notes[k]), k + 1, fixes.names)
+        page.figure(f"map_state{k + 1}", figure, f"The map of {name}.{_score(skill, k)}", is_map=True)
+
+
+def _score(skill: Skill, band: int) -> str:
+    return "" if np.isnan(r2 := skill.r2[band]) else f" Held-out R² {as_score(r2)}."
 
 
 def add_groups(page: Page, study: Study, layers: Sequence[MapLayer], summary: Summary) -> None:
@@ -125,7 +149,9 @@ def add_groups(page: Page, study: Study, layers: Sequence[MapLayer], summary: Su
     page.section(
         "Groups",
         "All groups have the same states and grid. This describes them, and is no test: groups of few tracks differ "
-        "by chance.",
+        "by chance, and their maps are smoother."
+        + " The maps in differences/ show only the differences that hold."
+        * bool(summary.get("differences")),
     )
     budget = TimeBudget(np.array([group["seconds"] for group in groups]))
     shares = {"seconds": budget.tracked, **budget.columns()}
@@ -148,11 +174,11 @@ def add_groups(page: Page, study: Study, layers: Sequence[MapLayer], summary: Su
     grid, on_earth = study.canvas.grid, study.canvas.crs is not None
     whole = Backdrop.of(layers, _study_view(study), on_earth, small=True)
     for number, label in enumerate((group["group"] for group in groups), start=1):
-        bands = study.canvas.smoothed_means(study.groups[label].states)
-        own = _view_of_values(grid, bands[0])
+        estimate = study.canvas.estimate(study.groups[label].states, are_shares=True)
+        own = _view_of_values(grid, estimate.values[0]) if estimate.opacity().any() else whole.view
         lost = span(own) < 0.3 * span(whole.view)
         backdrop = Backdrop.of(layers, own, on_earth, small=True) if lost else whole
-        figure = group_map(backdrop, *within_view(grid, bands, backdrop.view), study.states.names)
+        figure = group_map(backdrop, *estimate_in_view(grid, estimate, backdrop.view), study.states.names)
         caption = f"The likeliest state, {label}{', closer up' * lost}."
         page.figure(f"map_group{number}", figure, caption, is_map=True)
 

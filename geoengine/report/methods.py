@@ -90,16 +90,26 @@ def _states(summary: Summary) -> Iterator[str]:
 
 
 def _maps(summary: Summary) -> Iterator[str]:
-    if "cell_size" in summary:
-        radius = summary["options"].get("smoothing")
-        kernel = (
-            "a 3 \N{MULTIPLICATION SIGN} 3 binomial kernel"
-            if radius is None
-            else f"a Gaussian of {metres(radius)}"
-        )
+    if "cell_size" not in summary:
+        return
+    radius, cells = summary["options"].get("smoothing"), f"in cells of {metres(summary['cell_size'])}"
+    kernel = (
+        "a 3 \N{MULTIPLICATION SIGN} 3 binomial kernel"
+        if radius is None
+        else f"a Gaussian of {metres(radius)}"
+    )
+    smoothed = "." if radius == 0 else f", smoothed with {kernel} normalised over visited cells."
+    facts = summary.get("maps")
+    if facts is None or facts["method"] == "paper":
+        yield f"Maps show the mean over tracks of each track's own mean {cells}{smoothed}"
+    elif facts["method"] == "gaussian":
+        yield f"Maps show time-weighted means {cells}{smoothed}"
+    else:
         yield (
-            f"Maps show the mean over tracks of each track's own mean in cells of {metres(summary['cell_size'])}"
-            + ("." if radius == 0 else f", smoothed with {kernel} normalised over visited cells.")
+            f"Maps were estimated {cells} from each animal's time-weighted mean there, counted once for each separate "
+            "visit. Kernel means at several scales were each shrunk towards the next coarser, by amounts chosen by "
+            f"five-fold cross-validation over {facts['held_out']}; skill is the R\N{SUPERSCRIPT TWO} from a second "
+            "cross-validation around that choice. Exceptionally long stays kept their share of their cell's time."
         )
 
 

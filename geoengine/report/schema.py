@@ -23,6 +23,12 @@ class Evidence(TypedDict):
     chosen: bool
 
 
+class MapFacts(TypedDict):
+    method: str
+    held_out: str
+    notes: dict[str, str]
+
+
 class Group(TypedDict):
     group: str
     folder: str | None
@@ -84,7 +90,10 @@ class Summary(TypedDict, total=False):
     long_run_curves: list[dict[str, Any]]
     entropy_speed_correlation: float | None
     cell_size: float
+    map_skill: dict[str, float | None]
+    maps: MapFacts
     groups: list[Group]
+    differences: list[str]
     overlay: OverlayFindings
     zonal: list[dict[str, Any]]
     drivers: DriverFindings

@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element, tostring
 from geoengine.own_files import MARK
 
 _RASTER_OPACITY = 0.7  # lets the landscape show through
+_FADED_OPACITY = 0.85  # where the evidence is ample
 _NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 Classes = Sequence[tuple[Any, str, str]]
@@ -40,6 +41,12 @@ def ramp(
     shader = _node("colorrampshader", *items, legend, colorRampType="INTERPOLATED", clip=0, **limits)
     stretch = {"classificationMin": low, "classificationMax": high}
     return _pipe("singlebandpseudocolor", band, _node("rastershader", shader), **stretch)
+
+
+def faded(pipe: Element, alpha_band: int) -> Element:
+    """Draw a raster as opaque as one of its bands says, from 0 to 255. QGIS counts a mask as the last band."""
+    pipe[0].attrib.update(alphaBand=str(alpha_band), opacity=str(_FADED_OPACITY))
+    return pipe
 
 
 def named_styles(pipes: Mapping[str, Element], current: str) -> Element:

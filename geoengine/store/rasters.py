@@ -14,12 +14,14 @@ from pyproj import CRS
 from geoengine import __version__
 from geoengine.maps.canvas import Canvas
 from geoengine.maps.cells import CellSums
-from geoengine.maps.grid import Grid, OnDemand
+from geoengine.maps.estimates import Estimate
+from geoengine.maps.grid import Band, Grid, OnDemand
 from geoengine.own_files import MARK
 from geoengine.parallel import blocks
 from geoengine.store.styles import RAMP_SAMPLE, colours_of, save_difference_style, save_raster_style
 
 _TILE = 256
+_MASK_OF_ALL_BANDS = 2  # GDAL's GMF_PER_DATASET
 _ONE_AT_A_TIME = threading.Lock()  # for large rasters
 
 Bands = Sequence[tuple[str, NDArray[Any]]]
@@ -34,37 +36,77 @@ def write_map(
     )
 
 
-def write_difference(
-    canvas: Canvas, path: Path, one: CellSums, other: CellSums, names: Sequence[str], unit: str = ""
+def mask_of(raster: Path) -> Path:
+    """Return the file from which GDAL reads a raster's mask."""
+    return raster.with_name(f"{raster.name}.msk")
+
+
+def write_estimate(
+    canvas: Canvas,
+    path: Path,
+    estimate: Estimate,
+    names: Sequence[str],
+    unit: str = "",
+    of_states: bool = False,
 ) -> None:
-    """Write one smoothed mean less another, where both have a value."""
-    first, second = canvas.smoothed_means(one), canvas.smoothed_means(other)
-    bands = OnDemand(len(names), lambda k: (names[k], first[k] - second[k]))
-    save_difference_style(path, write_geotiff(path, canvas.grid, canvas.crs, bands, unit))
+    """Write a band for each name, with a style that fades thin evidence and tells of any lack of skill."""
+    bands, notes = _named(names, estimate.values), estimate.skill.notes
+    tags = [
+        {"HELD_OUT_R2": f"{r2:.4f}", "NOTE": note} for r2, note in zip(estimate.skill.r2, notes, strict=True)
+    ]
+    sample = write_geotiff(path, canvas.grid, canvas.crs, bands, unit, tags=tags)
+    _write_mask(canvas, path, estimate, len(names))
+    save_raster_style(path, sample, unit, names if of_states else (), notes)
 
 
-def write_state_maps(canvas: Canvas, sums: CellSums, names: Sequence[str], folder: Path) -> None:
-    """Write the probability of each state, the likeliest one, the time in each, and the number of tracks."""
-    means, count = canvas.smoothed_means(sums), len(names)
+def _write_mask(canvas: Canvas, raster: Path, estimate: Estimate, bands: int) -> None:
+    """A mask is the one alpha that leaves the bands as they are. Inside a GeoTIFF, GDAL would keep only one bit."""
+    flags = {f"INTERNAL_MASK_FLAGS_{band + 1}": str(_MASK_OF_ALL_BANDS) for band in range(bands)}
+    opacity = OnDemand(1, lambda _: ("opacity", estimate.opacity()))
+    write_geotiff(mask_of(raster), canvas.grid, canvas.crs, opacity, file_tags=flags)
 
-    def likeliest(_: int) -> tuple[str, Any]:
-        highest = means[0]
-        state = np.isfinite(highest).astype(np.uint8)
-        for k in range(1, count):
-            state[(band := means[k]) > highest] = k + 1
-            np.maximum(highest, band, out=highest)
-            del band
-        return "likeliest state", state
+
+def write_uncertainty(
+    canvas: Canvas, path: Path, estimates: Sequence[tuple[Sequence[str], Estimate]]
+) -> None:
+    """Write the standard errors of some estimates, each with the names of its bands."""
+    rows = [(name, estimate, k) for names, estimate in estimates for k, name in enumerate(names)]
+    errors = OnDemand(len(rows), lambda row: rows[row][1].errors[rows[row][2]])
+    write_map(canvas, path, _named([f"standard error of {name}" for name, _, _ in rows], errors))
+
+
+def write_difference(
+    canvas: Canvas, path: Path, bands: Sequence[Band], names: Sequence[str], unit: str = ""
+) -> None:
+    """Write one map less another."""
+    save_difference_style(path, write_geotiff(path, canvas.grid, canvas.crs, _named(names, bands), unit))
+
+
+def write_likeliest(canvas: Canvas, path: Path, estimate: Estimate, names: Sequence[str]) -> None:
+    """Write the likeliest state, which fades like the states' own maps."""
+    colours = dict(enumerate(colours_of(names), start=1))
+    band, note = OnDemand(1, lambda _: ("likeliest state", estimate.likeliest())), estimate.skill.note
+    sample = write_geotiff(path, canvas.grid, canvas.crs, band, colours=colours, tags=[{"NOTE": note}])
+    _write_mask(canvas, path, estimate, 1)
+    save_raster_style(path, sample, states=names, notes=[note])
+
+
+def write_totals(
+    canvas: Canvas, folder: Path, time: CellSums, tracks: CellSums, names: Sequence[str]
+) -> None:
+    """Write the time in each state, and the number of tracks."""
 
     def support(_: int) -> tuple[str, Any]:
-        return "tracks", np.fmax(canvas.cropped(sums.band(sums.tracks)), 0).astype(np.uint32)
+        band = canvas.totals(tracks, tracks.tracks)
+        return "tracks", np.rint(np.fmax(band, 0, out=band), out=band).astype(np.uint32)
 
-    colours = dict(enumerate(colours_of(names), start=1))
-    seconds = OnDemand(count, lambda k: (names[k], canvas.cropped(sums.band(sums.integrals[:, k]))))
-    write_map(canvas, folder / "states.tif", OnDemand(count, lambda k: (names[k], means[k])), names)
-    write_map(canvas, folder / "dominant_state.tif", OnDemand(1, likeliest), names, colours=colours)
-    write_map(canvas, folder / "time_in_state.tif", seconds, names, unit="s")
+    seconds = OnDemand(len(names), lambda k: canvas.totals(time, time.integrals[:, k]))
+    write_map(canvas, folder / "time_in_state.tif", _named(names, seconds), names, unit="s")
     write_map(canvas, folder / "support.tif", OnDemand(1, support))
+
+
+def _named(names: Sequence[str], bands: Sequence[NDArray[Any]]) -> Bands:
+    return OnDemand(len(names), lambda k: (names[k], bands[k]))
 
 
 def write_geotiff(
@@ -74,6 +116,8 @@ def write_geotiff(
     bands: Bands,
     unit: str = "",
     colours: Mapping[int, str] | None = None,
+    tags: Sequence[Mapping[str, str]] = (),
+    file_tags: Mapping[str, str] | None = None,
 ) -> Bands:
     """Write named bands, and return a sample of the values of each. Nodata is NaN, or 0 in integer bands."""
     # GDAL reports a full disk on closing only as a log message, so the file is made in memory first.
@@ -87,7 +131,7 @@ def write_geotiff(
                     raster = stack.enter_context(
                         memory.open(**_profile(grid, crs, band.dtype), count=len(bands))
                     )
-                    raster.update_tags(TIFFTAG_SOFTWARE=f"{MARK} {__version__}")
+                    raster.update_tags(TIFFTAG_SOFTWARE=f"{MARK} {__version__}", **file_tags or {})
                 if colours:
                     raster.write_colormap(
                         1, {value: tuple(bytes.fromhex(c[1:])) for value, c in colours.items()}
@@ -96,6 +140,7 @@ def write_geotiff(
                     raster.write(band[rows], index, window=((rows.start, rows.stop), (0, grid.columns)))
                 raster.set_band_description(index, name)
                 raster.set_band_unit(index, unit)
+                raster.update_tags(index, **tags[index - 1] if tags else {})
                 band = band[np.isfinite(band) if band.dtype.kind == "f" else band > 0]
                 samples.append((name, band[:: len(band) // RAMP_SAMPLE + 1].copy()))
         path.write_bytes(memory.getbuffer())

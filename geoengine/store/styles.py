@@ -57,20 +57,29 @@ class Drawable(Protocol):
 
 
 def save_raster_style(
-    raster: Path, bands: Sequence[tuple[str, NDArray[Any]]], unit: str = "", states: Sequence[str] = ()
+    raster: Path,
+    bands: Sequence[tuple[str, NDArray[Any]]],
+    unit: str = "",
+    states: Sequence[str] = (),
+    notes: Sequence[str] | None = None,
 ) -> None:
     """Write the style that QGIS looks for beside a raster.
 
     Given the names of `states`, the raster has a band for each, or else one band of their numbers.
+    An estimate has `notes` for the legend of each band, which may be empty, and fades by its mask.
     """
+    remarks = [f"  ({note})" * bool(note) for note in notes or [""] * len(bands)]
     if states and bands[0][1].dtype.kind != "f":
-        pipes = {(first := bands[0][0]): qml.palette(_state_classes(states))}
+        classes = [(number, colour, name + remarks[0]) for number, colour, name in _state_classes(states)]
+        pipes = {(first := bands[0][0]): qml.palette(classes)}
     else:
         pipes = {
-            name: _band_style(number, name, band, unit, states)
-            for number, (name, band) in enumerate(bands, start=1)
+            name: _band_style(number, name, band, unit, states, remark)
+            for number, ((name, band), remark) in enumerate(zip(bands, remarks, strict=True), start=1)
         }
         first = bands[-1 if states else 0][0]  # the last state is the most winding, and usually the rarest
+    if notes is not None:
+        pipes = {name: qml.faded(pipe, len(bands) + 1) for name, pipe in pipes.items()}
     _save_pipes(raster, pipes, first)
 
 
@@ -78,8 +87,9 @@ def save_difference_style(raster: Path, bands: Sequence[tuple[str, NDArray[Any]]
     """Write the style of a difference between two maps, on which no difference is white."""
     pipes = {}
     for number, (name, band) in enumerate(bands, start=1):
-        reach = _usual_range(np.abs(band[np.isfinite(band)]))[1]
-        pipes[name] = qml.ramp(number, -reach, reach, DIFFERENCE_RAMP, f"  {name}")
+        held = np.abs(band[np.isfinite(band)])
+        reach, remark = _usual_range(np.append(held, 0))[1], "  (no difference holds)" * (len(held) == 0)
+        pipes[name] = qml.ramp(number, -reach, reach, DIFFERENCE_RAMP, f"  {name}{remark}")
     _save_pipes(raster, pipes, bands[-1][0])
 
 
@@ -112,14 +122,16 @@ def style_table(layers: Sequence[Drawable]) -> pa.Table:
     return pa.Table.from_pylist(rows).append_column("update_time", pa.nulls(len(rows), pa.timestamp("ms")))
 
 
-def _band_style(number: int, name: str, band: NDArray[Any], unit: str, states: Sequence[str]) -> Element:
+def _band_style(
+    number: int, name: str, band: NDArray[Any], unit: str, states: Sequence[str], remark: str
+) -> Element:
     low, high = _usual_range(band[np.isfinite(band)] if band.dtype.kind == "f" else band[band > 0])
-    suffix = f" {unit}" if unit else ""
+    suffix = f" {unit}" * bool(unit) + remark
     if states:
         colours = [colours_of(states)[number - 1]] * 2
         return qml.ramp(number, 0.0, high if unit else 1.0, colours, suffix, fade=True)
     if re.search(r"\bp_state(\d+)$", name):
-        return qml.ramp(number, 0.0, 1.0, [_PROBABILITY] * 2, "", fade=True)
+        return qml.ramp(number, 0.0, 1.0, [_PROBABILITY] * 2, remark, fade=True)
     return qml.ramp(number, low, high, ENTROPY_RAMP, suffix)
 
 
@@ -131,7 +143,9 @@ def _usual_range(values: NDArray[Any]) -> tuple[float, float]:
         return 0.0, 1.0
     low, high = np.percentile(values, [2, 98])
     if low == high:
-        low, high = values.min(), max(values.max(), values.min() + (abs(values.min()) or 1))
+        low, high = values.min(), values.max()
+    if low == high:  # a flat map takes the middle colour
+        low, high = low - (abs(low) or 1) / 2, high + (abs(high) or 1) / 2
     digits = 1 - int(np.floor(np.log10(high - low)))
     return round(float(low), digits), round(float(high), digits)
 

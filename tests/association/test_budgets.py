@@ -6,6 +6,7 @@ import shapely
 from geoengine.association.budgets import by_distance, find_corridors, points_in_polygons, usual_support
 from geoengine.landscape import Shapes
 from geoengine.maps.cells import sum_cells
+from geoengine.maps.estimates import estimate
 from geoengine.maps.grid import Grid
 
 
@@ -40,13 +41,14 @@ def test_a_corridor_needs_many_tracks_and_the_direct_state(make_fixes):
     # State 2 has the lower entropy, and holds in the west.
     entropy = np.where(np.concatenate(paths)[:, 0] < 1200, 0.2, 1.5)
     fixes = make_fixes(paths, lambda xy: 1 + (xy[:, 0] < 1200), entropy=entropy)
-    sums = sum_cells(Grid(0, 1000, 100, 10, 20), fixes.paths, fixes.probabilities)
-    found = find_corridors(fixes, sums, np.array([1.0, 2, 1]), 3)
+    sums = sum_cells(Grid(0, 1000, 100, 10, 20), fixes.paths, fixes.probabilities, "abcdefg")
+    likeliest = estimate(sums, are_shares=True).likeliest()
+    found = find_corridors(fixes, sums, likeliest, 3)
     assert len(found.polygons) == 1
     assert found.polygons[0].equals(shapely.box(0, 200, 1200, 300))
     assert np.count_nonzero(found.of_fix == 0) == 5 * 120
-    assert len(find_corridors(fixes, sums, np.ones(1), 2).polygons) == 2
-    assert len(find_corridors(fixes, sums, np.ones(1), 6).polygons) == 0
+    assert len(find_corridors(fixes, sums, likeliest, 2).polygons) == 2
+    assert len(find_corridors(fixes, sums, likeliest, 6).polygons) == 0
 
 
 def test_one_passage_of_the_largest_group_is_too_few_tracks(make_fixes):

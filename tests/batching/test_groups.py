@@ -44,10 +44,10 @@ def test_groups_share_the_grid_add_up_and_subtract(by_site):
         np.nansum(times, axis=0), np.nan_to_num(found["time_in_state.tif"][1]), rtol=1e-5, atol=1e-6
     )
     difference = found["differences/site=west_minus_site=north/states.tif"][1]
-    np.testing.assert_array_equal(
-        difference, found["groups/site=west/states.tif"][1] - found["groups/site=north/states.tif"][1]
-    )
-    assert np.isfinite(difference).any()
+    whole = found["groups/site=west/states.tif"][1] - found["groups/site=north/states.tif"][1]
+    holds = np.isfinite(difference)
+    np.testing.assert_array_equal(difference[holds], whole[holds])
+    assert holds.sum() < np.isfinite(whole).sum()
     assert len(list((by_site / "differences").iterdir())) == 6
 
 

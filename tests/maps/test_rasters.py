@@ -9,6 +9,7 @@ from scipy import ndimage
 import geoengine
 from geoengine import OptionError
 from geoengine.maps.cells import sum_cells
+from geoengine.maps.estimates import smoothed
 from geoengine.maps.grid import bounds_of, cover
 from geoengine.maps.paths import Paths
 from geoengine.maps.smoothing import smooth, smoothing_weights
@@ -25,26 +26,44 @@ def test_time_in_each_cell_equals_that_from_cutting_the_path_with_shapely(seed):
     xy = flight(seed, 25)
     paths = whole_paths(table(xy))
     grid = cover(bounds_of(xy), 7.0)
-    sums = sum_cells(grid, paths, np.ones((25, 1)))
+    sums = sum_cells(grid, paths, np.ones((25, 1)), "a")
     boxes = shapely.box(*(grid.centres() - 3.5).T, *(grid.centres() + 3.5).T)
     steps = shapely.linestrings(np.stack([xy[:-1], xy[1:]], axis=1))
     expected = (shapely.length(shapely.intersection(boxes[:, None], steps)) / shapely.length(steps)).sum(
         axis=1
     )
-    np.testing.assert_allclose(np.nan_to_num(sums.band(sums.integrals[:, 0])).ravel(), expected, atol=1e-5)
+    np.testing.assert_allclose(
+        grid.band(sums.visited, sums.by_cell(sums.seconds), 0.0).ravel(), expected, atol=1e-5
+    )
 
 
-def test_each_track_has_one_vote_in_a_cell_however_long_it_stays():
-    short, long = flight(1, 10), flight(2, 500)
+def test_a_track_has_one_vote_in_the_papers_map_and_counts_by_time_with_a_radius():
+    short, long = flight(1, 11), flight(2, 491)
     paths = whole_paths(table(short + 20_000), table(long + 20_000, track="b"))
-    sums = sum_cells(cover((0, 0, 50_000, 50_000), 100_000.0), paths, paths.track[:, None] * 10.0)
-    assert (sums.means.tolist(), sums.tracks.tolist()) == ([[5.0]], [2])
+    sums = sum_cells(cover((0, 0, 50_000, 50_000), 100_000.0), paths, paths.track[:, None] * 10.0, "ab")
+    assert sums.by_cell(sums.tracks) == pytest.approx([2])
+    assert np.nanmax(smoothed(sums, np.ones(1), by_track=True).values[0]) == pytest.approx(5)
+    assert np.nanmax(smoothed(sums, np.ones(1)).values[0]) == pytest.approx(9.8)
+
+
+def test_the_papers_map_is_the_3_by_3_mean_of_the_mean_over_tracks(tmp_path):
+    # Two tracks run side by side along one row of cells, at different speeds.
+    rows = [
+        table(np.c_[np.arange(5, 1000, step), np.full(1000 // step, 50.0)], track=str(step), v=0.0)
+        for step in (10, 20)
+    ]
+    rows[1]["v"] = 8.0 * (np.abs(rows[1].x - 550) < 55)
+    common = {"column": "v", "input_crs": "local", "cell_size": 100, "paper_map": True}
+    geoengine.rasterise(pd.concat(rows), out=tmp_path / "v.tif", **common)
+    with rasterio.open(tmp_path / "v.tif") as raster:
+        found = [value for (value,) in raster.sample([(x, 50) for x in (250, 450, 550, 650)])]
+    assert found == pytest.approx([0, 1, 2, 1], abs=0.06)
 
 
 def test_no_path_is_drawn_across_a_gap():
     xy = np.c_[np.arange(400.0) * 15 + 1, np.ones(400)]
     paths = whole_paths(table(xy).drop(index=range(100, 300)))
-    assert len(sum_cells(cover(bounds_of(xy), 150.0), paths, np.ones((200, 1))).cell) == 20
+    assert len(sum_cells(cover(bounds_of(xy), 150.0), paths, np.ones((200, 1)), "a").visited) == 20
 
 
 @pytest.mark.parametrize("radius", [None, 0, 200, 900])
@@ -90,14 +109,14 @@ def test_a_known_fix_lands_in_the_cell_that_gdal_names(tmp_path):
         assert all(edge % 150 == 0 for edge in raster.bounds)
 
 
-def test_an_extent_crops_the_map_without_changing_it(tmp_path):
+def test_an_extent_crops_a_smoothed_map_without_changing_it(tmp_path):
     rows = table(np.c_[np.arange(400.0) * 15, np.arange(400.0) * 7], v=np.arange(400.0))
-    common = {"column": "v", "input_crs": "local", "cell_size": 100}
+    common = {"column": "v", "input_crs": "local", "cell_size": 100, "smoothing": 150}
     geoengine.rasterise(rows, out=tmp_path / "all.tif", **common)
     geoengine.rasterise(rows, out=tmp_path / "part.tif", extent=(1000, 300, 3000, 1500), **common)
     with rasterio.open(tmp_path / "all.tif") as whole, rasterio.open(tmp_path / "part.tif") as part:
         assert tuple(part.bounds) == (1000, 300, 3000, 1500)
-        np.testing.assert_array_equal(part.read(1), whole.read(1, window=whole.window(*part.bounds)))
+        np.testing.assert_allclose(part.read(1), whole.read(1, window=whole.window(*part.bounds)), rtol=1e-6)
 
 
 @pytest.mark.parametrize(("size", "message"), [(0.01, "limit is 100,000,000"), (1e6, "whole study")])
@@ -109,9 +128,9 @@ def test_an_absurd_cell_size_is_refused_with_a_better_one(size, message):
 def test_a_large_grid_gives_the_same_sums_up_to_a_limit(monkeypatch):
     xy = flight(0, 200)
     paths, values, small = whole_paths(table(xy)), np.ones((200, 3)), cover(bounds_of(xy), 8.0)
-    usual, large = (sum_cells(grid, paths, values) for grid in (small, small.widened(1500)))
+    usual, large = (sum_cells(grid, paths, values, "a") for grid in (small, small.widened(1500)))
     assert large.grid.is_large and not usual.grid.is_large
     np.testing.assert_allclose(large.integrals, usual.integrals, atol=1e-9)
     monkeypatch.setattr("geoengine.maps.cells.MOST_SUMS", usual.integrals.size - 1)
     with pytest.raises(OptionError, match="larger --cell-size"):
-        sum_cells(large.grid, paths, values)
+        sum_cells(large.grid, paths, values, "a")

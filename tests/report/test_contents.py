@@ -18,7 +18,7 @@ import geoengine
 from geoengine import Cancelled
 from geoengine.maps.grid import Grid
 from geoengine.plot.drawing import as_image, house_style
-from geoengine.plot.maps import Backdrop, likeliest_map, within_view
+from geoengine.plot.maps import Backdrop, Trust, likeliest_map, within_view
 from geoengine.store.styles import colours_of
 from tests.made_up import flight, table
 
@@ -140,13 +140,27 @@ def test_in_a_browser(study, browser, width, media):
     page.close()
 
 
+def test_a_map_fades_its_thin_cells_and_owns_up_to_having_no_skill():
+    opacity, bands = np.array([[1.0, 0.2]]), [np.ones((1, 2), dtype=np.float32)]
+    with house_style():
+        backdrop = Backdrop.of([], (0, 0, 200, 100), True)
+        figure = likeliest_map(backdrop, Grid(0, 100, 100, 1, 2), bands, Trust(opacity, "no skill"), "a")
+    solid, faint = figure.axes[0].images[0].get_array()[0, :, 3]
+    assert faint == pytest.approx(0.2 * solid, abs=1)
+    assert [text.get_text()[:8] for text in figure.texts] == ["No skill"]
+
+
 def test_a_map_puts_each_state_where_it_is():
     north_west, rest = np.zeros((2, 4, 4), dtype=np.float32)
     north_west[:2, :2], rest[:] = 1, 0.5
     north_west[2:, 2:] = rest[2:, 2:] = np.nan
     with house_style():
         figure = likeliest_map(
-            Backdrop.of([], (0, 0, 400, 400), True), Grid(0, 400, 100, 4, 4), [north_west, rest], "ab"
+            Backdrop.of([], (0, 0, 400, 400), True),
+            Grid(0, 400, 100, 4, 4),
+            [north_west, rest],
+            Trust(),
+            "ab",
         )
         image = as_image(figure)
 
@@ -159,7 +173,9 @@ def test_a_map_puts_each_state_where_it_is():
         ((300, 300), colours_of("ab")[1]),
         ((300, 100), "#ffffff"),
     ):
-        np.testing.assert_allclose(seen(*place), 51 + 0.8 * np.array(list(bytes.fromhex(colour[1:]))), atol=2)
+        np.testing.assert_allclose(
+            seen(*place), 25.5 + 0.9 * np.array(list(bytes.fromhex(colour[1:]))), atol=2
+        )
 
 
 def test_a_fine_grid_is_merged_without_losing_thin_routes():
