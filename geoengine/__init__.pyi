@@ -1517,9 +1517,9 @@ def sample(
 ) -> Result:
     r"""Write the simulated sample study that the manual's examples use.
 
-    Twelve birds fly home from four sites, over roads, woods, ponds and hills. All of it is simulated,
-    so the true behaviours and their causes are known: README.md lists them. The project sample.qgz
-    opens it in QGIS.
+    Twelve birds fly home, and eight collared animals roam by night, among roads, woods, ponds and
+    hills. All of it is simulated, so the true behaviours and their causes are known: README.md lists
+    them. The project sample.qgz opens it in QGIS.
 
     Parameters
     ----------

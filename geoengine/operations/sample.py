@@ -18,8 +18,8 @@ def run(options: SampleOptions, progress: Progress) -> Result:
     )
     analysis = [tracks, "--landscape", features, "--landscape", elevation, "--out", "results"]
     lines = (
-        f"Simulated {summary['tracks']} homing flights ({summary['fixes']:,} fixes) and the landscape below them. "
-        "None of it is real: README.md says what the true behaviours are.",
+        f"Simulated {summary['tracks']} homing flights ({summary['fixes']:,} fixes), a collar study, and their "
+        "landscape. None of it is real: README.md says what the true behaviours are.",
         f"Open sample.qgz in QGIS, or try: geoengine analyse {shlex.join(analysis)}",
     )
     return Result(summary, lines, files=stage.files)

@@ -351,11 +351,13 @@ _SAMPLE = Operation(
     "Get the sample study",
     "Tools",
     "Write the simulated sample study that the manual's examples use.",
-    "Twelve birds fly home from four sites, over roads, woods, ponds and hills. All of it is simulated, so the "
-    "true behaviours and their causes are known: README.md lists them. The project sample.qgz opens it in QGIS.",
+    "Twelve birds fly home, and eight collared animals roam by night, among roads, woods, ponds and hills. All of it "
+    "is simulated, so the true behaviours and their causes are known: README.md lists them. The project sample.qgz "
+    "opens it in QGIS.",
     SampleOptions,
     (
         Output("flights", "Simulated flights", "flights.csv.gz"),
+        Output("collars", "Simulated collars", "collars.csv.gz"),
         Output("roads", "Simulated roads", "landscape.gpkg", "roads"),
         Output("woods", "Simulated woods", "landscape.gpkg", "woods"),
         Output("ponds", "Simulated ponds", "landscape.gpkg", "ponds"),

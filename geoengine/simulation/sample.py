@@ -18,6 +18,7 @@ from geoengine.arrays import Floats, Integers
 from geoengine.maps.grid import Grid, cover
 from geoengine.progress import Progress, silent
 from geoengine.records import Clock
+from geoengine.simulation.collars import ANIMALS, simulate_collars
 from geoengine.simulation.files import write_tracks
 from geoengine.simulation.flight import Behaviours, Terrain, fly
 from geoengine.store.fixes import time_column
@@ -140,7 +141,7 @@ def _record_flight(bird: int, day: int, site: str, terrain: Terrain, rng: np.ran
 
 
 def write_sample_study(folder: Path, seed: int = 0, progress: Progress = silent) -> list[Flight]:
-    """Write the sample's flights, landscape, README and QGIS project to a folder, and return the flights."""
+    """Write the sample's flights, collars, landscape, README and QGIS project to a folder, and return the flights."""
     progress("Simulating", 0.0)
     landscape, flights = simulate_study(seed)
     crs = CRS(GRID_CRS)
@@ -154,6 +155,15 @@ def write_sample_study(folder: Path, seed: int = 0, progress: Progress = silent)
     }
     xy = np.concatenate([flight.xy for flight in flights])
     write_tracks(folder / "flights.csv.gz", columns, choose_transform(crs, WGS84).apply(*xy.T), progress)
+
+    woods, rng = shapely.union_all(landscape.woods), np.random.default_rng([seed, 1])
+    shapely.prepare(woods)
+    centres = LOFT + rng.uniform(-6000, 6000, (ANIMALS, 2))
+    columns, xy = simulate_collars(
+        centres, lambda ends: shapely.contains_xy(woods, ends[..., 0], ends[..., 1]), rng
+    )
+    columns["time"] = time_column(columns["time"], Clock.UTC)
+    write_tracks(folder / "collars.csv.gz", columns, choose_transform(crs, WGS84).apply(*xy.T), progress)
 
     layers = [
         Layer(

@@ -29,6 +29,15 @@ def test_the_sample_is_small_and_is_what_its_command_writes(sample, tmp_path):
     assert sum(path.stat().st_size for path in sample.iterdir()) < 2_000_000
 
 
+def test_the_collars_are_irregular_nocturnal_and_have_three_states(sample):
+    fit = geoengine.fit_behaviour(sample / "collars.csv.gz")
+    fixes = fit.to_geodataframe()
+    assert (fit.n_states, fit.tracks.interval) == (3, 1800)
+    assert (fixes.state == fixes.true_state).mean() > 0.85
+    by_day = fixes.time.dt.hour.between(8, 16)
+    assert (fixes.state[by_day] == 1).mean() > 0.7 > 0.3 > (fixes.state[~by_day] == 1).mean()
+
+
 def test_the_command_also_runs_in_a_checkout(sample, tmp_path):
     folder = shutil.copytree(sample, tmp_path / "sample_layers")
     (folder / "elevation.tif").unlink()
