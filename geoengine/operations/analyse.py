@@ -42,7 +42,7 @@ from geoengine.store.vectors import Layer, write_geopackage, write_geoparquet
 from geoengine.wording import counted, listed
 
 MOST_ROWS_IN_MEMORY, MOST_DIFFERENCES = 12_000_000, 1000
-_NEED_ALL_TRACKS = ("landscape", "transition_covariate", "per_track", "separate_models")
+_NEED_ALL_TRACKS = ("transition_covariate", "per_track", "separate_models")
 
 
 def run(options: AnalyseOptions, progress: Progress, workers: Workers | None = None) -> Result:
@@ -149,7 +149,7 @@ def _analyse(
         except AnalysisError as problem:  # data too thin for it do not cost the user the rest
             found = Result(warnings=(f"No driver model was fitted. {problem.args[0]}",))
         result += found
-    if options.report and not partitions:
+    if options.report:
         write_report(stage, result, progress, study, landscape, drivers=drivers, prediction=prediction)
     return result
 

@@ -132,7 +132,7 @@ class Partitions:
         refined = apply_model(
             fit.observations, fit.saved.with_model(model), seed=fit.seed, progress=self._progress
         )
-        return replace(refined, is_fitted=True, wants_intervals=False)
+        return replace(refined, is_fitted=True, wants_intervals=fit.wants_intervals)
 
     def share_out(self, fit: BehaviourFit, canvas: Canvas) -> tuple[list[Layer], Share]:
         """Give every partition its states, and return the fixes and the sum of the shares. Layers stream from disk."""
@@ -155,9 +155,15 @@ class Partitions:
         """Say what was read and set aside, and what rests on the sample."""
         cleaning = describe_cleaning(self._cleaning | {"animals": len(totals.seconds_by_animal)})
         line = f"Analysed {counted(totals.analysed_fixes, 'fix')} in {counted(self._count, 'partition')}."
-        if self._sampled < len(self._study.shuffled):
-            line += f" Thresholds and the number of states are from {self._sampled:,} random tracks."
         warnings = (*self._study.empty.warnings, *self._plan.projection.warnings)
+        if self._sampled < len(self._study.shuffled):
+            warnings += (
+                f"Thresholds, the number of states, intervals, checks, bouts and timelines rest on {self._sampled:,} "
+                f"random tracks of {len(self._study.shuffled):,}"
+                + ", as do the overlay's seconds and tests and the drivers"
+                * bool(self._plan.options.landscape)
+                + ". Maps, layers, parameters and time budgets rest on all.",
+            )
         return cleaning + Result(
             {"partitions": self._count, "sampled_tracks": self._sampled}, (line,), warnings
         )

@@ -15,7 +15,14 @@ from geoengine.report.methods import describe_methods
 from geoengine.report.overlay_sections import add_drivers, add_overlay, add_zonal
 from geoengine.report.page import Column, Page, Row
 from geoengine.report.schema import Summary
-from geoengine.report.state_sections import add_diagnostics, add_model, add_states, add_tracks, state_rows
+from geoengine.report.state_sections import (
+    add_diagnostics,
+    add_model,
+    add_states,
+    add_tracks,
+    state_rows,
+    study_seconds,
+)
 from geoengine.result import Result
 from geoengine.store.styles import colours_of
 from geoengine.wording import counted, duration, listed, metres, roughly
@@ -113,7 +120,7 @@ def _add_findings(
     if study:
         options = summary.get("options", {})
         chosen = options.get("states") == "auto" and not options.get("model")
-        spent = study.states.budget.seconds.sum(axis=0)
+        spent = study_seconds(study.states, summary)
         movement = f"the {roughly(spent.sum())} of tracking"
         if not chosen:
             lead = f"A model of {counted(len(states), 'state')} was used to divide {movement}."

@@ -78,6 +78,7 @@ class Summary(TypedDict, total=False):
     n_states: int
     states: list[StateRow]
     share_rest: float
+    tracked_seconds: float
     status: str
     iterations: int
     evidence: list[Evidence]

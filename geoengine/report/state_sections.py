@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from geoengine.arrays import run_index, run_offsets
+from geoengine.arrays import Floats, run_index, run_offsets
 from geoengine.association.budgets import Budget
-from geoengine.behaviour.budgets import TimeBudget
+from geoengine.behaviour.budgets import STATELESS, TimeBudget
 from geoengine.behaviour.diagnostics import Distribution, ResidualCheck
 from geoengine.behaviour.states import StateFixes, States
 from geoengine.plot.drawing import data_address, encoded
@@ -30,6 +30,16 @@ BAR_KEY = "Grey is rest or the colony, and the empty end of a bar is unobserved 
 _STATE = Column("State", show=lambda row: Swatch(row["state"], row["name"]), text=True)
 
 
+def study_seconds(states: States, summary: Summary) -> Floats:
+    """Return the time budget of the whole study, of which `states` may be only a sample."""
+    if "tracked_seconds" not in summary:
+        return np.asarray(states.budget.seconds.sum(axis=0))
+    shares = [row["share_of_time"] for row in summary["states"]] + [
+        summary.get(f"share_{kind}".replace(" ", "_"), 0) for kind in STATELESS
+    ]
+    return summary["tracked_seconds"] * np.array(shares)
+
+
 def state_rows(states: States, summary: Summary) -> list[dict[str, Any]]:
     """Return what the summary says of each state, and what its fixes and bouts do."""
     fixes, count = states.fixes, states.n_states
@@ -37,7 +47,7 @@ def state_rows(states: States, summary: Summary) -> list[dict[str, Any]]:
     bout_seconds, bout_state = np.add.reduceat(fixes.seconds, starts), fixes.state[starts]
     own = fixes.probabilities[np.arange(len(fixes)), fixes.state - 1]
     members, sure = (np.bincount(fixes.state, weights, count + 1) for weights in (None, own >= _SURE))
-    spent = states.budget.seconds.sum(axis=0)
+    spent = study_seconds(states, summary)
     return [
         {"state": state, "name": name, "share_of_time": spent[state - 1] / spent.sum()}
         | {

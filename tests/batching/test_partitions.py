@@ -97,3 +97,13 @@ def test_a_partition_with_nothing_to_analyse_is_skipped(tmp_path):
 def test_what_needs_all_tracks_at_once_is_refused(sample, tmp_path):
     with pytest.raises(OptionError, match="--per-track needs all tracks in memory"):
         in_partitions(sample / "flights.csv.gz", tmp_path, per_track=True)
+
+
+def test_partitions_get_the_overlay_the_intervals_and_the_report(sample, tmp_path):
+    options = {"landscape": f"{sample}/landscape.gpkg:woods", "permutations": 19, "states": 2, "max_terms": 2}
+    whole = geoengine.analyse(sample / "flights.csv.gz", tmp_path / "whole", **options)
+    parts = geoengine.analyse(sample / "flights.csv.gz", tmp_path / "parts", partition_size=20_000, **options)
+    assert parts.summary["partitions"] > 1
+    assert [path.name for path in parts.files] == [path.name for path in whole.files]
+    for name in ("overlay.csv", "parameters.csv", "tables/states.csv", "tables/time_by_zone.csv"):
+        pd.testing.assert_frame_equal(*(pd.read_csv(tmp_path / run / name) for run in ("parts", "whole")))
