@@ -229,7 +229,8 @@ def _describe_states(fit: BehaviourFit, totals: Totals) -> Result:
         parts.append(f"{share:.0%} of the time")
         if profile.median_speed is not None and profile.median_straightness is not None:
             parts.append(f"{profile.median_speed:.3g} m/s, straightness {profile.median_straightness:.2f}")
-        lines.append(f"  {profile.state} {name}: {', '.join(parts)}")
+        label = name if name == f"state {profile.state}" else f"state {profile.state} ({name})"
+        lines.append(f"  {label}: {', '.join(parts)}")
     stateless = dict(zip(STATELESS, shares[fit.n_states :], strict=True))
     lines += [f"  {name}: {share:.0%} of the time" for name, share in stateless.items() if share >= 0.005]
     facts = {

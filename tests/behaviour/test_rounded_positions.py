@@ -44,5 +44,5 @@ def test_goats_get_lasting_states_and_the_same_when_they_are_named(real_data, tm
     )
     assert np.diag(chosen.summary["transition"]).min() > 0.5
     np.testing.assert_allclose(named.summary["transition"], chosen.summary["transition"], atol=0.01)
-    assert "passed over" in chosen.summary["methods"]
+    assert chosen.summary["evidence"][3]["verdict"] != "better"
     assert not named.warnings

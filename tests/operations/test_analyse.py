@@ -67,7 +67,7 @@ def test_the_rasters_agree_with_each_other_and_with_the_fixes(results, fixes):
         with_a_fix = cells.track.nunique()
         assert (raster.read(1)[tuple(zip(*with_a_fix.index, strict=True))] >= with_a_fix).all()
     with rasterio.open(results / "states.tif") as raster:
-        assert raster.descriptions == ("state 1", "state 2", "state 3")
+        assert raster.descriptions == ("straight", "winding", "tortuous")
         assert (raster.profile["compress"], raster.profile["tiled"]) == ("deflate", True)
 
 
@@ -106,7 +106,13 @@ def test_step_by_step_equals_all_at_once(sample, tmp_path):
 def test_refitting_an_output_replaces_its_states(results, fixes, tmp_path):
     geoengine.states(results / "analysis.gpkg", tmp_path / "two.gpkg", states=2)
     refitted = layer(tmp_path / "two.gpkg")
-    assert [name for name in refitted if "state" in name] == ["state", "p_state1", "p_state2", "true_state"]
+    assert [name for name in refitted if "state" in name] == [
+        "state",
+        "state_name",
+        "p_state1",
+        "p_state2",
+        "true_state",
+    ]
     np.testing.assert_allclose(refitted.entropy, fixes.entropy, atol=1e-9)
 
 

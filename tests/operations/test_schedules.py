@@ -79,7 +79,7 @@ def test_a_silence_is_rest_only_if_it_ends_where_it_began(tmp_path):
         layer.filter(like="share_").iloc[0],
         pd.read_csv(tmp_path / "tables/tracks.csv").filter(like="share_").iloc[0],
     ):
-        np.testing.assert_allclose(shares, budgets.share, rtol=1e-6)
+        np.testing.assert_allclose(shares[shares > 0], budgets.share, rtol=1e-6)
     np.testing.assert_allclose(
         pd.read_csv(tmp_path / "tables/states.csv").share_of_time, budgets.share[:2], rtol=1e-6
     )

@@ -253,7 +253,9 @@ def test_states_reach_the_ends_of_a_track_where_entropy_does_not(tmp_path, optio
 def test_states_that_only_follow_speed_are_called_out(tmp_path):
     rng = np.random.default_rng(0)
     xy = walk(np.where(np.arange(4000) // 400 % 2, 20, 3.0), np.zeros(4000)) + rng.normal(size=(4000, 2))
-    result = geoengine.states(table(xy), tmp_path / "a.gpkg", interval=1, states=2, **FLYING)
+    result = geoengine.states(
+        table(xy), tmp_path / "a.gpkg", observe="entropy", interval=1, states=2, **FLYING
+    )
     assert any("follow speed" in warning and "Position noise" in warning for warning in result.warnings)
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import geoengine
+from geoengine.behaviour.diagnostics import Distribution, ResidualCheck
 from geoengine.plot.drawing import as_image, house_style
 from geoengine.report.state_figures import fitted_figure, long_run_figure, residual_figure
 from tests.operations.test_state_models import WALKING, walkers
@@ -22,14 +23,19 @@ def drawn(figure):
 
 
 def test_the_states_add_up_to_the_histogram(summary):
-    figure = drawn(fitted_figure(summary["distributions"], NAMES))
+    figure = drawn(fitted_figure([Distribution(**each) for each in summary["distributions"]], NAMES))
     for axes, entry in zip(figure.axes, summary["distributions"], strict=True):
         np.testing.assert_allclose(axes.lines[-1].get_ydata(), entry["observed"], atol=0.012)
     assert len(figure.legends[0].texts) == 3
 
 
 def test_residuals_of_a_good_fit_follow_the_line(summary):
-    expected, observed = drawn(residual_figure(summary["residuals"])).axes[0].lines[1].get_data()
+    expected, observed = (
+        drawn(residual_figure([ResidualCheck(**each) for each in summary["residuals"]]))
+        .axes[0]
+        .lines[1]
+        .get_data()
+    )
     assert np.abs(expected - observed)[np.abs(expected) < 2].max() < 0.15
 
 

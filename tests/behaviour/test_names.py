@@ -1,0 +1,46 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import geoengine
+from geoengine.behaviour.diagnostics import StateProfile, descriptive_names
+from geoengine.measures.movement import walk
+from tests.made_up import flight, table
+from tests.operations.test_schedules import walker
+
+
+def named(speeds, straightness):
+    pairs = zip(speeds, straightness, strict=True)
+    return descriptive_names([StateProfile(k, 1, {}, {}, *pair, None) for k, pair in enumerate(pairs)])
+
+
+def test_names_follow_speed_where_it_differs_and_else_straightness():
+    assert named([18, 17, 16], [0.99, 0.9, 0.5]) == ("straight", "winding", "tortuous")
+    assert named([18, 17], [0.95, 0.85]) == ("straighter", "more winding")
+    assert named([12, 6, 0.2], [0.99, 0.8, 0.3]) == ("fast straight", "moderate winding", "nearly stationary")
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_no_two_states_share_a_name(seed):
+    rng = np.random.default_rng(seed)
+    count = rng.integers(1, 12)
+    assert len(set(named(rng.choice([0, 1, 1.05, 9], count), rng.choice([0.5, 0.98, 0.99], count)))) == count
+
+
+def observed(rows):
+    return geoengine.fit_behaviour(rows, states=2, input_crs="local")
+
+
+def test_speed_joins_entropy_only_where_it_varies():
+    assert observed(table(flight(0, 2000, 3))).observations.names == ["entropy"]
+    rng, fast = np.random.default_rng(0), np.arange(6000) // 300 % 2
+    fit = observed(table(walk(np.where(fast, 14, 5) + rng.normal(0, 0.3, 6000), rng.normal(0, 0.1, 6000))))
+    assert fit.observations.names == ["entropy", "root_speed"]
+    assert abs(np.corrcoef(fit.state, fast)[0, 1]) > 0.9
+
+
+def test_spells_briefer_than_a_window_are_told_by_steps():
+    fit = observed(pd.concat([walker(np.random.default_rng(k), 5, 15, track=f"t{k}") for k in range(4)]))
+    fixes = fit.to_geodataframe()
+    assert fit.observations.names == ["step", "turn"]
+    assert (fixes.state == fixes.truth).mean() > 0.97
