@@ -48,7 +48,7 @@ def kinds_of(fixes: StateFixes, layers: dict[str, Any]) -> list[FeatureKind]:
 
 def found(fixes: StateFixes, kinds: list[FeatureKind], seed: int, permutations: int = 999) -> set[str]:
     """Return the layers with any association that stands out."""
-    tests, _ = run_tests(fixes, kinds, choose_scales(fixes), permutations, seed, silent)
+    tests, _ = run_tests(fixes, kinds, choose_scales(fixes), True, permutations, seed, silent)
     return {test["layer"] for test in tests if test["significant"]}
 
 

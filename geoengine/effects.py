@@ -40,6 +40,7 @@ class OverlayFindings(TypedDict):
     left_out_m: float
     left_out_share: float
     permutations: int
+    least_fixes: int  # for the shares of a zone or a band to be shown
     coverage: dict[str, float]
     untested: list[str]
     corridors: CorridorCount
@@ -74,6 +75,7 @@ class Importance(TypedDict):
     low: float
     high: float
     in_model: bool
+    confirmed: bool
     folds_chosen: int
     gain_if_added: float | None
     layer: str

@@ -27,6 +27,7 @@ class Budget:
     entropy_seconds: Floats  # the time that has an entropy
     entropy_integral: Floats
     changes: Floats
+    fixes: Floats
 
     @classmethod
     def of(cls, fixes: StateFixes, label: Integers, count: int, rows: Any = slice(None)) -> "Budget":
@@ -43,6 +44,7 @@ class Budget:
             total(seconds * known),
             total(seconds * np.where(known, entropy, 0)),
             total(fixes.changed[rows]),
+            total(None),
         )
 
     def merged(self, label: Integers, count: int) -> "Budget":
@@ -122,11 +124,7 @@ def usual_support(fixes: StateFixes) -> int:
     """Return how many tracks count as many: more than one passage of the largest herd would leave."""
     tracks, who = np.unique(fixes.track), fixes.identities
     animal = who.animal_of_track[tracks]
-    if who.group_of_track is not None:
-        members = np.unique([who.group_of_track[tracks], animal], axis=1)
-        together = int(np.bincount(members[0]).max())
-    else:
-        together = len(np.unique(animal)) if fixes.units.noun == "herd" else 1
+    together = int(np.bincount(np.unique([fixes.units.of_track[tracks], animal], axis=1)[0]).max())
     return max(_FEWEST_TRACKS, round(_SHARE_OF_TRACKS * len(tracks)), together + 1)
 
 

@@ -26,7 +26,7 @@ from geoengine.rbf import (
     alike_covariates,
     balanced_folds,
     cross_validate,
-    fit_observations,
+    fit_beyond_chance,
     one_blas_thread,
     place_tie,
     response_curves,
@@ -40,7 +40,14 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-SPARSE, CONSTANT = "often missing", "does not vary"
+SPARSE, CONSTANT, BY_CHANCE = "often missing", "does not vary", "no better than chance"
+_OWN_COURSE = (
+    "release",
+    HOME,
+    "time of day",
+    "neighbours",
+)  # sources that no random field could stand in for
+_LEAST_SKILL = 0.005  # in R²
 _MOST_ROWS, _FEW_ROWS, _LEAST_ROWS = 200_000, 5000, 50
 _ROWS_PER_WINDOW = 3  # more would only repeat one another
 _TIME_BLOCKS = 20
@@ -55,6 +62,7 @@ class DriverFit:
     response_curves: Sequence[ResponseCurve]
     available: Covariates
     target: Covariate
+    fitted_fixes: Integers  # those that the model was fitted to
     missing: dict[str, float]  # the share of the fixes at which each covariate on offer has no value
     rejected: tuple[str, ...]  # the drivers of a model that was dropped, because it failed on held-out data
     lines: tuple[str, ...] = ()  # the findings in words
@@ -63,7 +71,7 @@ class DriverFit:
     def __repr__(self) -> str:
         skill, names = (
             self.findings["skill"],
-            [row["covariate"] for row in self.findings["importance"] if row["in_model"]],
+            [row["covariate"] for row in self.findings["importance"] if row["confirmed"]],
         )
         head = (
             f"DriverFit({self.saved.target}: {listed(names) or 'no driver'}; held-out R² {skill['r2']:.2f})"
@@ -153,11 +161,10 @@ def explain(
     `window` is the number of fixes behind each value of the target. `settings` are saved with the model.
     """
     tracks = available.tracks
-    fix, observations = observe_drivers(available, names, target, window, progress)
-    offered = observations.covariates
     with one_blas_thread():
-        model = fit_observations(observations, max_terms, progress=progress)
-        idle = {encoding.name for encoding in model.encodings if encoding.width == 0}
+        model, observations, fix = choose_model(available, names, target, window, max_terms, progress)
+        offered = observations.covariates
+        idle = {each.name for each in model.encodings if each.width == 0} - set(observations.by_chance)
         rows = np.flatnonzero(observations.complete(idle))
         usable = [each for each in offered if each.name not in idle]
         if not usable or len(rows) < _LEAST_ROWS or np.ptp(observations.target[rows]) == 0:
@@ -170,11 +177,16 @@ def explain(
         held_out, unit, fold_of_unit = _units(owner, f"{tracks.units.noun}s", tracks.time[fix])
         validation = cross_validate(observations, unit, fold_of_unit, max_terms, progress)
         predicted, rejected = validation.predictions(), []
-        if validation.gain(predicted, validation.linear_predictions(()))[0] < -1e-9:
+        (r2, low, high), importance = (
+            validation.gain(predicted, mean),
+            _importance(model, offered, validation, predicted),
+        )
+        beats_mean = validation.gain(predicted, validation.linear_predictions(()))[0] >= -1e-9
+        if not (beats_mean and r2 >= _LEAST_SKILL and any(row["confirmed"] for row in importance)):
             rejected = [driver.name for driver in model.drivers]
             model = replace(model, terms=(), weights=(), constant=mean)
+            importance = _importance(model, offered, validation, predicted)
         curves = list(map(_curve, response_curves(model, observations, unit, seed, progress)))
-    r2, low, high = validation.gain(predicted, mean)
     findings: DriverFindings = {
         "target": {"name": target.name, "unit": target.unit, "mean": mean},
         "predicts": bool(model.terms),
@@ -184,26 +196,34 @@ def explain(
             "r2": r2,
             "low": low,
             "high": high,
-            "linear_r2": validation.gain(validation.linear_predictions(names), mean)[0],
+            "linear_r2": validation.gain(
+                validation.linear_predictions({*names} - {*observations.by_chance}), mean
+            )[0],
             "held_out": held_out,
             "units": int(unit.max()) + 1,
             "folds": FOLDS,
             "rows": len(unit),
         },
-        "importance": _importance(model, offered, validation, predicted),
+        "importance": importance,
     }
-    surface = Surface.of(model, *model.values_of(observations.covariates), available.of_places)
+    mapped = available.of_places & {row["covariate"] for row in importance if row["confirmed"]}
+    surface = Surface.of(model, *model.values_of(observations.covariates), mapped)
     radii = {"radius": available.radius, "neighbour_radius": available.neighbour_radius}
     measured_with = radii | dict(settings or {}) | asdict(tracks.settings)
     saved = SavedDrivers(model, surface, target.name, target.unit, tracks.interval, measured_with)
     missing = {each.name: float(np.isnan(each.values).mean()) for each in offered}
-    return DriverFit(saved, findings, curves, available, target, missing, tuple(rejected))
+    return DriverFit(saved, findings, curves, available, target, fix, missing, tuple(rejected))
 
 
-def observe_drivers(
-    available: Covariates, names: Collection[str], target: Covariate, window: int, progress: Progress
-) -> tuple[Integers, Observations]:
-    """Return the fixes to fit, and their covariates with the ways in which they hang together."""
+def choose_model(
+    available: Covariates,
+    names: Collection[str],
+    target: Covariate,
+    window: int,
+    max_terms: int,
+    progress: Progress,
+) -> tuple[DriverModel, Observations, Integers]:
+    """Return the model before any test on held-out data, what it was fitted to, and at which fixes."""
     tracks, fix = available.tracks, np.flatnonzero(np.isfinite(target.values))
     most = max(len(fix) * _ROWS_PER_WINDOW // max(window, stride(tracks)), _FEW_ROWS)
     fix = fix[spread_rows(len(fix), min(most, _MOST_ROWS))]
@@ -228,7 +248,13 @@ def observe_drivers(
         ties.append(place_tie(tracks.xy.take(fix, axis=0), fixed))
     # Joined to another covariate, a distance from a fixed point would only serve to single out a place.
     controls = {"release_distance", "home_distance"} - layered
-    return fix, Observations(offered, target.values[fix], tracks.animal[fix], ties, controls)
+    observations = Observations(offered, target.values[fix], tracks.animal[fix], ties, controls)
+    layers: dict[str, list[str]] = {}
+    for each in offered:
+        if each.source not in _OWN_COURSE:  # each column of a weather table stands on its own
+            layers.setdefault(each.name if each.source == "weather" else each.source, []).append(each.name)
+    position = np.column_stack([tracks.xy.take(fix, axis=0), tracks.time[fix]])
+    return *fit_beyond_chance(observations, position, layers.values(), max_terms, progress=progress), fix
 
 
 def _units(owner: Integers, owners: str, time: Floats) -> tuple[str, Integers, Integers]:
@@ -245,14 +271,18 @@ def _importance(
 ) -> list[Importance]:
     """`whole` are the held-out predictions with nothing shuffled."""
     alike, used = alike_covariates(validation.observations), {driver.name for driver in model.drivers}
-    levelled = validation.linear_predictions((), whole)
+    levelled, by_chance = validation.linear_predictions((), whole), validation.observations.by_chance
 
     def loss(names: set[str]) -> tuple[float, float, float]:
         return validation.gain(whole, validation.predictions(names)) if names & used else (0.0, 0.0, 0.0)
 
     def row(covariate: Covariate) -> Importance:
         name, (importance, low, high) = covariate.name, loss({covariate.name})
-        added = None if name in used or name not in alike else validation.linear_predictions({name}, whole, 2)
+        added = (
+            None
+            if name in (*used, *by_chance) or name not in alike
+            else validation.linear_predictions({name}, whole, 2)
+        )
         return {
             "covariate": name,
             "rank": 0,
@@ -260,13 +290,21 @@ def _importance(
             "low": low,
             "high": high,
             "in_model": name in used,
+            "confirmed": name in used
+            and (low > 0 or (importance > 0 and of_source[covariate.source][1] > 0)),
             "folds_chosen": validation.times_chosen(name),
             "gain_if_added": None if added is None else validation.gain(added, levelled)[0],
             "layer": covariate.source,
             "layer_importance": of_source[covariate.source][0],
             "layer_low": of_source[covariate.source][1],
             "correlated_with": alike.get(name, []),
-            "note": "" if name in alike else SPARSE if _varies(covariate) else CONSTANT,
+            "note": BY_CHANCE
+            if name in by_chance
+            else ""
+            if name in alike
+            else SPARSE
+            if _varies(covariate)
+            else CONSTANT,
         }
 
     members = {each.source: {one.name for one in offered if one.source == each.source} for each in offered}
@@ -275,7 +313,7 @@ def _importance(
 
     def standing(row: Importance) -> tuple[float, ...]:
         chances = not row["note"], steadiest[row["layer"]], row["folds_chosen"], row["gain_if_added"] or 0
-        return row["in_model"], row["importance"], row["layer_importance"], *chances
+        return row["confirmed"], row["in_model"], row["importance"], row["layer_importance"], *chances
 
     rows = sorted(map(row, offered), key=standing, reverse=True)
     return [{**row, "rank": rank} for rank, row in enumerate(rows, start=1)]

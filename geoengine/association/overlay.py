@@ -47,6 +47,7 @@ if TYPE_CHECKING:
 Row = dict[str, Any]
 
 MOST_KINDS = 200
+_LEAST_WINDOWS, _LEAST_FIXES = 5, 20
 _TEST_COLUMNS = list(OverlayTest.__annotations__)
 
 
@@ -162,7 +163,9 @@ def overlay_states(
             if feature is not None and isinstance(layer, VectorLayer):
                 taken = [one.name for one in written]
                 written.append(feature_layer(layer, fixes, feature, distance, scales.near, taken))
-    tests, left_out = run_tests(fixes, kinds, scales, permutations, seed, progress)
+    tests, left_out = run_tests(
+        fixes, kinds, scales, study.states.tracks.home is not None, permutations, seed, progress
+    )
 
     tested = {(row["layer"], row["class"]) for row in tests}
     findings: OverlayFindings = {
@@ -171,6 +174,7 @@ def overlay_states(
         "left_out_m": scales.place,
         "left_out_share": left_out,
         "permutations": permutations,
+        "least_fixes": max(_LEAST_WINDOWS * fixes.window, _LEAST_FIXES),
         "coverage": coverage,
         "untested": [kind_name(k.layer, k.label) for k in kinds if (k.layer, k.label) not in tested],
         "corridors": {
@@ -228,7 +232,7 @@ def check_overlay(
 def _rows(kind: FeatureKind, labels: list[Row], budget: Budget) -> list[Row]:
     columns = budget.columns()
     return [
-        {"layer": kind.layer, "class": kind.label, **label}
+        {"layer": kind.layer, "class": kind.label, **label, "fixes": int(budget.fixes[row])}
         | {name: None if np.isnan(values[row]) else float(values[row]) for name, values in columns.items()}
         for row, label in enumerate(labels)
     ]
@@ -238,12 +242,13 @@ def run_tests(
     fixes: StateFixes,
     kinds: Sequence[FeatureKind],
     scales: Scales,
+    homing: bool,
     permutations: int,
     seed: int,
     progress: Progress,
 ) -> tuple[list[OverlayTest], float]:
     """Return a row for each test that could be made, and the share of time too near a start or destination."""
-    strata = stratify(fixes.xy, fixes.track, scales.place)
+    strata = stratify(fixes.xy, fixes.track, scales.place, homing)
     left_out = float(np.average(strata.stratum < 0, weights=fixes.seconds))
     if not kinds or (strata.stratum < 0).all():
         return [], left_out

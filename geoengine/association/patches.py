@@ -68,11 +68,11 @@ class Strata:
     sites: Floats  # (sites, 2): where several tracks start or end
 
 
-def stratify(xy: Floats, track: Integers, radius: float) -> Strata:
+def stratify(xy: Floats, track: Integers, radius: float, homing: bool = True) -> Strata:
     """Put each fix in a ring around the nearer of its start and its destination. Rings begin at `radius`.
 
-    Each shared site has rings of its own; tracks that start alone share one set. An end that is not shared is
-    no destination.
+    Each shared site has rings of its own; `homing` tracks that start alone share one set. Any other start or end
+    that is not shared is only where the tag happened to be, and has no rings.
     """
     offsets = run_offsets(track)
     run = run_index(offsets)
@@ -83,14 +83,17 @@ def stratify(xy: Floats, track: Integers, radius: float) -> Strata:
     starts[start_site >= 0] = start_places[start_site[start_site >= 0]]
     ends[end_site >= 0] = end_places[end_site[end_site >= 0]]
     ends[end_site < 0] = np.inf
+    ringless = ((start_site < 0) & (not homing))[run]
 
     outward, homeward = xy - starts.take(run, axis=0), ends.take(run, axis=0) - xy
-    from_start, to_end = np.hypot(*outward.T), np.hypot(*homeward.T)
+    from_start, to_end = np.where(ringless, np.inf, np.hypot(*outward.T)), np.hypot(*homeward.T)
     site = np.where(to_end < from_start, len(start_places) + end_site[run], start_site[run]) + 1
-    distance = np.minimum(from_start, to_end)
+    distance = np.nan_to_num(np.minimum(from_start, to_end), posinf=radius)
     ring = (_RINGS_PER_DOUBLING * np.log2(np.maximum(distance / radius, 1))).astype(int)
     stratum = np.where(distance < radius, -1, site * (ring.max() + 1) + ring)
-    return Strata(stratum, np.where(np.isfinite(to_end)[:, None], homeward, outward), sites)
+    return Strata(
+        stratum, np.where(np.isfinite(to_end)[:, None], homeward, outward * ~ringless[:, None]), sites
+    )
 
 
 def _shared_sites(places: Floats, radius: float) -> tuple[Integers, Floats]:

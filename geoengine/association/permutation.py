@@ -95,8 +95,11 @@ class Pairing:
             )
         return sums.swapaxes(0, 1)
 
-    def unit_sums(self) -> tuple[Floats, Floats]:
-        """Return each unit's part, (units, tests), in the PRODUCT and the SPREAD of the landscape as it lies."""
+    def unit_sums(self) -> tuple[Floats, Floats, Floats]:
+        """Return each unit's part, (units, tests), in the PRODUCT and the SPREAD of the landscape as it lies.
+
+        Then the sign of its own effect, against its own mean: NaN if it never met the feature, or never left it.
+        """
         patches, known = self.patches, self.codes > 0
         stratum = run_index(patches.place_offsets[patches.stratum_places])
 
@@ -114,10 +117,18 @@ class Pairing:
             ((codes & AT > 0) & self.zones.linear, cosine * _AXES[0, codes] + sine * _AXES[1, codes]),
         ]
         unit, seconds = patches.visit_unit, patches.visit_seconds
-        return (
-            np.column_stack([np.bincount(unit, exposed * response) for exposed, response in tests]),
-            np.column_stack([np.bincount(unit, exposed * exposed * seconds) for exposed, _ in tests]),
-        )
+        product = np.column_stack([np.bincount(unit, exposed * response) for exposed, response in tests])
+        spread = np.column_stack([np.bincount(unit, exposed * exposed * seconds) for exposed, _ in tests])
+        signs, covered = np.sign(product), np.maximum(np.bincount(unit, seconds * (codes > 0)), 1e-300)
+        for test, (exposed, response) in enumerate(tests):
+            within = np.bincount(unit, seconds * (codes & (EDGE if response is changes else AT) > 0))
+            if test < len(tests) - 1:  # alignment is against 0, and not against elsewhere
+                offset = (
+                    np.bincount(unit, exposed * seconds) * np.bincount(unit, response * (codes > 0)) / covered
+                )
+                signs[:, test] = np.where(within < covered, np.sign(product[:, test] - offset), np.nan)
+            signs[within == 0, test] = np.nan
+        return product, spread, signs
 
 
 @vector_kernel
@@ -239,7 +250,7 @@ class Associations:
     p: Floats
     p_adjusted: Floats
     places: Floats  # how many places of equal weight the comparison is worth
-    units: Integers  # that took part in it
+    units: Integers  # that were both at the feature and away from it
     agreeing: Integers  # of those, the ones whose own effect has the same sign
 
 
@@ -262,7 +273,7 @@ def permutation_test(
         by_kind.append(np.concatenate(parts, axis=-1))
         by_unit.append(pairing.unit_sums())
     sums = np.stack(by_kind, axis=1)
-    product, spread = np.array(by_unit).transpose(1, 2, 0, 3)
+    product, spread, signs = np.array(by_unit).transpose(1, 2, 0, 3)
 
     with np.errstate(invalid="ignore", divide="ignore"):
         effects = sums[PRODUCT] / sums[SPREAD]
@@ -271,8 +282,7 @@ def permutation_test(
         p, p_adjusted, critical = np.reshape(permutation_p(scores.T), (3, len(kinds), -1))
         effect = np.where(np.isnan(p), np.nan, effects[..., 0])
         margin = np.fmax(critical * errors[..., 0], _margin_across_units(product, spread))
-    met = spread > 0
-    agreeing = (met & (product * effect > 0)).sum(axis=0)
+    met, agreeing = ~np.isnan(signs), (signs * effect > 0).sum(axis=0)
     return Associations(
         effect, effect - margin, effect + margin, p, p_adjusted, places[..., 0], met.sum(axis=0), agreeing
     )

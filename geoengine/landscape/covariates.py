@@ -305,7 +305,14 @@ def _of_journey(tracks: Tracks) -> list[Covariate]:
     release = tracks.release.take(tracks.track, axis=0)
     elapsed = tracks.time - tracks.release_time[tracks.track]
     covariates = [
-        Covariate("release_distance", tracks.projection.distance(release, tracks.xy), "m", "release"),
+        # Without a destination, a track starts wherever the tag was put on.
+        Covariate(
+            "release_distance",
+            tracks.projection.distance(release, tracks.xy),
+            "m",
+            "release",
+            optional=tracks.home is None,
+        ),
         bearing("release_bearing", tracks.xy - release, "release"),
         # Optional, since an animal that has wound about is thereby late for its distance.
         Covariate("time_since_release", elapsed, "s", "release", optional=True),

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ _PANELS = {
     "changes": ("Changes of state", "per hour, near edges", 1.5),
     "alignment": ("Alignment", "across   |   along", 1.5),
 }
-_LEAST_SHARE = 0.002  # of a layer's time, for a band of distance to be drawn
+_LEAST_ROWS = 10  # behind a plain mean
 MOST_PANELS, MOST_BARS = 12, 30
 _BLUE = "#0072b2"
 _LONGEST_LABEL = 34
@@ -153,20 +153,18 @@ def entropy_by_distance_figure(overlay: OverlayFindings) -> Figure:
 
 
 def _profiles(overlay: OverlayFindings) -> dict[tuple[str, str], list[Row]]:
-    kinds, profiles = shown_kinds(overlay), {}
-    for kind, group in groupby(overlay["by_distance"], lambda row: (row["layer"], row["class"])):
-        rows = list(group)
-        least = _LEAST_SHARE * sum(row["seconds"] for row in rows)
-        if kind in kinds:
-            profiles[kind] = [row for row in rows if row["seconds"] > least]
-    return profiles
+    rows = [row for row in overlay["by_distance"] if row["fixes"] >= overlay["least_fixes"]]
+    return {
+        kind: [row for row in rows if (row["layer"], row["class"]) == kind] for kind in shown_kinds(overlay)
+    }
 
 
 def plot_importance(found: DriverFindings, ax: Axes | None = None) -> Axes:
     """Draw a bar for each covariate: the held-out R² that is lost when it is shuffled."""
     axes, rows = axes_or_new(ax), found["importance"][:MOST_BARS]
     used = [row for row in rows if row["in_model"]]
-    axes.barh(range(len(used)), [row["importance"] for row in used], 0.65, color=_BLUE)
+    colours = [_BLUE if row.get("confirmed", True) else "#d5dbe1" for row in used]
+    axes.barh(range(len(used)), [row["importance"] for row in used], 0.65, color=colours)
     axes.hlines(
         range(len(used)), [row["low"] for row in used], [row["high"] for row in used], color="black", lw=1
     )
@@ -187,14 +185,16 @@ def importance_figure(found: DriverFindings) -> Figure:
     figure, axes = chart(7.5, height, left=2.85, right=0.3, top=0.75, bottom=0.75)
     plot_importance(found, axes)
     scores = f"R² on held-out {skill['held_out']} {skill['r2']:.3f}; linear model {skill['linear_r2']:.3f}"
-    key = "Grey: not in the model.  *: too correlated with another covariate to tell apart."
+    key = "Pale bar: not confirmed.  Grey name: not in the model.  *: too correlated with another to tell apart."
     _caption(figure, found, scores, key)
     return figure
 
 
 def curves_figure(found: DriverFindings, curves: Sequence[ResponseCurve]) -> Figure:
     """Return a panel for each driver, the most important first, all on one scale."""
-    names = [row["covariate"] for row in found["importance"] if row["in_model"]][:MOST_PANELS]
+    names = [row["covariate"] for row in found["importance"] if row.get("confirmed", row["in_model"])][
+        :MOST_PANELS
+    ]
     columns = 2 if len(names) == 4 else min(len(names), 3)
     rows = math.ceil(len(names) / columns)
     width, height = 7.5 if columns < 3 else 9.5, 1.0 + 2.5 * rows
@@ -221,9 +221,8 @@ def plot_response(curves: Sequence[ResponseCurve], target: Target, ax: Axes | No
     axes, whole = axes_or_new(ax), curves[0]
     places = np.array(whole["value"] or range(len(whole["rows"])))
     rows = np.array(whole["rows"])
-    axes.scatter(
-        places, np.array(whole["observed"], dtype=float), 1 + 22 * np.sqrt(rows / rows.max()), GREY, lw=0
-    )
+    observed = np.where(rows >= _LEAST_ROWS, np.array(whole["observed"], dtype=float), np.nan)
+    axes.scatter(places, observed, 1 + 22 * np.sqrt(rows / rows.max()), GREY, lw=0)
     axes.set(
         xlabel=with_unit(whole["covariate"], whole["unit"]), ylabel=with_unit(target["name"], target["unit"])
     )

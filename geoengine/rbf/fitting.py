@@ -1,7 +1,7 @@
 """Fits a driver model to a table, whatever its units and gaps, or to the past of a series (eq. 2 of the paper)."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,16 @@ from geoengine.progress import Progress, silent
 from geoengine.rbf.description_length import Dependence, Runs
 from geoengine.rbf.model import DriverModel, Inputs, as_covariates
 from geoengine.rbf.search import Search
+from geoengine.rbf.surrogates import beats_surrogates
 
 LEAST_ROWS = 20
 MOST_INPUTS = 500
 MOST_TERMS = 200
 _SEARCH_ROWS = 50_000
 _PLACES = 150
+_TESTED_ROWS = 8000
+# The variogram is only an estimate, so more than this share passes by chance. Many layers share it out.
+_CHANCE, _LAYERS = 0.01, 4
 _LEAST_PRESENT = 0.5
 _WORTH_A_REFIT = 1.1  # times as many rows
 _BLAS = ThreadpoolController()
@@ -43,12 +47,15 @@ class Observations:
     animal: Integers
     ties: Sequence[Tie] = ()
     controls: Collection[str] = ()  # covariates whose effects only add to those of the others
+    by_chance: Collection[str] = ()  # covariates that did no better than their surrogates, and are left out
 
     def take(self, rows: Integers) -> "Observations":
         """Return some of the rows."""
         covariates = [covariate.take(rows) for covariate in self.covariates]
         ties = [Tie(tie.label[rows], tie.position[rows], tie.covariates) for tie in self.ties]
-        return Observations(covariates, self.target[rows], self.animal[rows], ties, self.controls)
+        return replace(
+            self, covariates=covariates, target=self.target[rows], animal=self.animal[rows], ties=ties
+        )
 
     def sparse(self) -> set[str]:
         """Return the covariates that are missing too often to be worth the rows they would cost."""
@@ -105,13 +112,18 @@ def fit_drivers(
                 f"{name} must have one value for each of the {rows} rows of X, not {column.shape}."
             )
     animal = np.nan_to_num(Covariate.of_labels("groups", labels.ravel()).values, nan=-1).astype(int)
-    ties = (
-        [] if places is None else [place_tie(_coordinates(places, rows), [each.name for each in covariates])]
-    )
+    observations = Observations(covariates, target.ravel(), animal)
     with one_blas_thread():
-        return fit_observations(
-            Observations(covariates, target.ravel(), animal, ties), max_terms, max_width, progress
+        if places is None:
+            return fit_observations(observations, max_terms, max_width, progress)
+        xy, names = _coordinates(places, rows), [each.name for each in covariates]
+        observations, position = (
+            replace(observations, ties=[place_tie(xy, names)]),
+            np.pad(xy, ((0, 0), (0, 1))),
         )
+        return fit_beyond_chance(
+            observations, position, [[name] for name in names], max_terms, max_width, progress
+        )[0]
 
 
 def _coordinates(places: Any, rows: int) -> Floats:
@@ -143,7 +155,7 @@ def fit_observations(
     """Fit the complete rows. If covariates of no use cost many rows, fit again without them."""
     if not (1 <= max_terms <= MOST_TERMS and 1 <= max_width <= 10):
         raise OptionError(f"max_terms must be from 1 to {MOST_TERMS}, and max_width from 1 to 10.")
-    ignored = observations.sparse()
+    ignored = observations.sparse() | set(observations.by_chance)
     model = _fit_complete(observations, ignored, max_terms, max_width, progress)
     used = {driver.name for driver in model.drivers}
     reachable = observations.complete({each.name for each in observations.covariates} - used)
@@ -158,6 +170,44 @@ def fit_observations(
         if observations.complete(ignored).sum() >= enough:
             break
     return _fit_complete(observations, ignored, max_terms, max_width, progress)
+
+
+def fit_beyond_chance(
+    observations: Observations,
+    position: Floats,
+    layers: Collection[Collection[str]],
+    max_terms: int,
+    max_width: int = 3,
+    progress: Progress = silent,
+) -> tuple[DriverModel, Observations]:
+    """Fit, leave out any layer that does no better than its surrogates, and fit again.
+
+    A layer is a set of covariates. `position` has each row's east, north and time.
+    """
+    untested, level = list(layers), _CHANCE * min(_LAYERS / max(len(layers), 1), 1)
+    while True:
+        model = fit_observations(observations, max_terms, max_width, progress)
+        rows = np.flatnonzero(
+            observations.complete({each.name for each in model.encodings if each not in model.drivers})
+        )
+        rows = rows[spread_rows(len(rows), _TESTED_ROWS)]
+        inputs = model.inputs(*model.values_of([each.take(rows) for each in observations.covariates]))
+        design = np.array([np.ones(len(rows)), *(term(inputs) for term in model.terms)])
+        target, failed = observations.target[rows], []
+        for names in [each for each in untested if any(driver.name in each for driver in model.drivers)]:
+            others = design[[True, *(model.covariates_of(term).isdisjoint(names) for term in model.terms)]]
+            errors = target - np.linalg.lstsq(others.T, target, rcond=None)[0] @ others
+            own = sorted({at for term in model.terms for at in term.inputs if model.owners[at] in names})
+            if any(
+                beats_surrogates(inputs[at], errors, position[rows], level / len(own), others) for at in own
+            ):
+                untested.remove(names)
+            else:
+                failed.append((errors.var(), sorted(names)))
+        if not failed:
+            return model, observations
+        # The weakest goes alone, since two layers that are alike each look weak beside the other.
+        observations = replace(observations, by_chance={*observations.by_chance, *min(failed)[1]})
 
 
 def spread_rows(count: int, most: int) -> Integers:

@@ -139,8 +139,9 @@ def _probe(model: DriverModel, driver: Encoding, given: str, values: Values, tar
     own = values[driver.name]
     grid = _grid(driver, own)
     nearest = np.searchsorted((grid[1:] + grid[:-1]) / 2, own)
-    counts = np.bincount(nearest, minlength=len(grid))
-    observed = np.bincount(nearest, target, len(grid)) / np.where(counts, counts, np.nan)
+    shown = slice(None) if driver.levels is None else grid[nearest] == own
+    counts = np.bincount(nearest[shown], minlength=len(grid))
+    observed = np.bincount(nearest[shown], target[shown], len(grid)) / np.where(counts, counts, np.nan)
     sample = spread_rows(len(own), _LEVEL_ROWS)
     if driver.levels is not None:  # classes have no order to accumulate along
         rows, placed = np.tile(sample, len(grid)), np.repeat(grid, len(sample))
@@ -166,9 +167,11 @@ def _probe(model: DriverModel, driver: Encoding, given: str, values: Values, tar
 
 
 def _grid(driver: Encoding, own: Floats) -> Floats:
-    """Return every level, or values that are close together where rows are dense but span the range."""
-    distinct = np.unique(own)
-    if driver.levels is not None or len(distinct) <= _POINTS:
+    """Return the levels that are not rare, or values that span the range and are close where rows are dense."""
+    distinct, counts = np.unique(own, return_counts=True)
+    if driver.levels is not None:
+        return distinct[counts >= min(LEAST_ROWS, counts.max())]
+    if len(distinct) <= _POINTS:
         return distinct
     dense = np.quantile(own, np.linspace(_TAIL, 1 - _TAIL, 4 * _POINTS), method="nearest")
     dense = np.unique(dense) if dense[-1] > dense[0] else distinct

@@ -91,11 +91,13 @@ def landscape_findings(summary: Summary) -> Iterator[str]:
     yield from switching_sentences(summary.get("long_run_curves", ()))
     if drivers := summary.get("drivers"):
         name, skill = target_of(summary), drivers["skill"]
-        if drivers["predicts"]:
-            ranked = [row["covariate"] for row in drivers["importance"] if row["in_model"]]
+        if drivers["predicts"] and skill["r2"] > 0:
+            ranked = [
+                row["covariate"] for row in drivers["importance"] if row.get("confirmed", row["in_model"])
+            ]
             yield (
                 f"What best predicts {name}, the strongest first: {listed(ranked, 5)}. The model accounts for "
-                f"{max(skill['r2'], 0):.0%} of its variation in {skill['held_out']} that it was not fitted to."
+                f"{skill['r2']:.0%} of its variation in {skill['held_out']} that it was not fitted to."
             )
         else:
             yield f"There is no evidence that any of the covariates predicts {name}."

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from geoengine.association.drivers import SPARSE, DriverFit
+from geoengine.association.drivers import BY_CHANCE, SPARSE, DriverFit
 from geoengine.association.permutation import FEWEST_UNITS
 from geoengine.association.predictions import PredictionMap, SavedDrivers
 from geoengine.effects import OverlayFindings
@@ -75,17 +75,17 @@ def _overlay_warnings(found: OverlayFindings) -> Iterator[str]:
             "and may not for others."
         )
     if found["untested"]:
-        yield (
-            f"Not tested: {listed(found['untested'])}. The tracks meet or leave these in too few places more than "
-            f"{found['left_out_m']:,g} m from their start and destination."
+        beyond = f" more than {found['left_out_m']:,g} m from where they start or end" * (
+            found["left_out_share"] > 0
         )
+        yield f"Not tested: {listed(found['untested'])}. The tracks meet or leave these in too few places{beyond}."
 
 
 def describe_drivers(fit: DriverFit) -> Result:
     found = fit.findings
     name, skill, rows = found["target"]["name"], found["skill"], found["importance"]
-    drivers = [row for row in rows if row["in_model"]]
-    used = {row["layer"] for row in drivers}
+    drivers = [row for row in rows if row["confirmed"]]
+    used = {row["layer"] for row in rows if row["in_model"]}
     borderline = [
         row
         for row in rows
@@ -101,21 +101,31 @@ def describe_drivers(fit: DriverFit) -> Result:
             f"{_r2(skill['linear_r2'])} for a linear model. The model has {counted(found['n_basis'], 'Gaussian')} "
             f"and {counted(found['n_linear'], 'linear term')}, from {counted(skill['rows'], 'fix')}.",
         ]
-        mentioned = {row["layer"] for row in (*drivers, *borderline)}
+        mentioned = used | {row["layer"] for row in borderline}
         if idle := list(
             dict.fromkeys(row["layer"] for row in rows if row["layer"] not in mentioned and not row["note"])
         ):
             lines.append(f"No evidence of a further effect of: {listed(idle, 12)}.")
-        if doubtful := [row["covariate"] for row in drivers if max(row["low"], row["layer_low"]) <= 0]:
-            warnings.append(f"Not confirmed {tested}, so treat as tentative: {listed(doubtful, 12)}.")
+        if doubtful := [row["covariate"] for row in rows if row["in_model"] and not row["confirmed"]]:
+            lines.append(
+                f"In the model, but not confirmed {tested}, and so not mapped: {listed(doubtful, 12)}."
+            )
     else:
-        offered = counted(len([row for row in rows if not row["note"]]), "covariate")
+        offered = counted(len([row for row in rows if row["note"] in ("", BY_CHANCE)]), "covariate")
         lines = [
             f"Nothing predicts {name}: no model of the {offered} offered is supported by the evidence. "
             f"R² {tested} is {_r2(skill['r2'])}, and {_r2(skill['linear_r2'])} for a linear model."
         ]
         if fit.rejected:
             lines.append(f"A model of {listed(fit.rejected)} fitted these fixes, but failed {tested}.")
+    if idle := [
+        row["layer"] if row["layer"] != "weather" else row["covariate"]
+        for row in rows
+        if row["note"] == BY_CHANCE
+    ]:
+        lines.append(
+            f"No better than random patterns that are as smooth: {listed(list(dict.fromkeys(idle)), 12)}."
+        )
     if borderline:
         lines.append(
             f"Borderline, and left out for want of evidence: {listed([row['covariate'] for row in borderline])}."
@@ -159,7 +169,8 @@ def _r2(share: float) -> str:
 def describe_prediction(saved: SavedDrivers, prediction: PredictionMap, has_layers: bool) -> Result:
     if not (names := [driver.name for driver in saved.surface.model.drivers]):
         return Result(
-            lines=("The prediction map is flat, because the model uses no landscape layer.",) * has_layers
+            lines=("The prediction map is flat, because no landscape layer was confirmed as a driver.",)
+            * has_layers
         )
     averaged = [driver.name for driver in saved.model.drivers if driver.name not in names]
     line = (

@@ -117,10 +117,13 @@ def _overlay(summary: Summary) -> Iterator[str]:
     if not (overlay := summary.get("overlay")):
         return
     if tests := overlay["tests"]:
+        rings = (
+            " at the same distance from the same start or end of tracks, leaving out fixes within "
+            f"{metres(overlay['left_out_m'])} of those"
+        ) * (overlay["left_out_share"] > 0)
         yield (
             f"We compared behaviour inside areas, or within {metres(overlay['near_m'])} of lines, points, scarce areas "
-            "and edges, with that elsewhere at the same distance from the same release site or destination, leaving "
-            f"out fixes within {metres(overlay['left_out_m'])} of either. Each studentised difference was referred to "
+            f"and edges, with that elsewhere{rings}. Each studentised difference was referred to "
             f"{overlay['permutations']:,} random rigid displacements (rotation and shift) of all tracks together over "
             f"the landscape, which was mirrored at its edges. P-values were two-sided and corrected for "
             f"{counted(len(tests), 'test')} by the step-down maximum statistic (Westfall and Young 1993). The 95% "
@@ -139,6 +142,7 @@ def _drivers(summary: Summary) -> Iterator[str]:
         yield (
             f"We modelled {target_of(summary)} from {counted(len(drivers['importance']), 'covariate')} with "
             "linear terms and Gaussian radial basis functions chosen by minimum description length (Pérez-Barbería et "
-            "al. 2015), using an effective sample size to allow for autocorrelation. Skill and importance were "
-            f"measured on held-out {skill['held_out']} in {skill['folds']} folds."
+            "al. 2015), using an effective sample size to allow for autocorrelation. A layer, weather series or "
+            "column was kept only if it beat Gaussian random fields with its own variogram in space and time. "
+            f"Skill and importance were measured on held-out {skill['held_out']} in {skill['folds']} folds."
         )

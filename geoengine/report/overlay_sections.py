@@ -24,7 +24,7 @@ _TEST_COLUMNS = (
     Column("95% interval", show=lambda row: f"{effect_of(row, 'low')} to {effect_of(row, 'high')}"),
     Column("p", show=lambda row: chance(row["p"])),
     Column("Corrected p", show=lambda row: chance(row["p_adjusted"])),
-    Column("Animals that agree", show=lambda row: f"{row['animals_agreeing']} of {row['animals']}"),
+    Column("Animals there that agree", show=lambda row: f"{row['animals_agreeing']} of {row['animals']}"),
 )
 
 
@@ -36,13 +36,16 @@ def add_overlay(page: Page, overlay: OverlayFindings, names: Sequence[str]) -> N
     kinds = len({(row["layer"], row["class"]) for row in zones})
     cut = f" Only {MOST_KINDS} of the {kinds} layers and classes are drawn." * (kinds > MOST_KINDS)
     if tests:
+        rings = (
+            "Fixes were compared only with others as far from where the tracks start or end, and the "
+            f"{overlay['left_out_share']:.0%} of the time within {metres(overlay['left_out_m'])} was left out. "
+        ) * (overlay["left_out_share"] > 0)
         page.add(
             "paragraph",
             text="Animals share routes, so a feature can seem to matter just by lying on one. So each association was "
             f"compared with {overlay['permutations']:,} copies of the landscape, shifted and turned at random "
-            "under the same tracks. Fixes were compared only with others as far from the release site or destination, "
-            f"and the {overlay['left_out_share']:.0%} of the time within {metres(overlay['left_out_m'])} of either was "
-            f"left out. The resolution is about {metres(tests[0]['resolution_m'])}: features closer together than "
+            f"under the same tracks. {rings}"
+            f"The resolution is about {metres(tests[0]['resolution_m'])}: features closer together than "
             "that, or than the error of the positions, cannot be told apart. An association does not show a cause.",
         )
         page.figure(
@@ -62,7 +65,10 @@ def add_overlay(page: Page, overlay: OverlayFindings, names: Sequence[str]) -> N
         page.table(
             "", f"All {counted(len(tests), 'test')}, as in overlay.csv", _TEST_COLUMNS, tests, folded=True
         )
-    plainly = f"by distance from each kind of feature, with no allowance for release or destination.{cut}"
+    least = overlay["least_fixes"]
+    plainly = (
+        f"by distance from each kind of feature, where there are {least} fixes or more. This is no test.{cut}"
+    )
     if len(names) > 1:
         figure = states_by_distance_figure(overlay, names)
         page.figure("states_by_distance", figure, f"The share of time in each state {plainly}")
@@ -73,7 +79,11 @@ def add_overlay(page: Page, overlay: OverlayFindings, names: Sequence[str]) -> N
         Column("Feature", show=lambda row: kind_name(row["layer"], row["class"]), text=True),
         Column("Zone", "zone", text=True),
         Column("Time", show=lambda row: roughly(row["seconds"])),
-        Column("Time in each state", show=bar_of, text=True),
+        Column(
+            "Time in each state",
+            show=lambda row: bar_of(row) if "share_state1" in row else "too few fixes",
+            text=True,
+        ),
         *(Column(name, f"share_state{number}", ".0%") for number, name in enumerate(names, start=1)),
         *[Column("Entropy", "mean_entropy", ".2f")] * entropic,
     ]
@@ -81,6 +91,8 @@ def add_overlay(page: Page, overlay: OverlayFindings, names: Sequence[str]) -> N
     caption = (
         f"Time on features (inside, or within {metres(near / 5)}), near them (within {metres(near)}) and away"
     )
+    plain = ("layer", "class", "zone", "seconds")
+    zones = [row if row["fixes"] >= least else {key: row[key] for key in plain} for row in zones]
     page.table("", caption, columns, zones, folded=len(zones) > 12)
 
 

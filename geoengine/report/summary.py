@@ -199,10 +199,12 @@ def _fit_facts(model: StateModel) -> dict[str, Any]:
 def _describe_intervals(fit: BehaviourFit) -> Result:
     if (uncertainty := fit.uncertainty) is None:
         return Result({"intervals": "Intervals are left out for a study of this size with --no-report."})
-    noun = fit.tracks.units.noun
+    noun, is_one = fit.tracks.units.noun, not fit.tracks.units.of_track.any()
     basis = f"differences between {noun}s"
     if not uncertainty.by_owner:
-        reason = "the animals moved as one herd" if noun == "herd" else f"there are too few {noun}s"
+        reason = (
+            "the animals moved as one herd" if noun == "herd" and is_one else f"there are too few {noun}s"
+        )
         basis = f"{uncertainty.units} blocks of time, as {reason}; they hold for those tracked only"
     return Result({"intervals": f"95% intervals rest on {basis}."})
 

@@ -149,7 +149,7 @@ def _layer(
     }
     if provenance.incomplete:
         handed_on["incomplete"] = True
-    if "state" in values and tracks.units.noun == "herd":
+    if "state" in values and tracks.units.noun == "herd" and not tracks.units.of_track.any():
         handed_on["one_herd"] = True
     return Layer("fixes", "Point", points(xy), columns, handed_on)
 

@@ -23,7 +23,7 @@ from geoengine.tracks.screening import Screening
 from geoengine.wording import counted, duration
 
 _ON_SCHEDULE = 0.1  # of the interval: about the time that a receiver takes to find its satellites
-_MOMENTS, _MOST_COMPANIONS = 200, 20
+_MOMENTS, _MOST_COMPANIONS = 50, 200
 _CLOSER = 3  # times nearer to each other than their ranges alone would put them
 
 MEASURED_WITH = "measured_with"
@@ -98,7 +98,7 @@ class Provenance:
 
 
 class Units(NamedTuple):
-    """What counts as independent: each "group" that the input names, else the one "herd", else each "animal"."""
+    """What counts as independent: each "group" that the input names, else each "herd" if any, else each "animal"."""
 
     of_track: Integers
     noun: str
@@ -268,9 +268,12 @@ class Tracks:
         who = self.identities
         if who.group_of_track is not None:
             return Units(who.group_of_track, "group")
-        if self.provenance.agreed("one_herd") or is_one_herd(self):
-            return Units(np.zeros_like(who.animal_of_track), "herd")
-        return Units(who.animal_of_track, "animal")
+        herd = (
+            np.zeros(len(who.animal_names), dtype=int)
+            if self.provenance.agreed("one_herd")
+            else find_herds(self)
+        )
+        return Units(herd[who.animal_of_track], "herd" if herd.max() + 1 < len(herd) else "animal")
 
     def status_given(self, has_state: Flags) -> NDArray[np.uint8]:
         """Return the status of each input row, where no fix counts as used or thinned unless it has a state."""
@@ -347,37 +350,41 @@ class Tracks:
         return load_tracks(parse_options(declared, options | {"tracks": frame}))
 
 
-def is_one_herd(tracks: Tracks) -> bool:
-    """Whether most fixes have company that is much nearer at that moment than at other times.
+def find_herds(tracks: Tracks) -> Integers:
+    """Return the herd of each animal, which is its own unless it kept company with others.
 
-    Animals that merely share a range or a colony are as far apart at one time as at any two. Times without
-    dates may each count from the track's own start, and so tell nothing.
+    Two animals are of one herd if, for most of the time that either moves, they are much nearer than at other times.
+    Those that merely share a range or a colony are as far apart at one time as at any two. Times without dates may
+    each count from the track's own start, and so tell nothing.
     """
-    if tracks.clock is Clock.ELAPSED or len(tracks.identities.animal_names) == 1:
-        return False
-    firsts, lasts = tracks.offsets[:-1], tracks.offsets[1:] - 1
-    start, end = tracks.time[firsts], tracks.time[lasts]
-    animal = tracks.identities.animal_of_track[tracks.segment_track]
-    random = np.random.default_rng(0)
-    now: list[float] = []
-    otherwise: list[float] = []
-    for fix in np.linspace(0, len(tracks) - 1, _MOMENTS).astype(int):
-        moment = tracks.time[fix]
-        others = np.flatnonzero((start <= moment) & (moment <= end) & (animal != animal[tracks.segment[fix]]))
-        if len(others):
-            others = others[:: len(others) // _MOST_COMPANIONS + 1]
-            nearest = [
-                first + np.searchsorted(tracks.time[first:last], moment - tracks.interval / 2)
-                for first, last in zip(firsts[others], lasts[others], strict=True)
-            ]
-            track = tracks.segment_track[others]
-            first, stop = (np.searchsorted(tracks.segment_track, track, side) for side in ("left", "right"))
-            for distances, there in (
-                (now, np.array(nearest)),
-                (otherwise, random.integers(tracks.offsets[first], tracks.offsets[stop])),
-            ):
-                distances.append(np.hypot(*(tracks.xy[there] - tracks.xy[fix]).T).mean())
-    return len(now) > _MOMENTS / 2 and bool(_CLOSER * np.median(now) < np.median(otherwise))
+    herd = np.arange(len(tracks.identities.animal_names))
+    if tracks.clock is Clock.ELAPSED or len(herd) == 1:
+        return herd
+    order = np.argsort(tracks.time[tracks.offsets[:-1]], kind="stable")
+    animal = tracks.identities.animal_of_track[tracks.segment_track[order]]
+    fixes = {
+        each: np.concatenate([np.arange(*tracks.offsets[k : k + 2]) for k in order[animal == each]])
+        for each in np.unique(animal)
+    }
+    moving = [own if tracks.resting[own].all() else own[~tracks.resting[own]] for own in fixes.values()]
+    sample = np.array([own[np.linspace(0, len(own) - 1, _MOMENTS).astype(int)] for own in moving])
+    moment, place, random = tracks.time[sample], tracks.xy[sample], np.random.default_rng(0)
+    present = np.array(list(fixes))
+    for other in present[:: len(present) // _MOST_COMPANIONS + 1]:
+        own = fixes[other]
+        then = own[np.searchsorted(tracks.time[own], moment - tracks.interval / 2).clip(max=len(own) - 1)]
+        # It was tracked at that moment if it has a fix then, or was on a step that ends later.
+        ahead = tracks.time[then] - moment
+        tracked = (np.abs(ahead) <= tracks.interval) | ((ahead > 0) & (ahead <= tracks.seconds[then - 1]))
+        first, stop = (
+            np.searchsorted(tracks.segment_track, tracks.track[then], side) for side in ("left", "right")
+        )
+        whenever = random.integers(tracks.offsets[first], tracks.offsets[stop])
+        now, otherwise = (np.linalg.norm(tracks.xy[there] - place, axis=2) for there in (then, whenever))
+        usual = np.ma.median(np.ma.array(otherwise, mask=~tracked), axis=1).filled(0)
+        together = (tracked & (_CLOSER * now < usual[:, None])).mean(axis=1) > 0.5
+        herd[np.isin(herd, herd[present[together]])] = herd[other]
+    return np.unique(herd, return_inverse=True)[1]
 
 
 def _is_text(kind: pa.DataType) -> bool:

@@ -8,6 +8,7 @@ from geoengine.landscape import Shapes
 from geoengine.maps.cells import sum_cells
 from geoengine.maps.estimates import estimate
 from geoengine.maps.grid import Grid
+from geoengine.tracks.tracks import Units
 
 
 def test_time_on_near_and_away_can_be_checked_on_paper(make_fixes):
@@ -53,7 +54,10 @@ def test_a_corridor_needs_many_tracks_and_the_direct_state(make_fixes):
 
 def test_one_passage_of_the_largest_group_is_too_few_tracks(make_fixes):
     fixes = make_fixes([np.zeros((2, 2))] * 12, lambda xy: np.ones(len(xy)))
-    assert (usual_support(fixes), usual_support(replace(fixes, units=fixes.units._replace(noun="herd")))) == (
+    assert (
+        usual_support(fixes),
+        usual_support(replace(fixes, units=Units(np.zeros(12, dtype=int), "herd"))),
+    ) == (
         3,
         13,
     )

@@ -83,7 +83,9 @@ def test_the_animals_add_up_to_the_landscape_as_it_lies(study):
     patches, layers = study
     pairing = Pairing.of(patches, Zones.of(SMALL, *layers))
     sums = pairing.displaced_sums(draw_displacements(1, 0))[..., 0]
-    np.testing.assert_allclose([part.sum(axis=0) for part in pairing.unit_sums()], sums[[PRODUCT, SPREAD]])
+    np.testing.assert_allclose(
+        [part.sum(axis=0) for part in pairing.unit_sums()[:2]], sums[[PRODUCT, SPREAD]]
+    )
 
 
 def test_patches_hold_all_the_time_of_their_fixes_and_no_stratum_effect(make_fixes, wander):

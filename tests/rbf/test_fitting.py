@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from geoengine import AnalysisError, Cancelled, InputError, fit_drivers, fit_series
 from geoengine.covariate import Covariate
 from geoengine.rbf import DriverModel
+from geoengine.rbf.surrogates import beats_surrogates
 from tests.made_up_drivers import NOISES, bump, drifting
 
 
@@ -227,3 +228,24 @@ def test_no_prediction_looks_across_a_gap():
 def test_a_short_series_is_refused():
     with pytest.raises(InputError, match="too short"):
         fit_series(henon(30), dimension=3, lag=10)
+
+
+@pytest.mark.parametrize("axes", [[0, 1], [2]], ids=["layer", "weather"])
+def test_a_smooth_random_covariate_rarely_beats_its_surrogates_and_a_true_one_does(axes):
+    rng = np.random.default_rng(0)
+    position = np.column_stack([rng.random((1500, 2)), np.linspace(0, 1, 1500)])
+
+    def field(length):
+        return np.cos(
+            position[:, axes] @ rng.normal(0, 1 / length, (len(axes), 50)) + 7 * rng.random(50)
+        ).sum(axis=1)
+
+    length = 0.08 if len(axes) == 2 else 0.01
+    errors, constant = field(length), np.ones((1, 1500))
+    errors -= errors.mean()
+    unrelated = [field(length) for _ in range(20)]
+    assert sum(abs(np.corrcoef(each, errors)[0, 1]) > 2 / np.sqrt(1500) for each in unrelated) > 8
+    assert sum(beats_surrogates(each, errors, position, 0.01, constant) for each in unrelated) <= 2
+    assert beats_surrogates(
+        unrelated[0], errors + 2 * (unrelated[0] - unrelated[0].mean()), position, 0.01, constant
+    )
