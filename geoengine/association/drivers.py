@@ -41,12 +41,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 SPARSE, CONSTANT, BY_CHANCE = "often missing", "does not vary", "no better than chance"
-_OWN_COURSE = (
-    "release",
-    HOME,
-    "time of day",
-    "neighbours",
-)  # sources that no random field could stand in for
+# The sources of covariates that no random field could stand in for.
+_OWN_COURSE = ("release", HOME, "colony", "time of day", "sun", "neighbours")
 _LEAST_SKILL = 0.005  # in R²
 _MOST_ROWS, _FEW_ROWS, _LEAST_ROWS = 200_000, 5000, 50
 _ROWS_PER_WINDOW = 3  # more would only repeat one another
@@ -244,10 +240,10 @@ def choose_model(
         )
     units = tracks.units
     ties = [] if units.noun == "animal" else [Tie(units.of_track[tracks.track[fix]], tracks.time[fix], names)]
-    if fixed := [each.name for each in offered if each.name in layered or each.source == HOME]:
+    if fixed := [each.name for each in offered if each.name in layered or each.source in (HOME, "colony")]:
         ties.append(place_tie(tracks.xy.take(fix, axis=0), fixed))
     # Joined to another covariate, a distance from a fixed point would only serve to single out a place.
-    controls = {"release_distance", "home_distance"} - layered
+    controls = {"release_distance", "home_distance", "colony_distance"} - layered
     observations = Observations(offered, target.values[fix], tracks.animal[fix], ties, controls)
     layers: dict[str, list[str]] = {}
     for each in offered:

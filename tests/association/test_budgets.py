@@ -64,4 +64,9 @@ def test_one_passage_of_the_largest_group_is_too_few_tracks(make_fixes):
     two_trips_each = replace(
         fixes.identities, animal_of_track=np.arange(12) // 2, group_of_track=np.repeat([0, 1], [8, 4])
     )
-    assert usual_support(replace(fixes, identities=two_trips_each)) == 5
+    assert (
+        usual_support(
+            replace(fixes, identities=two_trips_each, units=Units(two_trips_each.group_of_track, "group"))
+        )
+        == 5
+    )

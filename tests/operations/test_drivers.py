@@ -78,8 +78,8 @@ def test_a_saved_model_applies_to_another_landscape(analysed, sample, layers, tm
     )
     np.testing.assert_allclose(same, first, atol=1e-6)
     assert np.nanmean(np.abs(moved - first)) > 0.03
-    with pytest.raises(geoengine.InputError, match="needs elevation"):
-        drivers(few, tmp_path / "short", model=model, landscape=layers[0])
+    with pytest.raises(geoengine.InputError, match="needs roads"):
+        drivers(few, tmp_path / "short", model=model, landscape=layers[1])
     with pytest.raises(geoengine.OptionError, match=r"(?s)`radius` is 900.*`target` is entropy"):
         drivers(few, tmp_path / "other", model=model, landscape=layers, radius=900, target="entropy")
 
