@@ -19,6 +19,7 @@ _MODULE_OF = {
     "BehaviourFit": "behaviour.fit",
     "Overlay": "association.overlay",
     "DriverFit": "association.drivers",
+    "Ranges": "space_use.ranges",
     "track_entropy": "measures.entropy",
     "fit_states": "hmm",
     "fit_drivers": "rbf",

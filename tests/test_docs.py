@@ -81,7 +81,7 @@ def names_in(path):
     """Return the names that users meet in a result: its own, and those of its columns, keys or layers."""
     if path.name.startswith(".") or path.suffix not in (".csv", ".json", ".gpkg", ".tif", ".parquet"):
         return set()
-    names = [path.name]
+    names = [] if path.parent.name == "animals" else [path.name]
     if path.suffix == ".csv":
         names += path.read_text(encoding="utf-8").splitlines()[0].split(",")
     elif path.suffix == ".json":

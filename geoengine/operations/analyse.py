@@ -14,6 +14,7 @@ from geoengine.behaviour.saved import adopt_saved_model
 from geoengine.errors import AnalysisError, OptionError
 from geoengine.maps.canvas import Canvas
 from geoengine.maps.estimates import Estimate
+from geoengine.maps.use import use_bands
 from geoengine.operations.partitions import Partitions, Share, fix_layers
 from geoengine.operations.pipeline import load, provenance, write_report
 from geoengine.operations.states import (
@@ -36,8 +37,10 @@ from geoengine.store.rasters import (
     write_likeliest,
     write_totals,
     write_uncertainty,
+    write_use,
 )
 from geoengine.store.staging import Stage, folder_names, staged_folder
+from geoengine.store.styles import colours_of
 from geoengine.store.vectors import Layer, write_geopackage, write_geoparquet
 from geoengine.wording import counted, listed
 
@@ -106,6 +109,8 @@ def _analyse(
 
     def draw() -> tuple[Share, Maps]:
         share = added or Share.of(fit, canvas, options)
+        use = use_bands(canvas, share.maps.states)
+        write_use(stage.path("use.tif"), canvas.grid, canvas.crs, fit.names, use, colours_of(fit.names))
         return share, _write_maps(share.maps, canvas, stage)
 
     progress("Drawing maps", 0.0)

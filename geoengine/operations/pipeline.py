@@ -2,7 +2,7 @@
 
 import platform
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from geoengine.association.predictions import PredictionMap
     from geoengine.behaviour.maps import Study
     from geoengine.landscape import MapLayer
+    from geoengine.report.page import Page
 
 Options = TypeVar("Options", bound=CleaningOptions)
 
@@ -98,8 +99,14 @@ def write_report(
     alone_as: str = "",
     drivers: "DriverFit | None" = None,
     prediction: "PredictionMap | None" = None,
+    *,
+    title: str = "",
+    sections: "Callable[[Page], None] | None" = None,
 ) -> None:
-    """Write report.html with figures/ and tables/, or only the page, under the name `alone_as`."""
+    """Write report.html with figures/ and tables/, or only the page, under the name `alone_as`.
+
+    An operation with a report of its own gives its `title`, and what adds its `sections` after the findings.
+    """
     progress("Writing the report", 0.0)
     # Nothing that draws is imported unless a report is written.
     from geoengine.report.contents import compose
@@ -112,5 +119,7 @@ def write_report(
         layers,
         drivers,
         prediction,
+        title,
+        sections,
     )
     stage.path(alone_as or "report.html").write_text(page, encoding="utf-8", errors="replace")

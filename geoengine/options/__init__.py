@@ -10,6 +10,7 @@ from .catalogue import *
 from .measures import *
 from .outputs import *
 from .parsing import *
+from .ranges import *
 from .schema import *
 from .spelling import *
 from .tracks import *

@@ -17,6 +17,7 @@ from .outputs import (
     ScaleOptions,
     WritingOptions,
 )
+from .ranges import ESTIMATE_RANGES, RANGES
 from .schema import Kind, Operation, Output, function, option
 from .tracks import CleaningOptions, MeasuringOptions
 
@@ -216,6 +217,7 @@ _ANALYSE = Operation(
         Output("entropy", "Entropy", "entropy.tif", show=True),
         Output("uncertainty", "Uncertainty of the maps", "uncertainty.tif"),
         Output("time_in_state", "Time in each state", "time_in_state.tif"),
+        Output("use", "Use by state", "use.tif"),
         Output("support", "Tracks behind each cell", "support.tif"),
         Output("long_run_states", "Long-run states", "long_run_states.tif", show=True),
         Output("fitted_model", "Fitted model", "model.json"),
@@ -384,6 +386,7 @@ OPERATIONS = {
     operation.name: operation
     for operation in (
         _ANALYSE,
+        RANGES,
         _INSPECT,
         _PREPARE,
         _ENTROPY,
@@ -446,5 +449,6 @@ FUNCTIONS = {
             example='found = geoengine.find_drivers("sample/flights.csv.gz", "sample/landscape.gpkg")\n'
             "importance = found.table",
         ),
+        ESTIMATE_RANGES,
     )
 }

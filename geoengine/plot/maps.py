@@ -34,7 +34,7 @@ _OTHER_COLOURS = ("#7b3294", "#a1665e", "#a6a65a", "#5f9ea0", "#c51b7d", "#66669
 _MOST_LAYERS = 12
 _MOST_VERTICES = 400_000  # in one layer, beyond which an SVG holds it as a picture
 _DENSE = 4000  # vertices, beyond which a layer is thinned so as not to hide the cells
-_WIDE, _SMALL = 7.0, 3.3  # inches
+WIDE, SMALL = 7.0, 3.3  # inches
 _DETAIL = 70  # points that can be told apart in an inch
 _MOST_CELLS_ACROSS = 1000
 _OPACITY = 0.9
@@ -91,7 +91,7 @@ class Backdrop:
 def outline(geometries: Any, view: Bounds, small: bool = False) -> Path:
     """Return what can be seen of some geometries as one path, which draws far faster than many."""
     parts, _ = single_parts(geometries)
-    box, detail = shapely.bounds(parts), span(view) / (_DETAIL * (_SMALL if small else _WIDE))
+    box, detail = shapely.bounds(parts), span(view) / (_DETAIL * (SMALL if small else WIDE))
     visible = (box[:, :2] <= view[2:]).all(axis=1) & (box[:, 2:] >= view[:2]).all(axis=1)
     if shapely.get_num_coordinates(parts[visible]).sum() > _DENSE:
         size = (box[:, 2:] - box[:, :2]).max(axis=1)
@@ -150,7 +150,7 @@ def likeliest_map(
         Patch(color=colour, label=f" {plain(name, 20)}") for colour, name in zip(colours, names, strict=True)
     ]
     key += [Patch(fill=False, color="black", lw=1.3, label=" corridors")] * bool(len(corridors))
-    figure, axes = _map(backdrop, grid, cells, _WIDE, key, trust=trust)
+    figure, axes = draw_map(backdrop, grid, cells, WIDE, key, trust=trust)
     if len(corridors):
         _add(axes, outline(corridors, backdrop.view), facecolor="none", edgecolor="black", lw=1.3, zorder=4)
     return figure
@@ -160,7 +160,7 @@ def group_map(
     backdrop: Backdrop, grid: Grid, bands: Sequence[Band], trust: Trust, names: Sequence[str]
 ) -> Figure:
     """Return a small map of the likeliest state, with no legend."""
-    return _map(backdrop, grid, _likeliest(bands, names)[1], _SMALL, None, trust=trust)[0]
+    return draw_map(backdrop, grid, _likeliest(bands, names)[1], SMALL, None, trust=trust)[0]
 
 
 def _likeliest(bands: Sequence[Band], names: Sequence[str]) -> tuple[Floats, Floats]:
@@ -177,7 +177,7 @@ def value_map(backdrop: Backdrop, grid: Grid, band: Band, label: str, trust: Tru
     low, high = _usual_range(band, trust, (0.01, 0.99))
     if high <= low:  # a flat map takes the middle colour
         low, high = low - (abs(low) or 1) / 2, high + (abs(high) or 1) / 2
-    return _ramped_map(backdrop, grid, band, trust, label, ramp, (low, high), _WIDE)
+    return _ramped_map(backdrop, grid, band, trust, label, ramp, (low, high), WIDE)
 
 
 def _usual_range(band: Band, trust: Trust, shares: tuple[float, float]) -> tuple[float, float]:
@@ -198,7 +198,7 @@ def state_map(
     ramp = LinearSegmentedColormap.from_list("state", ["#dcdcdc", colours_of(names)[number - 1]])
     high = math.ceil(5 * _usual_range(band, trust, (0, 0.99))[1] - 1e-6) / 5 or 1
     return _ramped_map(
-        backdrop, grid, band, trust, f"Probability of {names[number - 1]}", ramp, (0, high), _SMALL
+        backdrop, grid, band, trust, f"Probability of {names[number - 1]}", ramp, (0, high), SMALL
     )
 
 
@@ -212,10 +212,10 @@ def _ramped_map(
     limits: tuple[float, float],
     width: float,
 ) -> Figure:
-    (low, high), small = limits, width == _SMALL
+    (low, high), small = limits, width == SMALL
     cells = ramp((band - low) / (high - low), alpha=_OPACITY)
     cells[np.isnan(band)] = 0
-    figure, _ = _map(backdrop, grid, cells, width, None if small else [], 0.55, trust)
+    figure, _ = draw_map(backdrop, grid, cells, width, None if small else [], 0.55, trust)
     height = figure.get_figheight()
     bar = figure.add_axes((0.2, 0.22 / height, 0.6, 0.1 / height))
     bar.set_axis_off()
@@ -227,7 +227,7 @@ def _ramped_map(
     return figure
 
 
-def _map(
+def draw_map(
     backdrop: Backdrop,
     grid: Grid,
     cells: Floats,
@@ -251,7 +251,7 @@ def _map(
         _show(axes, *backdrop.raster[1:], zorder=0)
     cells[..., 3] *= trust.opacity
     _show(axes, grid, (255 * cells).astype(np.uint8), zorder=2)
-    weight = width / _WIDE
+    weight = width / WIDE
     for drawn in backdrop.vectors:
         if drawn.dimension == 0:
             axes.plot(

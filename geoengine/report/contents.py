@@ -1,6 +1,6 @@
 """Puts the report together from whatever an operation has: findings first, then the evidence, then the methods."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import PurePath
 from typing import TYPE_CHECKING, cast
 
@@ -10,7 +10,7 @@ from geoengine.behaviour.maps import Study
 from geoengine.landscape import MapLayer
 from geoengine.plot.drawing import house_style
 from geoengine.report.findings import landscape_findings
-from geoengine.report.map_sections import add_groups, add_maps, add_prediction
+from geoengine.report.map_sections import add_groups, add_maps, add_prediction, add_use
 from geoengine.report.methods import describe_methods
 from geoengine.report.overlay_sections import add_drivers, add_overlay, add_zonal
 from geoengine.report.page import Column, Page, Row
@@ -59,14 +59,19 @@ def compose(
     layers: Sequence[MapLayer],
     drivers: "DriverFit | None" = None,
     prediction: "PredictionMap | None" = None,
+    title: str = "",
+    sections: Callable[[Page], None] | None = None,
 ) -> str:
     """Return the page."""
     summary = cast(Summary, result.summary)
     states = state_rows(study.states, summary) if study else []
     with house_style():
         _add_findings(page, result, summary, study, states)
+        if sections:
+            sections(page)
         if study:
             add_maps(page, study, layers, summary)
+            add_use(page, study, layers)
             add_groups(page, study, layers, summary)
             if "overlay" in summary:
                 add_overlay(page, summary["overlay"], study.fixes.names)
@@ -86,7 +91,7 @@ def compose(
     if "rows" in summary:
         _add_cleaning(page, summary)
     _add_methods(page, summary)
-    title = (
+    title = title or (
         "Behavioural states"
         if study
         else "States in polygons"

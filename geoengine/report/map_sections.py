@@ -13,6 +13,7 @@ from geoengine.behaviour.maps import Study
 from geoengine.landscape import Bounds, MapLayer, VectorLayer, span
 from geoengine.maps.estimates import Skill
 from geoengine.maps.grid import Band, Grid, bounds_of
+from geoengine.maps.use import heights_holding, use_bands
 from geoengine.plot.maps import (
     Backdrop,
     estimate_in_view,
@@ -22,15 +23,18 @@ from geoengine.plot.maps import (
     value_map,
     within_view,
 )
+from geoengine.plot.ranges import use_map
 from geoengine.report.map_skill import as_score, held_out
 from geoengine.report.page import Column, Page
 from geoengine.report.schema import Summary
 from geoengine.report.state_sections import BAR_KEY, bar_of
+from geoengine.store.styles import USE_OPACITIES, colours_of
 from geoengine.wording import counted, metres, roughly
 
 if TYPE_CHECKING:
     from geoengine.association.predictions import PredictionMap
 
+SHADES = "From dark to light, the shades hold 25%, 50%, 75% and 95% of the time."
 _OUTWARD = np.array([[-1], [1]])
 _SQUARES_ACROSS, _LEAST_SITE_SHARE, _MOST_SITES = 20, 0.05, 4
 _MOST_GROUP_MAPS = 12
@@ -45,13 +49,13 @@ def _study_view(study: Study) -> Bounds:
     """Return the part of the map to show: all of it, but for far strays."""
     grid, core = study.canvas.grid, study.fixes.core
     if study.has_extent:
-        return _readable(np.reshape(grid.bounds, (2, 2)))
+        return readable(np.reshape(grid.bounds, (2, 2)))
     whole, margin = np.reshape(bounds_of(study.fixes.xy), (2, 2)), np.ptp(core, axis=0).max()
     corners = whole.clip(core[0] - 0.12 * margin, core[1] + 0.12 * margin)
-    return _readable(corners + _OUTWARD * (0.03 * margin + 2 * grid.cell_size))
+    return readable(corners + _OUTWARD * (0.03 * margin + 2 * grid.cell_size))
 
 
-def _readable(corners: Any) -> Bounds:
+def readable(corners: Any) -> Bounds:
     """Widen a view that is too tall or too flat for a page."""
     (width, height), middle = np.ptp(corners, axis=0), corners.mean(axis=0)
     half = np.array([max(width, height / 0.95), max(height, 0.4 * width)]) / 2
@@ -70,7 +74,7 @@ def separate_sites(xy: Floats, view: Bounds, cell_size: float) -> list[Bounds]:
     boxes = [np.reshape(bounds_of(own), (2, 2)) for own in members if len(own) > _LEAST_SITE_SHARE * len(xy)]
     if not 1 < len(boxes) <= _MOST_SITES:
         return []
-    views = [_readable(box + _OUTWARD * (0.03 * np.ptp(box, axis=0).max() + 2 * cell_size)) for box in boxes]
+    views = [readable(box + _OUTWARD * (0.03 * np.ptp(box, axis=0).max() + 2 * cell_size)) for box in boxes]
     return [close for close in views if span(close) < 0.75 * span(view)]
 
 
@@ -141,6 +145,24 @@ def _score(skill: Skill, band: int) -> str:
     return "" if np.isnan(r2 := skill.r2[band]) else f" Held-out R² {as_score(r2)}."
 
 
+def add_use(page: Page, study: Study, layers: Sequence[MapLayer]) -> None:
+    """Show where the tracked time in each state was spent."""
+    names, view = study.states.names, _study_view(study)
+    page.section(
+        "Use by state",
+        "These maps say where the time in each state was spent, over all tracks together, as use.tif does. "
+        f"{SHADES} For home ranges, with intervals and each animal counting once, run ranges on these results.",
+    )
+    backdrop = Backdrop.of(layers, view, study.canvas.crs is not None, small=True)
+    bands = use_bands(study.canvas, study.maps.sums.states)
+    for number, (name, colour, band) in enumerate(zip(names, colours_of(names), bands, strict=True), start=1):
+        heights = heights_holding(band, list(USE_OPACITIES))
+        grid, (seen,) = within_view(study.canvas.grid, [np.nan_to_num(band, copy=False)], view)
+        page.figure(
+            f"map_use{number}", use_map(backdrop, grid, seen, heights, colour), f"Use in {name}.", is_map=True
+        )
+
+
 def add_groups(page: Page, study: Study, layers: Sequence[MapLayer], summary: Summary) -> None:
     """Add the time budget of each group of `--by`, and their maps if they are few, where this run wrote them."""
     groups = [row for row in summary.get("groups", ()) if row["folder"] and row["group"] in study.groups]
@@ -186,7 +208,7 @@ def add_groups(page: Page, study: Study, layers: Sequence[MapLayer], summary: Su
 def _view_of_values(grid: Grid, band: Band) -> Bounds:
     rows, columns = (np.flatnonzero(np.isfinite(band).any(axis=axis)) for axis in (1, 0))
     corners = np.array([[columns[0], -rows[-1] - 1], [columns[-1] + 1, -rows[0]]]) * grid.cell_size
-    return _readable(np.add(corners, (grid.west, grid.north)))
+    return readable(np.add(corners, (grid.west, grid.north)))
 
 
 def add_prediction(page: Page, prediction: "PredictionMap", layers: Sequence[MapLayer]) -> None:

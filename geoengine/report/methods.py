@@ -9,6 +9,15 @@ from geoengine.report.schema import Summary
 from geoengine.wording import counted, duration, metres
 
 _WORKS = {
+    "Fleming et al. 2015": "Fleming CH, Fagan WF, Mueller T, Olson KA, Leimgruber P, Calabrese JM (2015). Rigorous "
+    "home range estimation with movement data: a new autocorrelated kernel density estimator. Ecology 96(5): "
+    "1182-1188. doi:10.1890/14-2010.1",
+    "Fleming and Calabrese 2017": "Fleming CH, Calabrese JM (2017). A new kernel density estimator for accurate "
+    "home-range and species-range area estimation. Methods in Ecology and Evolution 8(5): 571-579. "
+    "doi:10.1111/2041-210X.12673",
+    "Lascelles et al. 2016": "Lascelles BG, Taylor PR, Miller MGR, et al. (2016). Applying global criteria to "
+    "tracking data to define important areas for marine conservation. Diversity and Distributions 22(4): 422-431. "
+    "doi:10.1111/ddi.12411",
     "Pérez-Barbería et al. 2015": "Pérez-Barbería FJ, Small M, Hooper RJ, Aldezabal A, Soriguer-Escofet R, Bakken GS, "
     "Gordon IJ (2015). State-space modelling of the drivers of movement behaviour in sympatric species. "
     "PLoS ONE 10(11): e0142707. doi:10.1371/journal.pone.0142707",
@@ -23,7 +32,7 @@ _WORKS = {
 def describe_methods(summary: Summary) -> tuple[str, list[str]]:
     """Return a paragraph on the steps that the summary records, and its references."""
     version = summary.get("versions", {}).get("geoengine", __version__)
-    steps = (_cleaning, _entropy, _states, _maps, _overlay, _drivers)
+    steps = (_cleaning, _entropy, _states, _maps, _ranges, _overlay, _drivers)
     sentences = [sentence for step in steps for sentence in step(summary)]
     paragraph = " ".join([f"The analysis used geoengine {version}.", *sentences])
     return paragraph, [reference for citation, reference in _WORKS.items() if citation in paragraph]
@@ -81,6 +90,7 @@ def _states(summary: Summary) -> Iterator[str]:
     if "methods" in summary:
         yield summary["methods"]
         if "intervals" in summary:
+            yield "Each 95% interval is the wider of the Wald interval and a cluster-robust one."
             yield f"The {summary['intervals']}"
         if curves := summary.get("long_run_curves"):
             yield f"The covariates of switching were: {', '.join(curve['covariate'] for curve in curves)}."
@@ -110,6 +120,27 @@ def _maps(summary: Summary) -> Iterator[str]:
             "visit. Kernel means at several scales were each shrunk towards the next coarser, by amounts chosen by "
             f"five-fold cross-validation over {facts['held_out']}; skill is the R\N{SUPERSCRIPT TWO} from a second "
             "cross-validation around that choice. Exceptionally long stays kept their share of their cell's time."
+        )
+
+
+def _ranges(summary: Summary) -> Iterator[str]:
+    if not (ranges := summary.get("ranges")):
+        return
+    yield "Each fix was weighted by the time that it stands for" + (
+        ", and for the range of a state also by that state's probability." if ranges["state_names"] else "."
+    )
+    if ranges["residents"]:
+        yield (
+            f"Home ranges of {counted(ranges['residents'], 'resident animal')} were estimated by autocorrelated "
+            "kernel density (Fleming et al. 2015) with a correction of area (Fleming and Calabrese 2017), on the "
+            "IID, OU or OUF movement model with the lowest AICc, fitted by perturbative hybrid REML."
+        )
+    if count := len(ranges["not_resident"]):
+        yield f"For {counted(count, 'animal')} not resident, the ground used was estimated with Brownian bridges."
+    if ranges["representativeness"] is not None:
+        yield (
+            "The population's distribution was the mean of the animals', with jackknife intervals of area, and its "
+            "representativeness was judged by resampling animals (after Lascelles et al. 2016)."
         )
 
 

@@ -98,3 +98,4 @@ class Summary(TypedDict, total=False):
     overlay: OverlayFindings
     zonal: list[dict[str, Any]]
     drivers: DriverFindings
+    ranges: dict[str, Any]

@@ -174,9 +174,7 @@ def _methods(model: StateModel, observed: Observations, per_track: bool, chose_c
         )
     if model.n_covariates:
         text += " Transition probabilities were a multinomial logit of standardised covariates."
-    return {
-        "methods": f"{text} Each 95% interval is the wider of the Wald interval and a cluster-robust one."
-    }
+    return {"methods": text}
 
 
 def _fit_facts(model: StateModel) -> dict[str, Any]:

@@ -49,6 +49,16 @@ def faded(pipe: Element, alpha_band: int) -> Element:
     return pipe
 
 
+def shades(band: int, heights: Sequence[float], colour: str, opacities: Mapping[str, float]) -> Element:
+    """Draw a band in one colour, which takes the next labelled opacity at each height. Below the first it is clear."""
+    items = (
+        _node("item", value=top, color=colour, alpha=round(255 * opacity), label=label)
+        for top, (label, opacity) in zip([*heights, "inf"], [("", 0), *opacities.items()], strict=True)
+    )
+    shader = _node("colorrampshader", *items, colorRampType="DISCRETE", clip=0)
+    return _pipe("singlebandpseudocolor", band, _node("rastershader", shader))
+
+
 def named_styles(pipes: Mapping[str, Element], current: str) -> Element:
     """Offer several ways to draw one raster."""
     styles = (_node("map-layer-style", _node("qgis", pipe), name=name) for name, pipe in pipes.items())

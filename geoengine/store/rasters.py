@@ -16,9 +16,17 @@ from geoengine.maps.canvas import Canvas
 from geoengine.maps.cells import CellSums
 from geoengine.maps.estimates import Estimate
 from geoengine.maps.grid import Band, Grid, OnDemand
+from geoengine.maps.use import heights_holding
 from geoengine.own_files import MARK
 from geoengine.parallel import blocks
-from geoengine.store.styles import RAMP_SAMPLE, colours_of, save_difference_style, save_raster_style
+from geoengine.store.styles import (
+    RAMP_SAMPLE,
+    USE_OPACITIES,
+    colours_of,
+    save_difference_style,
+    save_raster_style,
+    save_use_style,
+)
 
 _TILE = 256
 _MASK_OF_ALL_BANDS = 2  # GDAL's GMF_PER_DATASET
@@ -107,6 +115,26 @@ def write_totals(
 
 def _named(names: Sequence[str], bands: Sequence[NDArray[Any]]) -> Bands:
     return OnDemand(len(names), lambda k: (names[k], bands[k]))
+
+
+def write_use(
+    path: Path,
+    grid: Grid,
+    crs: CRS | None,
+    names: Sequence[str],
+    bands: Sequence[Band],
+    colours: Sequence[str],
+) -> None:
+    """Write bands that each share out some time among the cells, styled by the ground that holds parts of it."""
+    heights = {}
+
+    def noted(index: int) -> tuple[str, Any]:
+        name, band = names[index], bands[index]
+        heights[f"{index + 1}: {name}"] = heights_holding(band, list(USE_OPACITIES))
+        return name, band
+
+    write_geotiff(path, grid, crs, OnDemand(len(bands), noted), "share of the time")
+    save_use_style(path, heights, colours)
 
 
 def write_geotiff(

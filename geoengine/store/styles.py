@@ -33,6 +33,14 @@ _STATE_RAMP = np.array([[24, 38, 128], [122, 50, 160], [206, 72, 112], [240, 128
 ENTROPY_RAMP = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
 """Viridis, low to high."""
 
+USE_OPACITIES = {0.95: 0.2, 0.75: 0.45, 0.5: 0.72, 0.25: 1.0}
+"""The shade of the least ground that holds each share of the time."""
+
+ALL_STATES_COLOUR = "#00594c"
+# Okabe and Ito's colour-blind-safe set, and then colours from Tol's muted set.
+_ANIMAL_COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9"]
+_ANIMAL_COLOURS += ["#332288", "#999933", "#882255", "#44aa99", "#aa4499", "#555555"]
+
 DIFFERENCE_RAMP = ("#2166ac", "#f7f7f7", "#b2182b")
 """Less, the same, more."""
 
@@ -91,6 +99,16 @@ def save_difference_style(raster: Path, bands: Sequence[tuple[str, NDArray[Any]]
         reach, remark = _usual_range(np.append(held, 0))[1], "  (no difference holds)" * (len(held) == 0)
         pipes[name] = qml.ramp(number, -reach, reach, DIFFERENCE_RAMP, f"  {name}{remark}")
     _save_pipes(raster, pipes, bands[-1][0])
+
+
+def save_use_style(raster: Path, heights: Mapping[str, Sequence[float]], colours: Sequence[str]) -> None:
+    """Write the style of bands of use, given for each the heights of the levels of `USE_OPACITIES`."""
+    labelled = {f"{level:.0%} of the time": opacity for level, opacity in USE_OPACITIES.items()}
+    pipes = {
+        name: qml.shades(number, own, colour, labelled)
+        for number, ((name, own), colour) in enumerate(zip(heights.items(), colours, strict=True), start=1)
+    }
+    _save_pipes(raster, pipes, next(iter(pipes)))
 
 
 def _save_pipes(raster: Path, pipes: Mapping[str, Element], first: str) -> None:
@@ -153,6 +171,8 @@ def _usual_range(values: NDArray[Any]) -> tuple[float, float]:
 def _renderer(layer: Drawable, names: Sequence[str]) -> Element:
     # In a layer of fixes, what this step found stands before `segment`, and what it inherited after.
     found = {name: _arrow(layer.columns[name]) for name in takewhile("segment".__ne__, layer.columns)}
+    if layer.geometry_type == "MultiPolygon" and "level" in found:
+        return _range_renderer(found, names)
     for column in _STATE_COLUMNS:
         if column in found and pa.types.is_integer(found[column].type):
             count = pc.max(found[column]).as_py() or 1
@@ -168,6 +188,20 @@ def _renderer(layer: Drawable, names: Sequence[str]) -> Element:
         classes = [(s.label, _STATUS_COLOURS.get(s, _REJECTED), s.label.replace("_", " ")) for s in Status]
         return qml.categories(layer.geometry_type, "fix_status", classes)
     return qml.single(layer.geometry_type, _NEUTRAL)
+
+
+def _range_renderer(columns: Mapping[str, Any], names: Sequence[str]) -> Element:
+    if "animal" in columns and columns["state"].null_count:
+        animals = pc.unique(columns["animal"]).to_pylist()
+        return qml.categories(
+            "Polygon", "animal", [(name, animal_colour(k), name) for k, name in enumerate(animals)]
+        )
+    together = [(0, ALL_STATES_COLOUR, "all states")] * bool(columns["state"].null_count)
+    return qml.categories("Polygon", 'coalesce("state", 0)', [*together, *_state_classes(names)])
+
+
+def animal_colour(number: int) -> str:
+    return _ANIMAL_COLOURS[number % len(_ANIMAL_COLOURS)]
 
 
 def _state_classes(names: Sequence[str]) -> qml.Classes:

@@ -1,0 +1,1 @@
+"""Where animals spend their time: ranges, and use inside polygons."""
