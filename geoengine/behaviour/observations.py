@@ -11,7 +11,7 @@ from geoengine.errors import AnalysisError, InputError, OptionError
 from geoengine.hmm import FAMILIES, Series
 from geoengine.measures import measure
 from geoengine.measures.entropy import usable_windows
-from geoengine.measures.movement import pace_is_fleeting, range_of_pace
+from geoengine.measures.movement import pace_is_fleeting, pace_varies
 from geoengine.options.measures import MEASURES
 from geoengine.progress import Progress, silent
 from geoengine.tracks.schedule import FAST_INTERVAL
@@ -21,7 +21,6 @@ from geoengine.wording import counted, duration, listed
 _ANGULAR, _POSITIVE = ("von-mises", "wrapped-cauchy"), ("gamma", "log-normal")
 _SPELLINGS = {name.replace("-", ""): name for name in FAMILIES} | {"normal": "gaussian", "vm": "von-mises"}
 _SKEWED = 1.0
-_VARIED_PACE = 5 / 3  # wind alone gives flight at one airspeed a range of up to 1.5
 
 
 @dataclass(frozen=True)
@@ -97,7 +96,7 @@ def suitable_variables(tracks: Tracks) -> tuple[Variable, ...]:
         covered = nearest_flagged(tracks.even.at_fixes(middles), tracks.segment, window) >= 0
         moving = np.where(tracks.resting, 0, tracks.seconds)
         if moving[covered].sum() >= moving.sum() / 2 and not pace_is_fleeting(tracks):
-            return parse_observe(["entropy", *["root_speed"] * (range_of_pace(tracks) > _VARIED_PACE)])
+            return parse_observe(["entropy", *["root_speed"] * pace_varies(tracks)])
     return parse_observe(["step", "turn"])
 
 

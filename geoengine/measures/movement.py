@@ -11,6 +11,10 @@ from geoengine.tracks.tracks import Tracks
 
 _PACE_REACH = 15.001  # seconds, and a little for the rounding of sums
 _MOST_PACES = 50_000
+_WIND_RANGE, _CRAWL = (
+    5 / 3,
+    0.5,
+)  # flight at one airspeed ranges up to 1.5 times, and hardly ever slows to half
 
 
 def step(tracks: Tracks, progress: Progress) -> Floats:
@@ -52,8 +56,8 @@ def root_speed(tracks: Tracks, progress: Progress) -> Floats:
         return np.where(tracks.resting, np.nan, np.sqrt(gained / (tracks.time[last] - tracks.time[first])))
 
 
-def range_of_pace(tracks: Tracks) -> float:
-    """Return how many times faster the fastest tenth of the movement is than the slowest, within tracks."""
+def pace_varies(tracks: Tracks) -> bool:
+    """Whether the animals, each against its own usual pace, change speed by more than wind would make them."""
     moving = np.flatnonzero(~tracks.resting & (tracks.seconds > 0))
     moving = moving[:: len(moving) // _MOST_PACES + 1]
     first, last = _half_minute(tracks, moving)
@@ -61,8 +65,10 @@ def range_of_pace(tracks: Tracks) -> float:
     pace = (travelled[last] - travelled[first]) / (tracks.time[last] - tracks.time[first])
     runs = run_offsets(tracks.track[moving])
     usual = np.repeat([np.median(pace[start:stop]) for start, stop in pairwise(runs)], np.diff(runs))
-    slow, fast = np.quantile(pace[usual > 0] / usual[usual > 0], [0.1, 0.9]) if usual.any() else (1, 1)
-    return float(fast / slow) if slow else np.inf
+    slowest, slow, fast = (
+        np.quantile(pace[usual > 0] / usual[usual > 0], [0.02, 0.1, 0.9]) if usual.any() else (1, 1, 1)
+    )
+    return bool(fast > _WIND_RANGE * slow or slowest < _CRAWL)
 
 
 def pace_is_fleeting(tracks: Tracks) -> bool:
