@@ -3,6 +3,7 @@
 Other packages import from here, never from the modules within.
 """
 
+from geoengine.hmm.contrasts import Verdict
 from geoengine.hmm.em import Statistics
 from geoengine.hmm.emissions import FAMILIES, Circular, Positive, wrapped
 from geoengine.hmm.fitting import (
@@ -16,6 +17,7 @@ from geoengine.hmm.fitting import (
 )
 from geoengine.hmm.model import StateModel, autocorrelation, emit, reading_model
 from geoengine.hmm.series import Series, estimate_overlap
+from geoengine.hmm.smoothing import Spline
 from geoengine.hmm.transitions import Markov, long_run_shares, shares_through_cycle
 from geoengine.hmm.uncertainty import COLUMNS, Uncertainty, interval_of
 
@@ -27,10 +29,12 @@ __all__ = [
     "Markov",
     "Positive",
     "Series",
+    "Spline",
     "StateModel",
     "Statistics",
     "TrackModels",
     "Uncertainty",
+    "Verdict",
     "autocorrelation",
     "check_independent",
     "check_varies",

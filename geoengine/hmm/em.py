@@ -33,6 +33,7 @@ Range = Literal["real", "positive", "probability", "angle", "correlation"]
 # the estimate finite.
 FAINT = 1e-3
 _NUDGE = 1e-4
+_RULED_OUT = 1e3  # nats, for any other state than the known one
 Status = Literal["converged", "capped", "failed"]
 Tick = Callable[[], None]
 MAX_ITERATIONS = 1000
@@ -92,12 +93,16 @@ class TransitionModel(Part):
     def n_covariates(self) -> int:
         return 0
 
+    def spare_parameters(self) -> float:
+        """Return how many more parameters are free than the data determine, under their penalties."""
+        return 0.0
+
     def per_step(self, transition: Floats) -> Floats:
         """Spread the moves of (..., from, to) matrices evenly over the steps of a window."""
         return transition / self.window + (1 - 1 / self.window) * np.eye(len(self.parameters))
 
     def typical(self) -> tuple[Floats, Floats]:
-        """Return the initial probabilities and the (from, to) matrix of one step, at average covariates."""
+        """Return the initial probabilities and the (from, to) matrix of one step, averaged over the data."""
         initial, transition = self.as_fitted()
         return initial, self.per_step(transition)
 
@@ -333,6 +338,11 @@ class Hmm:
     def free(self) -> Flags:
         return np.hstack([part.free() for part in self.parts])
 
+    @property
+    def n_parameters(self) -> int:
+        """Penalised ones count by their effective degrees of freedom."""
+        return round(int(self.free().sum()) - self.transitions.spare_parameters())
+
     def score(self, statistics: Statistics, prior_share: float) -> Floats:
         """Return the gradient of the log-likelihood of point estimates, plus a share of that of the log prior."""
         parts: list[Any] = [self.transitions, *self.emissions]
@@ -361,8 +371,14 @@ class Block:
         values = layout.deal(series.values.T, np.nan).T
         spans = None if series.spans is None else layout.deal(series.spans, 1.0)
         self._features = [emission.features(values, spans) for emission in hmm.emissions]
+        covariates = series.covariates
+        if series.owner is not None:
+            covariates = np.column_stack([covariates, np.where(series.owner < 0, np.nan, series.owner)])
         # Those of the next step govern the move out of this one.
-        self._covariates = layout.deal(np.roll(series.covariates, -1, axis=0).T, np.nan)
+        self._covariates = layout.deal(np.roll(covariates, -1, axis=0).T, np.nan)
+        known = np.empty(0) if series.known is None else layout.deal(series.known, -1.0)
+        self._labelled, self._label_weight = np.flatnonzero(known >= 0), series.label_weight
+        self._labels = known[self._labelled].astype(int)
 
     def expect(self, hmm: Hmm) -> Statistics:
         """The expectation step."""
@@ -383,6 +399,15 @@ class Block:
             found[int(group)] = self._statistics(hmm, transition, part)
         return found
 
+    def move_residuals(self, hmm: Hmm) -> Floats:
+        """Return the changes of state into each step less those expected, and their variance: (2, moves, steps)."""
+        initial, transition, log_emission = self._terms(hmm)
+        smoothed = forward_backward(initial, transition, log_emission, self._layout)
+        moves = self._weight * expected_counts(transition, smoothed, self._layout)[1]
+        changes, expected = ~np.eye(hmm.n_states, dtype=bool), transition * moves.sum(axis=1, keepdims=True)
+        found = np.array([(moves - expected)[changes], (expected * (1 - transition).clip(0))[changes]])
+        return np.roll(self._layout.gather(found), 1, axis=-1)
+
     def emission_statistics(self, hmm: Hmm, probabilities: Floats) -> list[Floats]:
         """Return each emission's statistics, if the states had these (states, steps) probabilities."""
         return self._emission_statistics(hmm, self._layout.deal(probabilities, 0.0))
@@ -397,8 +422,7 @@ class Block:
 
     def decode(self, hmm: Hmm, tempering: float) -> tuple[Floats, Integers]:
         """Return the (steps, states) probabilities and the likeliest path, with the likelihood to a power."""
-        initial, transition, log_emission = self._terms(hmm)
-        log_emission *= tempering
+        initial, transition, log_emission = self._terms(hmm, tempering)
         per_step = hmm.transitions.per_step(transition.T).T.copy()
         # A change could fall on any step of a window. The path stands for them all, or it would merge short bouts.
         per_bout = np.where(np.eye(hmm.n_states, dtype=bool)[:, :, None], per_step, transition)
@@ -410,15 +434,22 @@ class Block:
         """Return the (states, steps) probabilities, given the observations before each step."""
         return forecasts(*self._terms(hmm), self._layout)
 
-    def _terms(self, hmm: Hmm) -> tuple[Floats, Floats, Floats]:
+    def _terms(self, hmm: Hmm, tempering: float = 1.0) -> tuple[Floats, Floats, Floats]:
         log_emission = self._layout.zeros(hmm.n_states)
         for emission, features in zip(hmm.emissions, self._features, strict=True):
             emission.add_log_density(features, log_emission)
+        if tempering != 1:
+            log_emission *= tempering
+        if len(self._labelled):
+            own = self._label_weight * log_emission[self._labels, self._labelled]
+            log_emission[:, self._labelled] = own - _RULED_OUT
+            log_emission[self._labels, self._labelled] = own
         return (*hmm.transitions.terms(self._covariates), log_emission)
 
     def _statistics(self, hmm: Hmm, transition: Floats, smoothed: Smoothed) -> Statistics:
         counts = expected_counts(transition, smoothed, self._layout)
         moves = hmm.transitions.statistics(*counts, self._covariates, transition)
+        smoothed.probabilities[:, self._labelled] *= self._label_weight
         emitted = self._emission_statistics(hmm, smoothed.probabilities)
         parts = tuple(self._weight * sums for sums in (moves, *emitted))
         return Statistics(self._weight * smoothed.log_likelihood, self._evidence, parts)
@@ -451,6 +482,12 @@ class Data:
     def probabilities(self, hmm: Hmm) -> Floats:
         """Return the (states, steps) probabilities."""
         return np.hstack(self._map(lambda block: block.probabilities(hmm)))
+
+    def with_emissions_of(self, hmm: Hmm, membership: Floats) -> Hmm:
+        """Return the model with emissions that suit these (states, steps) probabilities."""
+        statistics = [block.emission_statistics(hmm, share) for block, share in self.with_blocks(membership)]
+        totals = [np.sum(terms, axis=0) for terms in zip(*statistics, strict=True)]
+        return replace(hmm, emissions=tuple(e.updated(s) for e, s in zip(hmm.emissions, totals, strict=True)))
 
     def _map(self, function: Callable[[Block], Any]) -> list[Any]:
         return thread_map(function, self.blocks) if len(self.blocks) > 2 else list(map(function, self.blocks))

@@ -14,10 +14,13 @@ from geoengine.errors import AnalysisError, InputError, OptionError
 from geoengine.hmm.em import Data, Fit, Hmm, Statistics, Tick, convergence_tolerance, run_em
 from geoengine.hmm.emissions import FAMILIES, Circular, Positive
 from geoengine.hmm.gaussian import GaussianPosterior
-from geoengine.hmm.model import StateModel, checked_owners, gaussian_steps_scaled
+from geoengine.hmm.labels import fit_labelled
+from geoengine.hmm.logit import Logit
+from geoengine.hmm.model import StateModel, checked_owners, gaussian_steps_scaled, numbered_owners
 from geoengine.hmm.selection import Search, compare_counts, evidence_row, initial_model, is_walk
 from geoengine.hmm.series import Series, as_series, estimate_overlap
-from geoengine.hmm.transitions import Logit, Markov, MarkovPosterior
+from geoengine.hmm.smoothing import fit_penalised
+from geoengine.hmm.transitions import Markov, MarkovPosterior
 from geoengine.progress import Progress, silent
 
 MOST_STATES = 20
@@ -38,6 +41,9 @@ def fit_states(
     families: Sequence[str] = (),
     step_column: int | None = None,
     covariates: Any = None,
+    smooths: Sequence[range] = (),
+    owners: Sequence[Hashable] | None = None,
+    known: Any = None,
     durations: Any = None,
     overlap: int | None = None,
     max_states: int = 10,
@@ -54,6 +60,11 @@ def fit_states(
       "wrapped-cauchy".
     - `step_column`: the index of the step lengths, if any. Rounded positions are then kept from passing for states.
     - `covariates`: an (n, c) array for each sequence. Row t governs the transition into step t.
+    - `smooths`: a range of columns of the covariates for each `Spline.table` among them. How far each bends is
+      chosen from the data.
+    - `owners`: the animal of each sequence. Each animal then has a random intercept in every transition.
+    - `known`: an (n,) array for each sequence, of states counted from 0, with NaN where the state is not known.
+      The model's `label_order` says which state each became, and `held_out` how well it predicts them.
     - `durations`: an (n,) array for each sequence, of the time from each row to the next in usual intervals. Steps
       grow, and turns spread, as a fitted power of it. The `step_column` must then hold lengths, not speeds.
     - `overlap`: the length of the sliding windows that the values come from: 30 for `track_entropy`, and 1 for a
@@ -76,7 +87,17 @@ def fit_states(
     families = [families] if isinstance(families, str) else list(families)
     if step_column is not None:
         _check_whole("step_column", step_column, 0, series.values.shape[1] - 1)
-    _check_fittable(series, 1 if states == "auto" else int(states), families)
+    names: list[str] = []
+    if owners is not None:
+        names, owner = numbered_owners(sequences, owners)
+        series = replace(series, owner=owner[series.chain])
+    if known is not None:
+        series = replace(series, known=_checked_labels(as_series(known), series))
+    if series.known is not None:
+        labels = int(series.known.max()) + 1
+        states = max(labels, 2) if states == "auto" else states
+        _check_whole("states", states, labels, MOST_STATES)
+    _check_fittable(series, 1 if states == "auto" else int(states), families, smooths, names)
     series = gaussian_steps_scaled(series, families, step_column)
     # Steps with turns are modelled one by one, as in moveHMM, even where they drift.
     given, overlap = overlap, int(overlap or estimate_overlap(series))
@@ -84,7 +105,8 @@ def fit_states(
     window = 1 if given is None and is_walk(initial) else overlap
     initial = replace(initial, transitions=replace(initial.transitions, window=window))
     meter = _Meter(progress)
-    search = Search(series.separate_windows(window)[0], initial, seed, meter.tick)
+    bare = replace(series, known=None)
+    search = Search(bare.separate_windows(window)[0], initial, seed, meter.tick)
     tolerance = convergence_tolerance(search.data.series.evidence, overlap // window)
 
     evidence: list[dict[str, Any]] = []
@@ -104,14 +126,37 @@ def fit_states(
         if evidence and window == overlap
         else search.best(int(states), tolerance)
     )
-    if series.covariates.size and fit.status != "failed":
+    data, tempering, labelled = search.data, min(_WORTH_OF_A_WINDOW / window, 1.0), {}
+    if series.known is not None and fit.status != "failed":
+        meter.begin("Fitting known states")
+        fit, data, held_out = fit_labelled(fit.hmm, series, tempering, tolerance, meter.tick)
+        labelled = {"held_out": held_out, "label_order": tuple(range(fit.hmm.n_states))}
+    if (series.covariates.size or names) and fit.status != "failed":
         meter.begin("Fitting covariates")
-        fit = search.finish(_with_covariates(fit.hmm.estimate(), series), tolerance)
+        start = _with_covariates(fit.hmm.estimate(), series, smooths, names)
+        fit = run_em(start, data.expect, tolerance, tick=meter.tick)
+        if (smooths or names) and start.n_states > 1 and fit.status != "failed":
+            fit = fit_penalised(fit, data, tolerance, meter.tick)
+    if data.series.label_weight != 1:  # the log-likelihood counts each step once
+        data = Data.prepare(replace(data.series, label_weight=1.0), fit.hmm)
     progress(meter.stage, 1.0)
-    tempering = min(_WORTH_OF_A_WINDOW / window, 1.0)
-    return _model_of(
-        fit, search.data, evidence, overlap=overlap, step_column=step_column, tempering=tempering
-    ).in_order()
+    settings = {"overlap": overlap, "step_column": step_column, "tempering": tempering} | labelled
+    return _model_of(_averaged(fit, data.expect), data, evidence, **settings).in_order()
+
+
+def _checked_labels(known: Series, series: Series) -> Integers:
+    if known.values.shape != (len(series), 1) or not np.array_equal(known.offsets, series.offsets):
+        raise InputError("Give one array of known states for each sequence, with a value for each of its rows.")
+    labels = known.values[known.observed, 0]
+    if not len(labels) or not np.isin(labels, np.arange(MOST_STATES)).all():
+        raise InputError(f"Known states must be whole numbers from 0 to {MOST_STATES - 1}, and not all NaN.")
+    return np.nan_to_num(known.values[:, 0], nan=-1).astype(int)
+
+
+def _averaged(fit: Fit, expect: Callable[[Hmm], Statistics]) -> Fit:
+    if not isinstance(logit := fit.hmm.transitions, Logit) or fit.status == "failed":
+        return fit
+    return fit._replace(hmm=replace(fit.hmm, transitions=logit.averaged(expect(fit.hmm).parts[0])))
 
 
 def _model_of(fit: Fit, data: Data, evidence: list[dict[str, Any]], **settings: Any) -> StateModel:
@@ -143,7 +188,7 @@ def refine(
     if any(isinstance(part, Positive | Circular) and sums.ndim > 2 for part, sums in own):
         model = model.for_any_duration()  # the sample was regular, but the rest is not
     tolerance = convergence_tolerance(first.observations, model.overlap // model.window)
-    fit = run_em(model.fitted.updated(first), expect, tolerance, tick=meter.tick)
+    fit = _averaged(run_em(model.fitted.updated(first), expect, tolerance, tick=meter.tick), expect)
     return replace(
         model,
         fitted=fit.hmm,
@@ -155,14 +200,15 @@ def refine(
     ).in_order()
 
 
-def _with_covariates(hmm: Hmm, series: Series) -> Hmm:
+def _with_covariates(hmm: Hmm, series: Series, smooths: Sequence[range], owners: Sequence[str]) -> Hmm:
     states, terms = hmm.n_states, 1 + series.covariates.shape[1]
     if states * (states - 1) * terms > MOST_COEFFICIENTS:
         raise AnalysisError(
             f"{states} states and {terms - 1} covariates need {states * (states - 1) * terms} coefficients, and the "
             f"limit is {MOST_COEFFICIENTS}. Use fewer of either."
         )
-    return replace(hmm, transitions=Logit.without_effects(hmm.transitions, series.covariates))
+    owners = owners if states > 1 else ()
+    return replace(hmm, transitions=Logit.without_effects(hmm.transitions, series.covariates, smooths, owners))
 
 
 class _Meter:
@@ -187,7 +233,7 @@ def _check_whole(name: str, value: Any, lowest: int, highest: float = np.inf) ->
         raise OptionError(f"{name} must be {either}a whole number {span}, not {value!r}.")
 
 
-def _check_fittable(series: Series, states: int, families: Sequence[str]) -> None:
+def _check_fittable(series: Series, states: int, families: Sequence[str], smooths: Sequence[range], owners: Sequence[str]) -> None:
     variables = series.values.shape[1]
     if variables > MOST_VARIABLES:
         raise InputError(
@@ -200,11 +246,17 @@ def _check_fittable(series: Series, states: int, families: Sequence[str]) -> Non
         )
     for index, column in enumerate(series.values.T):
         check_varies(column, "The series" if variables == 1 else f"Column {index}")
-    for index, column in enumerate(series.covariates.T):
-        check_varies(column, f"Covariate {index}")
-    check_independent(
-        series.covariates, [f"Covariate {index}" for index in range(series.covariates.shape[1])]
-    )
+    columns, bends = range(series.covariates.shape[1]), [column for smooth in smooths for column in smooth]
+    if not all(isinstance(smooth, range) and smooth.step == 1 and smooth for smooth in smooths) or len(
+        set(bends).intersection(columns)
+    ) < len(bends):
+        raise OptionError(f"smooths must be separate ranges of the {len(columns)} covariate(s), not {smooths}.")
+    straight = [column for column in columns if column not in bends]
+    for column in straight:
+        check_varies(series.covariates[:, column], f"Covariate {column}")
+    check_independent(series.covariates[:, straight], [f"Covariate {column}" for column in straight])
+    if len(owners) == 1:
+        raise AnalysisError("Random intercepts need at least two animals, and there is one.")
     if series.observations < states:
         raise AnalysisError(
             f"{series.observations} values are too few for {states} states. Ask for fewer states."

@@ -231,6 +231,13 @@ def sum_products(left: Floats, right: Floats, spacing: Spacing | None = None) ->
     return sums
 
 
+def sum_by_group(left: Floats, right: Floats, groups: Integers, count: int) -> Floats:
+    """Return the parts of `left @ right.T` as (rows of left, groups, rows of right)."""
+    sums = np.zeros((len(left), count, len(right)))
+    _sum_by_bin(left, right, np.arange(len(groups)), groups, sums)
+    return sums
+
+
 @kernel
 def exponentiate(terms: Floats) -> float:
     """Turn log terms into ratios to each place's largest, and return the sum of the logs taken out."""

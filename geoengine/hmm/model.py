@@ -15,8 +15,9 @@ from geoengine.errors import InputError
 from geoengine.hmm.em import Block, Data, Emission, Family, Hmm, Statistics, Status, TransitionModel
 from geoengine.hmm.emissions import FAMILIES, Circular, Timed, with_exponents
 from geoengine.hmm.gaussian import Gaussian
+from geoengine.hmm.logit import RANGES, Logit
 from geoengine.hmm.series import Series, as_series
-from geoengine.hmm.transitions import Logit, Markov, long_run_shares
+from geoengine.hmm.transitions import Markov, long_run_shares
 from geoengine.hmm.uncertainty import Uncertainty, measure_uncertainty, parameter_rows
 from geoengine.kernels import kernel
 from geoengine.parallel import thread_map
@@ -24,7 +25,7 @@ from geoengine.progress import Progress, silent
 
 _FARTHEST = 1e-15  # the least probability that a residual can show: about 8 standard deviations
 FORMAT_VERSION = 2
-_RANGES = ("centre", "scale", "lowest", "highest")
+_MOST_UPDATES, _SETTLED = 200, 1e-4  # of the log odds of new owners
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,6 +53,8 @@ class StateModel:
     evidence: list[dict[str, Any]]
     step_column: int | None = None  # the variable whose values grow with the duration of a step
     tempering: float = 1.0  # the power of each row's likelihood when it is given a state
+    held_out: Integers | None = None  # each labelled row's state, by a fit without that label; -1 for the others
+    label_order: tuple[int, ...] = ()  # the state that each number in `known` became
 
     def in_order(self) -> "StateModel":
         """Number the states by the first variable that is not an angle or, if all are, by concentration."""
@@ -62,7 +65,14 @@ class StateModel:
             for column in family.columns
         ]
         key = self.means[:, min(linear)] if linear else -self.sds[:, 0]
-        return replace(self, fitted=self.fitted.reordered(np.argsort(key, kind="stable")))
+        order = np.argsort(key, kind="stable")
+        became = np.append(np.argsort(order), -1)
+        return replace(
+            self,
+            fitted=self.fitted.reordered(order),
+            held_out=None if self.held_out is None else became[self.held_out],
+            label_order=tuple(became[list(self.label_order)].tolist()),
+        )
 
     def __repr__(self) -> str:
         return f"StateModel({self.n_states} states, {self.status}, means={self.means.round(4).tolist()})"
@@ -100,7 +110,7 @@ class StateModel:
 
     @property
     def n_parameters(self) -> int:
-        return int(self.hmm.free().sum())
+        return self.hmm.n_parameters
 
     @property
     def aic(self) -> float:
@@ -127,16 +137,53 @@ class StateModel:
 
     @property
     def transition(self) -> Floats:
-        """The probability of moving from the row's state to the column's in one step, at average covariates."""
+        """The probability of moving from the row's state to the column's in one step, averaged over the data."""
         return self.hmm.transitions.typical()[1]
 
-    def long_run_shares(self, covariates: Any = None) -> Floats:
-        """Return the share of time in each state if covariates stayed at their means, or at each row given."""
-        if covariates is None:
-            return long_run_shares(self.transition)
-        table = as_series([covariates]).values
+    @property
+    def owners(self) -> tuple[str, ...]:
+        """Those who have a random intercept of their own."""
+        logit = self.hmm.transitions
+        return logit.owners if isinstance(logit, Logit) else ()
+
+    def transitions_at(self, covariates: Any = None, owner: Hashable | None = None) -> Floats:
+        """Return a (from, to) matrix for each row of covariates, in the population or for one of the `owners`."""
+        table = np.full((1, self.n_covariates), np.nan) if covariates is None else as_series([covariates]).values
         self._check_covariates(table)
-        return long_run_shares(self.hmm.transitions.matrices(table))
+        if owner is not None:
+            if str(owner) not in self.owners:
+                raise InputError(f"The model has no intercept for {owner!r}. See `for_owners`.")
+            table = np.column_stack([table, np.full(len(table), self.owners.index(str(owner)))])
+        return self.hmm.transitions.matrices(table)
+
+    def long_run_shares(self, covariates: Any = None) -> Floats:
+        """Return the share of time in each state, over the data or if the covariates stayed at each row given."""
+        return long_run_shares(self.transition if covariates is None else self.transitions_at(covariates))
+
+    def for_owners(
+        self, sequences: Any, owners: Sequence[Hashable], covariates: Any = None, *, durations: Any = None
+    ) -> "StateModel":
+        """Return the model with random intercepts for other owners, from their own sequences. The rest is held."""
+        series = self._series(sequences, covariates, durations)
+        if not self.owners or not len(series):
+            return self
+        names, owner = numbered_owners(sequences, owners)
+        series = replace(series, owner=owner[series.chain]).separate_windows(self.window)[0]
+        hmm: Any = self._suited(series).hmm
+        data, logit = Data.prepare(series, hmm), hmm.transitions.with_owners(names)
+        for _ in range(_MOST_UPDATES):
+            before, logit = logit, logit.with_owners_updated(data.expect(replace(hmm, transitions=logit)).parts[0])
+            if np.abs(logit.own - before.own).max() < _SETTLED:
+                break
+        return replace(self, fitted=replace(self.fitted, transitions=logit))
+
+    def with_average(self, series: Series) -> "StateModel":
+        """Return the model with `transition` averaged over a series, unless it has that of its own data."""
+        logit = self.hmm.transitions
+        if not isinstance(logit, Logit) or logit.average is not None or not len(series):
+            return self
+        averaged = logit.averaged(self.statistics(series).parts[0])
+        return replace(self, fitted=replace(self.fitted, transitions=averaged))
 
     def probabilities(self, sequence: Any, covariates: Any = None, *, durations: Any = None) -> Floats:
         """Return the (n, states) probability of each state at each step, given the whole sequence."""
@@ -147,10 +194,19 @@ class StateModel:
         return self.decode([sequence], _listed(covariates), durations=_listed(durations))[1]
 
     def decode(
-        self, sequences: Any, covariates: Any = None, *, durations: Any = None, progress: Progress = silent
+        self,
+        sequences: Any,
+        covariates: Any = None,
+        *,
+        durations: Any = None,
+        owners: Sequence[Hashable] | None = None,
+        progress: Progress = silent,
     ) -> tuple[Floats, Integers]:
-        """Return the probabilities and the likeliest path for all sequences, laid end to end."""
-        series = self._series(sequences, covariates, durations)
+        """Return the probabilities and the likeliest path for all sequences, laid end to end.
+
+        Sequences take the random intercepts of their `owners`, where the model has them.
+        """
+        series = self._owned(self._series(sequences, covariates, durations), sequences, owners)
         if not len(series):
             return np.empty((0, self.n_states)), np.empty(0, dtype=np.int16)
         hmm = self._suited(series).hmm
@@ -201,26 +257,21 @@ class StateModel:
         durations: Any = None,
         owners: Sequence[Hashable] | Integers | None = None,
         times: Floats | None = None,
+        places: Floats | None = None,
+        animals: Integers | None = None,
         progress: Progress = silent,
     ) -> Uncertainty:
         """Return the 95% intervals, given the data that were fitted.
 
-        `owners[i]` is the animal or group of sequence i. Where a group's sequences run side by side, give the
-        `times` of all steps, laid end to end.
+        `owners[i]` is the animal or group of sequence i; with groups, `animals[i]` may say which member. Give the
+        `times` and the (steps, 2) `places` of all steps, laid end to end, where sequences share weather or ground.
         """
-        series = self._series(sequences, covariates, durations)
-        if owners is None:
-            return measure_uncertainty(self.hmm, series, np.arange(len(series.offsets) - 1), times, progress)
-        lengths = (
-            np.diff(series.offsets)
-            if isinstance(sequences, Series)
-            else [len(sequence) for sequence in sequences]
-        )
-        numbers = {
-            owner: number for number, owner in enumerate(dict.fromkeys(checked_owners(owners, lengths)))
-        }
-        owned = [numbers[owner] for owner, length in zip(owners, lengths, strict=True) if length]
-        return measure_uncertainty(self.hmm, series, np.array(owned), times, progress)
+        series = self._owned(self._series(sequences, covariates, durations), sequences, owners)
+        if self.owners and (series.owner is None or series.owner.min() < 0):
+            raise InputError("The model has random intercepts. Give the `owners` that it was fitted with.")
+        groupings = [numbered_owners(sequences, each)[1] for each in (owners, animals) if each is not None]
+        groupings = groupings or [np.arange(len(series.offsets) - 1)]
+        return measure_uncertainty(self.hmm, series, groupings, times, places, progress)
 
     def parameters(
         self,
@@ -329,6 +380,13 @@ class StateModel:
             self._check_covariates(series.covariates)
         return gaussian_steps_scaled(series, self.families, self.step_column)
 
+    def _owned(self, series: Series, sequences: Any, owners: Any) -> Series:
+        if not self.owners or owners is None or series.owner is not None:
+            return series
+        names, owner = numbered_owners(sequences, owners)
+        numbers = {name: number for number, name in enumerate(self.owners)}
+        return replace(series, owner=np.array([numbers.get(name, -1) for name in names])[owner[series.chain]])
+
     def _check_covariates(self, table: Floats) -> None:
         if table.shape[1] != self.n_covariates:
             raise InputError(
@@ -347,6 +405,14 @@ def checked_owners(owners: Any, sequences: Any) -> Any:
     if len(owners) != len(sequences):
         raise InputError(f"There are {len(sequences)} sequences but {len(owners)} owners. Give one for each.")
     return owners
+
+
+def numbered_owners(sequences: Any, owners: Any) -> tuple[list[str], Integers]:
+    """Return the owners' names in the order that they come, and the number of the owner of each chain."""
+    lengths = np.diff(sequences.offsets) if isinstance(sequences, Series) else [len(s) for s in sequences]
+    kept = [str(owner) for owner, length in zip(checked_owners(owners, lengths), lengths, strict=True) if length]
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(kept))}
+    return list(numbers), np.array([numbers[name] for name in kept], dtype=int)
 
 
 def _listed(covariates: Any) -> Any:
@@ -421,10 +487,16 @@ def _describe(hmm: Hmm) -> dict[str, Any]:
         "fitted_window": hmm.transitions.window,  # model.json has the "window" of entropy beside it
         "emissions": [_describe_emission(part) for part in hmm.emissions],
     }
-    if isinstance(hmm.transitions, Logit):
-        document["logit"] = {
-            key: getattr(hmm.transitions, key).tolist() for key in ("coefficients", *_RANGES)
-        }
+    if isinstance(logit := hmm.transitions, Logit):
+        tables = {key: getattr(logit, key) for key in ("coefficients", *RANGES, "average")}
+        document["logit"] = {key: table.tolist() for key, table in tables.items() if table is not None}
+        if logit.sds is not None and logit.degrees is not None:
+            document["logit"] |= {
+                "smooths": [[smooth.start, smooth.stop] for smooth in logit.smooths],
+                "owners": list(logit.owners),
+                "sds": logit.sds.tolist(),
+                "degrees": logit.degrees.tolist(),
+            }
     return document
 
 
@@ -478,11 +550,22 @@ def _restore_transitions(document: Any, states: int) -> TransitionModel:
         return replace(Markov.of(initial, fitted), window=window)
     entry = document["logit"]
     covariates = len(entry["centre"])
-    ranges = [_numbers(entry, key, (covariates,)) for key in _RANGES]
+    ranges = [_numbers(entry, key, (covariates,)) for key in RANGES]
     if (ranges[1] <= 0).any():
         raise ValueError("'scale' must be positive")
-    coefficients = _numbers(entry, "coefficients", (states, states, 1 + covariates))
-    return replace(Logit.of(initial, coefficients, *ranges), window=window)
+    owners = tuple(map(str, entry.get("owners", ())))
+    smooths = tuple(range(start, stop) for start, stop in entry.get("smooths", ()))
+    if not all(0 <= smooth.start < smooth.stop <= covariates for smooth in smooths):
+        raise ValueError("'smooths' must lie among its covariates")
+    coefficients = _numbers(entry, "coefficients", (states, states, 1 + covariates + len(owners)))
+    logit = replace(Logit.of(initial, coefficients, *ranges), window=window, smooths=smooths, owners=owners)
+    if logit.penalised:
+        sds, degrees = (_numbers(entry, key, (states, states, len(logit.penalised))) for key in ("sds", "degrees"))
+        if (sds <= 0).any():
+            raise ValueError("'sds' must be positive")
+        logit = replace(logit, sds=sds, degrees=degrees)
+    average = _probabilities(entry, "average", (states, states)) if "average" in entry else None
+    return replace(logit, average=average)
 
 
 def _restore_emission(entry: Any, states: int) -> Emission:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -112,11 +111,7 @@ class Search:
             self.initial.transitions.at(np.log(counts)),
             tuple(e.reordered(copies) for e in self.initial.emissions),
         )
-        statistics = [
-            block.emission_statistics(hmm, share) for block, share in self.sample.with_blocks(membership)
-        ]
-        totals = [np.sum(terms, axis=0) for terms in zip(*statistics, strict=True)]
-        return replace(hmm, emissions=tuple(e.updated(s) for e, s in zip(hmm.emissions, totals, strict=True)))
+        return self.sample.with_emissions_of(hmm, membership)
 
     def _labellings(self, states: int, smaller: Hmm | None) -> Iterator[Integers]:
         yield _equal_shares(self.points[:, 0], states)
@@ -253,7 +248,7 @@ def _verdict(row: dict[str, Any], fewer: list[dict[str, Any]], chosen: int, must
 def evidence_row(fit: Fit, data: Data) -> dict[str, Any]:
     """Return how well a fit explains the data. The evidence of point estimates is approximated by -BIC / 2."""
     estimate = fit.hmm.estimate()
-    log_likelihood, parameters = float(data.expect(estimate).log_likelihood), int(estimate.free().sum())
+    log_likelihood, parameters = float(data.expect(estimate).log_likelihood), estimate.n_parameters
     bic = parameters * math.log(max(data.series.evidence, 1)) - 2 * log_likelihood
     return {
         "states": estimate.n_states,

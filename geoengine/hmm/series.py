@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from geoengine.arrays import Flags, Floats, Integers, run_index, run_offsets
+from geoengine.arrays import Flags, Floats, Integers, nearest_flagged, run_index, run_offsets
 from geoengine.errors import InputError
 
 # Durations, in usual intervals, are rounded to one fixed scale, by 2.2% at most. So whatever depends on a duration
@@ -58,6 +58,9 @@ class Series:
     durations: Floats | None = None  # from each step to the next, in usual intervals; None if all are 1
     own_spans: Floats | None = None  # `spans`, where rows were left out and `durations` differ
     weight: float = 1.0  # what each step counts for
+    owner: Integers | None = None  # of each step, among those of the model; -1 for the population
+    known: Integers | None = None  # the state of each step; -1 where it is not known
+    label_weight: float = 1.0  # how many times the emission of a known state counts
 
     def __len__(self) -> int:
         return len(self.values)
@@ -109,7 +112,7 @@ class Series:
 
     def take(self, rows: Integers, chain: Integers, stride: int = 1) -> "Series":
         """Return some rows, with a new chain wherever `chain` changes. The usual interval grows by `stride`."""
-        taken = Series(self.values[rows], run_offsets(chain), self.covariates[rows], weight=self.weight)
+        taken = self._rows(rows, run_offsets(chain))
         if self.durations is None or self.spans is None or not len(rows):
             return taken
         durations = np.diff(np.append(0, np.cumsum(self.durations))[rows], append=0) / stride
@@ -140,6 +143,9 @@ class Series:
         chain = run_index(offsets)
         rows = firsts[chain] + (np.arange(len(chain)) - offsets[chain]) * window
         apart = replace(self.take(rows, chain, window), weight=1 / phases)
+        if self.known is not None:  # a brief label must not fall between two windows
+            nearest = nearest_flagged(self.known >= 0, self.chain, window // (2 * phases))[rows]
+            apart = replace(apart, known=np.where(nearest >= 0, self.known[nearest], -1))
         if self.covariates.size:
             known = ~np.isnan(self.covariates)
             sums, counts = (
@@ -160,14 +166,17 @@ class Series:
     def chains(self, first: int, last: int) -> "Series":
         """Return the chains from `first` up to but not including `last`."""
         rows = slice(self.offsets[first], self.offsets[last])
-        return Series(
-            self.values[rows],
-            self.offsets[first : last + 1] - rows.start,
-            self.covariates[rows],
-            None if self.durations is None else self.durations[rows],
-            None if self.own_spans is None else self.own_spans[:, rows],
-            self.weight,
+        return replace(
+            self._rows(rows, self.offsets[first : last + 1] - rows.start),
+            durations=None if self.durations is None else self.durations[rows],
+            own_spans=None if self.own_spans is None else self.own_spans[:, rows],
         )
+
+    def _rows(self, rows: Integers | slice, offsets: Integers) -> "Series":
+        """Return some rows, without their durations."""
+        owner, known = (None if each is None else each[rows] for each in (self.owner, self.known))
+        values, covariates = self.values[rows], self.covariates[rows]
+        return Series(values, offsets, covariates, None, None, self.weight, owner, known, self.label_weight)
 
 
 def as_series(sequences: Any, covariates: Any = None, durations: Any = None) -> Series:

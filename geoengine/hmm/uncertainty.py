@@ -2,32 +2,35 @@
 
 Fixes of one animal are not independent, and sliding windows least of all, so the curvature of the likelihood
 alone gives intervals that are too narrow. These use the sandwich estimator as well, which takes its spread from
-how the gradient differs between independent units. The wider of the two intervals is given.
+how the gradient differs between independent units, and for covariates from their contrasts in time and space.
+The widest interval is given.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc, ndtri, stdtr, stdtrit
+from scipy.special import ndtri, stdtrit
 
-from geoengine.arrays import Floats, Integers
-from geoengine.hmm.em import Data, Hmm, Range
+from geoengine.arrays import Flags, Floats, Integers
+from geoengine.hmm.contrasts import Cells, Residuals, Verdict, layouts, score_spread, sign_flip_test
+from geoengine.hmm.em import Data, Hmm, Range, convergence_tolerance, run_em
 from geoengine.hmm.emissions import wrapped
+from geoengine.hmm.logit import Logit
 from geoengine.hmm.series import Series
-from geoengine.hmm.transitions import Logit, long_run_shares
+from geoengine.hmm.smoothing import NUDGE, coefficient_places, for_gradients, nudged, observed_information
+from geoengine.hmm.transitions import long_run_shares
 from geoengine.parallel import thread_map
 from geoengine.progress import Progress
 
 _FEWEST_UNITS = 6
 _MOST_UNITS = 50  # more are pooled, which keeps them independent
 _TIME_BLOCKS = 20
-_FEWEST_DEGREES = 4
+_TESTED_BENDS = 2  # of each smooth; sharper ones would only dilute the test
 _STAGE = "Measuring uncertainty"
-_NUDGE = 1e-4
 _AT_THE_EDGE = 0.1  # information, in observations
 _NORMAL = float(ndtri(0.975))
 COLUMNS = ("parameter", "variable", "state", "to_state", "estimate", "lower", "upper")
@@ -44,7 +47,7 @@ class Interval(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Uncertainty:
-    """Two covariance matrices of the free parameters. `by_owner` is false if the units were blocks of time."""
+    """Covariance matrices of the free parameters. `by_owner` is false if the units were blocks of time."""
 
     hmm: Hmm
     curvature: Floats
@@ -52,43 +55,87 @@ class Uncertainty:
     units: int
     degrees: float
     by_owner: bool
+    series: Series  # as it was fitted
+    layouts: list[Cells]
+    by_contrasts: list[Floats]  # one for each layout, widened to suit its degrees of freedom
+    of_owners: Floats  # (owners, moves, moves), of the random intercepts given the rest
+    average_slopes: Floats | None
 
     @cached_property
     def _nudged(self) -> list[Hmm]:
-        return _nudged(self.hmm)
+        logit: Any = self.hmm.transitions
+        if self.average_slopes is None or logit.average is None:
+            return nudged(self.hmm)
+        found = []
+        for hmm in nudged(self.hmm):
+            other: Any = hmm.transitions
+            change = np.einsum("ijkc,ikc->ij", self.average_slopes, other.shared - logit.shared)
+            found.append(replace(hmm, transitions=replace(other, average=logit.average + change)))
+        return found
 
     def interval(self, quantity: Callable[[Any], Floats], span: Range = "real") -> Interval:
         """Return the interval of a function of the model, by the delta method on a scale that suits its span."""
-        estimate, slopes = self._slopes(quantity, span)
-        reach = np.maximum(
-            _NORMAL**2 * ((self.curvature @ slopes) * slopes).sum(axis=0),
-            stdtrit(self.degrees, 0.975) ** 2 * ((self.sandwich @ slopes) * slopes).sum(axis=0),
+        estimate = np.asarray(quantity(self.hmm), dtype=float)
+        changes = (np.array([quantity(hmm) for hmm in self._nudged]) - estimate).reshape(len(self._nudged), -1)
+        slopes = (wrapped(changes) if span == "angle" else changes) / NUDGE
+        spreads = (
+            _NORMAL**2 * self.curvature,
+            stdtrit(self.degrees, 0.975) ** 2 * self.sandwich,
+            *self.by_contrasts,
         )
+        reach = np.max([((spread @ slopes) * slopes).sum(axis=0) for spread in spreads], axis=0)
         with np.errstate(all="ignore"):
             return Interval(estimate, *_limits(estimate, np.sqrt(reach).reshape(estimate.shape), span))
 
-    def p_value(self, covariates: Sequence[int]) -> float:
-        """Test that some covariates, counted from 0, affect no transition: the larger p of two Wald tests."""
-        moves = ~np.eye(self.hmm.n_states, dtype=bool)
-        estimate, slopes = self._slopes(
-            lambda h: h.transitions.coefficients[moves][:, np.add(covariates, 1)].ravel()
-        )
-        count, spare = len(estimate), self.degrees - len(estimate) + 1
-        by_curvature, by_units = slopes.T @ self.curvature @ slopes, slopes.T @ self.sandwich @ slopes
-        p = chdtrc(count, estimate @ np.linalg.solve(by_curvature, estimate))
-        if spare >= _FEWEST_DEGREES:  # Hotelling's test
-            square = estimate @ np.linalg.lstsq(by_units, estimate, rcond=None)[0]
-            return float(max(p, fdtrc(count, spare, square * spare / (count * self.degrees))))
-        # Too few units to tell how the coefficients vary together, so each is tested alone (Bonferroni).
-        largest = np.max(np.abs(estimate) / np.sqrt(np.diag(by_units)))
-        return float(max(p, min(2 * count * stdtr(self.degrees, -largest), 1)))
+    def interval_of_owners(self, quantity: Callable[[Any], Floats], span: Range) -> Interval:
+        """Return the interval of an (owners, ...) function of the model, from each owner's intercepts alone."""
+        estimate, intercepts = quantity(self.hmm), coefficient_places(self.hmm)[0][:, 0]
+        slopes = np.array([quantity(self._nudged[place]) - estimate for place in intercepts]) / NUDGE
+        variance = np.einsum("ma...,amn,na...->a...", slopes, self.of_owners, slopes)
+        with np.errstate(all="ignore"):
+            return Interval(estimate, *_limits(estimate, _NORMAL * np.sqrt(variance), span))
 
-    def _slopes(self, quantity: Callable[[Any], Floats], span: Range = "real") -> tuple[Floats, Floats]:
-        estimate = np.asarray(quantity(self.hmm), dtype=float)
-        changes = (np.array([quantity(hmm) for hmm in self._nudged]) - estimate).reshape(
-            len(self._nudged), -1
-        )
-        return estimate, (wrapped(changes) if span == "angle" else changes) / _NUDGE
+    def owner_sd_limits(self) -> Floats:
+        """Return (2, moves) limits of the standard deviation between owners, from its restricted likelihood."""
+        logit: Any = self.hmm.transitions
+        moves, variance = ~np.eye(self.hmm.n_states, dtype=bool), np.einsum("amm->ma", self.of_owners)
+        fitted = logit.sds[moves][:, -1]
+        # What each owner's own steps say, before the population draws it in.
+        information, pull = (1 / variance - fitted[:, None] ** -2).clip(1e-9), logit.own[moves] / variance
+        sds = np.append(0, np.geomspace(1e-3, 30, 300))[:, None, None]
+        kept = 1 / (1 + information * sds**2)
+        weight = (kept * information).sum(axis=2)
+        deviance = (-np.log(kept) - kept * (pull * sds) ** 2).sum(axis=2) + np.log(weight)
+        deviance -= (kept * pull).sum(axis=2) ** 2 / weight
+        likely = np.where(deviance - deviance.min(axis=0) < _NORMAL**2, sds[:, 0], fitted)
+        return np.array([likely.min(axis=0), likely.max(axis=0)])
+
+    def p_value(self, covariates: Sequence[int]) -> float:
+        """Test that some covariates, counted from 0, affect no transition."""
+        return self.test(covariates).p_value
+
+    def test(self, covariates: Sequence[int], between_owners: bool = False) -> Verdict:
+        """Like `p_value`. A claim about a class of owners, such as a sex, rests on whole ones: `between_owners`."""
+        logit: Any = self.hmm.transitions
+        tested = np.isin(np.arange(logit.n_covariates), covariates)
+        design = logit.design(self.series.covariates.T)
+        others, residuals = design[np.append(True, ~tested)], self.residuals_without(tested)
+        for smooth in logit.smooths:
+            tested[smooth[_TESTED_BENDS:]] = False
+        ways = [way.whole() if between_owners else way for way in self.layouts]
+        return sign_flip_test(design[1:][tested], others, residuals, ways)
+
+    def residuals_without(self, covariates: Flags) -> Residuals:
+        """Refit without some covariates. Owners go too, or they would take up a part of the effect."""
+        logit: Any = self.hmm.transitions
+        hmm = replace(self.hmm, transitions=logit.only(~covariates))
+        series = replace(self.series, covariates=self.series.covariates[:, ~covariates], owner=None)
+        data = Data.prepare(series, hmm)
+        return _residuals(run_em(hmm, data.expect, 10 * convergence_tolerance(series.evidence, 1)).hmm, data)
+
+
+def _residuals(hmm: Hmm, data: Data) -> Residuals:
+    return Residuals(*np.concatenate([block.move_residuals(hmm) for block in data.blocks], axis=-1))
 
 
 def interval_of(
@@ -117,46 +164,77 @@ def _limits(estimate: Floats, reach: Floats, span: Range) -> tuple[Floats, Float
 
 
 def measure_uncertainty(
-    hmm: Hmm, series: Series, groups: Integers, times: Floats | None, progress: Progress
+    hmm: Hmm,
+    series: Series,
+    groupings: Sequence[Integers],
+    times: Floats | None,
+    places: Floats | None,
+    progress: Progress,
 ) -> Uncertainty:
-    """`hmm` holds point estimates, `groups` numbers the animal or group of each chain, and steps have `times`."""
+    """`hmm` holds point estimates, and steps have `times` and `places`.
+
+    Each of the `groupings` numbers the chains: first by independent unit, and then by any finer one.
+    """
     whole, (series, rows) = series, series.separate_windows(hmm.transitions.window)
-    unit, by_owner = _units(series, groups[whole.chain[rows]], rows if times is None else times[rows])
-    data, free = Data.prepare(series, hmm), hmm.free()
+    when, groups = 1.0 * rows if times is None else times[rows], [each[whole.chain[rows]] for each in groupings]
+    unit, by_owner = _units(series, groups[0], when)
+    data, free, light = Data.prepare(series, hmm), hmm.free(), for_gradients(hmm)
     shares = np.bincount(unit, series.observed) / series.observations
     found = thread_map(
-        lambda pair: pair[0].expect_by_group(hmm, pair[1]),
+        lambda pair: pair[0].expect_by_group(light, pair[1]),
         data.with_blocks(unit),
         lambda stage, done: progress(_STAGE, 0.0),
     )
     totals = [
         reduce(add, (block[index] for block in found if index in block)) for index in range(len(shares))
     ]
+    information = observed_information(hmm, data, partial(progress, _STAGE))
+    give, left = information.eliminated()
+    curvature, of_owners = _inverse(left), np.linalg.inv(information.own)
     scores = np.array([hmm.score(total, share)[free] for total, share in zip(totals, shares, strict=True)])
-    curvature = _inverse(_information(hmm, data, scores.sum(axis=0), progress))
+    if len(give) and not by_owner:  # an owner's intercept takes up some of what a block of its time says
+        own = coefficient_places(hmm)[1]
+        scores -= np.tensordot([hmm.score(total, 0.0).ravel()[own] for total in totals], give, 2)
     # A unit draws the estimate towards itself, and so understates its own pull.
     pulls = (
         (scores - shares[:, None] * scores.sum(axis=0))
         / np.sqrt(np.maximum(1 - shares, 1e-9))[:, None]
         @ curvature
     )
-    return Uncertainty(
-        hmm, curvature, pulls.T @ pulls, len(shares), max(1 / (shares**2).sum() - 1, 1), by_owner
-    )
+    logit, ways, by_contrasts, slopes = hmm.transitions, [], [], None
+    if isinstance(logit, Logit) and hmm.n_states > 1:
+        ways = layouts(when, None if places is None else places[rows], groups)
+        by_contrasts = _by_contrasts(hmm, data, curvature, of_owners, ways)
+        slopes = logit.average_slopes(data.expect(hmm).parts[0])
+    units = (len(shares), max(1 / (shares**2).sum() - 1, 1), by_owner)
+    return Uncertainty(hmm, curvature, pulls.T @ pulls, *units, series, ways, by_contrasts, of_owners, slopes)
 
 
-def _information(hmm: Hmm, data: Data, gradient: Floats, progress: Progress) -> Floats:
-    """Return minus the Hessian, from differences of the gradient. Each parameter costs one iteration."""
-    free, changes = hmm.free(), np.empty((len(gradient), len(gradient)))
-    for index, nudged in enumerate(_nudged(hmm)):
-        progress(_STAGE, index / len(gradient))
-        changes[index] = gradient - nudged.score(data.expect(nudged), 1.0)[free]
-    return changes / _NUDGE
+def _by_contrasts(hmm: Any, data: Data, curvature: Floats, of_owners: Floats, ways: list[Cells]) -> list[Floats]:
+    """Return for each layout the covariance that the contrasts of the covariates imply, times t squared."""
+    logit, owner, moves = hmm.transitions, data.series.owner, ~np.eye(hmm.n_states, dtype=bool)
+    if not logit.n_covariates:
+        return []
+    design, residuals = logit.design(data.series.covariates.T)[1:], _residuals(hmm, data)
+    precision, slopes = logit.precision[moves], coefficient_places(hmm)[0][:, 1:]
 
+    def centred(move: int) -> Floats:
+        variance = residuals.variance[move]
+        terms = design - (design @ variance / (variance.sum() + 1e-12))[:, None]
+        if owner is not None and logit.owners:  # whose intercepts take up some of the differences between them
+            taken = 1 - of_owners[:, move, move] * precision[move, -1]
+            sums = np.array([np.bincount(owner, row * variance, len(taken)) for row in terms])
+            terms -= (sums * taken / (np.bincount(owner, variance, len(taken)) + 1e-12))[:, owner]
+        return np.asarray(terms)
 
-def _nudged(hmm: Hmm) -> list[Hmm]:
-    nudges = np.eye(hmm.parameters.size)[hmm.free().ravel()].reshape(-1, *hmm.parameters.shape)
-    return [hmm.at(hmm.parameters + _NUDGE * nudge) for nudge in nudges]
+    found = []
+    for way in ways:
+        terms = map(centred, range(len(slopes)))
+        scores, degrees = score_spread(terms, residuals, way, precision[:, 1 : 1 + logit.n_covariates])
+        pulls = np.tensordot(scores, curvature[slopes], 2)
+        pulls[:, slopes] *= stdtrit(degrees, 0.975) / _NORMAL
+        found.append(_NORMAL**2 * pulls.T @ pulls)
+    return found
 
 
 def _units(series: Series, groups: Integers, times: Floats | Integers) -> tuple[Integers, bool]:
@@ -193,9 +271,12 @@ def parameter_rows(
     interval: float,
 ) -> list[dict[str, Any]]:
     """Return the rows, with states numbered from 1. `interval` is the time that one step takes."""
+    found_by_name = [
+        (parameter, variable, span, interval_of(hmm, uncertainty, quantity, span))
+        for parameter, variable, span, quantity in _entries(hmm, variables, covariates, interval)
+    ]
     rows = []
-    for parameter, variable, span, quantity in _entries(hmm, variables, covariates, interval):
-        found = interval_of(hmm, uncertainty, quantity, span)
+    for parameter, variable, span, found in (*found_by_name, *_penalised_entries(hmm, uncertainty, covariates)):
         for at in np.ndindex(found.estimate.shape):
             if len(at) == 2 and at[0] == at[1] and span == "real":  # staying is the reference of the log odds
                 continue
@@ -219,8 +300,7 @@ def _entries(
         return
     yield "initial", None, "probability", lambda h: h.transitions.typical()[0]
     yield "transition", None, "probability", lambda h: h.transitions.typical()[1]
-    if not hmm.transitions.n_covariates:
-        yield "long_run_share", None, "probability", lambda h: long_run_shares(h.transitions.typical()[1])
+    yield "long_run_share", None, "probability", lambda h: long_run_shares(h.transitions.typical()[1])
     leaving = 1 - np.eye(hmm.n_states)
     yield (
         "dwell_time",
@@ -231,8 +311,30 @@ def _entries(
     if isinstance(hmm.transitions, Logit):
         yield "intercept", None, "real", partial(_coefficients, 0, 1.0)
         for term, (name, scale) in enumerate(zip(covariates, hmm.transitions.scale, strict=True), start=1):
-            yield "slope_per_sd", name, "real", partial(_coefficients, term, 1.0)
-            yield "slope_per_unit", name, "real", partial(_coefficients, term, scale)
+            if not any(term - 1 in smooth for smooth in hmm.transitions.smooths):
+                yield "slope_per_sd", name, "real", partial(_coefficients, term, 1.0)
+                yield "slope_per_unit", name, "real", partial(_coefficients, term, scale)
+
+
+def _penalised_entries(
+    hmm: Hmm, uncertainty: Uncertainty | None, covariates: Sequence[str]
+) -> Iterator[tuple[str, str | None, Range, Interval]]:
+    logit, moves = hmm.transitions, ~np.eye(hmm.n_states, dtype=bool)
+    if not isinstance(logit, Logit) or logit.sds is None or logit.degrees is None:
+        return
+    unknown = np.full((2, *moves.shape), np.nan)
+    for number, smooth in enumerate(logit.smooths):
+        yield "smooth_edf", covariates[smooth.start], "real", Interval(logit.degrees[:, :, number], *unknown)
+    if logit.owners:
+        limits = unknown.copy()
+        if uncertainty is not None:
+            limits[:, moves] = uncertainty.owner_sd_limits()
+        yield "animal_sd", None, "real", Interval(logit.sds[:, :, -1], *limits)
+    for number, owner in enumerate(logit.owners):
+        own, reach = logit.own[:, :, number], unknown[0].copy()
+        if uncertainty is not None:
+            reach[moves] = _NORMAL * np.sqrt(np.diag(uncertainty.of_owners[number]))
+        yield "animal_intercept", owner, "real", Interval(own, own - reach, own + reach)
 
 
 def _emitted(part: int, index: int, hmm: Any) -> Any:

@@ -118,3 +118,18 @@ def calibration(model, sequences, hidden):
         "changes to truth": np.count_nonzero(np.diff(found)[within])
         / np.count_nonzero(np.diff(hidden)[within]),
     }
+
+
+def smooth_noise(rng, coordinates):
+    """A random function of (points, axes), which changes over about one unit. It has mean 0 and spread 1."""
+    waves = (coordinates - coordinates.mean(axis=0)) @ rng.normal(size=(coordinates.shape[1], 64))
+    values = np.cos(waves.astype(np.float32) + rng.uniform(0, 2 * np.pi, 64).astype(np.float32)) @ rng.normal(size=64)
+    return (values - values.mean()) / values.std()
+
+
+def shared_noise(rng, truth, animals, length):
+    """Hourly walkers in one place and period. The two covariates of `truth` are the weather and the ground."""
+    times = np.tile(3600.0 * np.arange(length), animals)
+    places = lfilter([400], [1, -0.98], rng.normal(size=(animals, length, 2)), axis=1).reshape(-1, 2)
+    hidden = np.column_stack([smooth_noise(rng, times[:, None] / 43_200), smooth_noise(rng, places / 1000)])
+    return [truth.simulate(length, own, seed=rng)[0] for own in np.split(hidden, animals)], times, places

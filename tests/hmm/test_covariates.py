@@ -5,7 +5,7 @@ from geoengine import AnalysisError, InputError, fit_states
 from geoengine.hmm import StateModel
 from geoengine.hmm.em import Data, Hmm
 from geoengine.hmm.series import as_series
-from geoengine.hmm.transitions import Logit
+from geoengine.hmm.logit import Logit
 from tests.hmm.known import STEP_AND_TURN, gaussian_series, walking_model
 
 
