@@ -1,9 +1,9 @@
 """How often noise is called a significant transition covariate, and how often a planted effect is found.
 
 The noise is a smooth random function of time, which all animals share, or of place. The test of it needs no refit,
-so its trials are quick. Power and intervals need a fit each, and get a quarter as many trials.
+so its trials are quick. Power and intervals need a fit each, and so get fewer.
 
-    python -m benchmarks.transition_noise [trials] [boobies] [fishers] [simulated]
+    python -m benchmarks.transition_noise [trials] [fits] [boobies] [fishers] [simulated]
 """
 
 import sys
@@ -16,7 +16,7 @@ import geoengine
 from benchmarks.harness import real_data
 from geoengine.arrays import Floats, Integers
 from geoengine.hmm import Series, StateModel, Uncertainty
-from geoengine.hmm.contrasts import sign_flip_test
+from geoengine.hmm.contrasts import score_test
 from geoengine.hmm.em import Data, run_em
 from geoengine.hmm.logit import Logit
 from tests.hmm.known import shared_noise, smooth_noise, walking_model
@@ -37,7 +37,9 @@ class Study:
     km: tuple[float, ...]
 
     @classmethod
-    def read(cls, path: object, hours: tuple[float, ...], km: tuple[float, ...], **options: object) -> "Study":
+    def read(
+        cls, path: object, hours: tuple[float, ...], km: tuple[float, ...], **options: object
+    ) -> "Study":
         fit = geoengine.fit_behaviour(path, states=3, observe=("step", "turn"), **options)
         tracks, observed = fit.tracks, fit.observations
         animals, rows = tracks.animal[observed.firsts], observed.rows
@@ -63,8 +65,12 @@ class Study:
         logit, states = self.logit(covariate), np.arange(self.model.n_states)
         coefficients = logit.coefficients.copy()
         coefficients[:, :, 1] = PLANTED * np.sign(states - states[:, None])
-        truth = replace(self.model, fitted=replace(self.model.hmm, transitions=logit.with_coefficients(coefficients)))
-        return replace(self.series, values=truth.simulate(len(covariate), covariate, seed=rng)[0], durations=None)
+        truth = replace(
+            self.model, fitted=replace(self.model.hmm, transitions=logit.with_coefficients(coefficients))
+        )
+        return replace(
+            self.series, values=truth.simulate(len(covariate), covariate, seed=rng)[0], durations=None
+        )
 
 
 def simulated() -> Study:
@@ -75,16 +81,16 @@ def simulated() -> Study:
     return Study(model, series, np.arange(20), times, places, (3, 12, 48), (0.3, 1, 3))
 
 
-def report(name: str, study: Study, trials: int) -> None:
+def report(name: str, study: Study, trials: int, fits: int) -> None:
     rng, ones = np.random.default_rng(1), np.ones((1, len(study.series)))
     any_fit = study.fitted(rng.normal(size=len(study.series)))
     residuals = any_fit.residuals_without(np.array([True]))
     print(f"{name}: noise called significant | its slopes' intervals without 0 | planted effect found")
     for title, coordinates in study.noises():
         noises = (smooth_noise(rng, coordinates) for _ in range(trials))
-        alarms = [sign_flip_test(x[None], ones, residuals, any_fit.layouts).p_value < 0.05 for x in noises]
+        alarms = [score_test(x[None], ones, residuals, any_fit.layouts).p_value < 0.05 for x in noises]
         misses, found = [], []
-        for _ in range(trials // 4):
+        for _ in range(fits):
             noise = smooth_noise(rng, coordinates)
             slopes = study.fitted(noise).interval(lambda hmm: hmm.transitions.coefficients[:, :, 1])
             misses += list((slopes.lower * slopes.upper > 0)[~np.eye(study.model.n_states, dtype=bool)])
@@ -102,9 +108,9 @@ def studies(names: tuple[str, ...]) -> Iterator[tuple[str, Study]]:
         yield "Simulated", simulated()
 
 
-def main(trials: str = "200", *names: str) -> None:
+def main(trials: str = "200", fits: str = "50", *names: str) -> None:
     for name, study in studies(names or ("boobies", "fishers", "simulated")):
-        report(name, study, int(trials))
+        report(name, study, int(trials), int(fits))
 
 
 if __name__ == "__main__":

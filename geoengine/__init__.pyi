@@ -90,6 +90,11 @@ def analyse(
     near: float | None = None,
     permutations: int | None = 999,
     corridor_tracks: int | None = None,
+    known: str | int | None = None,
+    random_effects: Literal['auto', 'animal', 'none'] | None = 'auto',
+    effect_shape: Literal['auto', 'linear', 'smooth'] | None = 'auto',
+    knots: int | None = None,
+    interaction: str | None = None,
     per_track: bool | None = False,
     model: _Path | BehaviourFit | None = None,
     target: str | None = 'entropy',
@@ -244,6 +249,21 @@ def analyse(
     corridor_tracks
         How many tracks must cross a cell in the direct state. By default 2% of the tracks, at least 3, and
         more than the animals in the largest group or herd.
+    known
+        A column with the behaviour of some fixes, as from dives, video or observers, and empty elsewhere.
+        Each label anchors and names a state, and the accuracy on held-out labels is reported.
+    random_effects
+        With 'animal', each animal has a random intercept in every transition. 'auto' does that where there
+        are transition covariates and at least five animals, unless you name the observed variables.
+    effect_shape
+        'smooth' lets each transition covariate curve as far as the data support (penalised splines), and
+        'linear' lets none. 'auto' makes only the time of day smooth.
+    knots
+        How finely a smooth can bend at most. By default 17 through a cycle, such as the day, and otherwise
+        10.
+    interaction
+        A column or layer of classes, such as sex or season. The effect of each transition covariate may
+        then differ between the classes.
     per_track
         Fit each track on its own, with states matched across tracks, instead of one model for all.
     model
@@ -955,6 +975,11 @@ def states(
     neighbours: int | None = None,
     species: str | int | None = None,
     neighbour_radius: float | None = None,
+    known: str | int | None = None,
+    random_effects: Literal['auto', 'animal', 'none'] | None = 'auto',
+    effect_shape: Literal['auto', 'linear', 'smooth'] | None = 'auto',
+    knots: int | None = None,
+    interaction: str | None = None,
     per_track: bool | None = False,
     model: _Path | BehaviourFit | None = None,
     seed: int | None = 0,
@@ -1085,6 +1110,21 @@ def states(
         The column with each animal's species, sex or role. The nearest neighbour of each is then measured.
     neighbour_radius
         The distance within which neighbours are counted. By default about three times that to the nearest.
+    known
+        A column with the behaviour of some fixes, as from dives, video or observers, and empty elsewhere.
+        Each label anchors and names a state, and the accuracy on held-out labels is reported.
+    random_effects
+        With 'animal', each animal has a random intercept in every transition. 'auto' does that where there
+        are transition covariates and at least five animals, unless you name the observed variables.
+    effect_shape
+        'smooth' lets each transition covariate curve as far as the data support (penalised splines), and
+        'linear' lets none. 'auto' makes only the time of day smooth.
+    knots
+        How finely a smooth can bend at most. By default 17 through a cycle, such as the day, and otherwise
+        10.
+    interaction
+        A column or layer of classes, such as sex or season. The effect of each transition covariate may
+        then differ between the classes.
     per_track
         Fit each track on its own, with states matched across tracks, instead of one model for all.
     model
@@ -1464,6 +1504,11 @@ def drivers(
     states: int | Literal['auto'] | None = 'auto',
     state_names: str | Iterable[str] | None = (),
     transition_covariate: str | Iterable[str] | None = (),
+    known: str | int | None = None,
+    random_effects: Literal['auto', 'animal', 'none'] | None = 'auto',
+    effect_shape: Literal['auto', 'linear', 'smooth'] | None = 'auto',
+    knots: int | None = None,
+    interaction: str | None = None,
     per_track: bool | None = False,
     focal: str | None = None,
     exclude: str | Iterable[str] | None = (),
@@ -1605,6 +1650,21 @@ def drivers(
     transition_covariate
         What the transition probabilities, the chances of changing state, depend on: time_of_day, columns,
         landscape layers, or any other covariate that the covariates tool measures.
+    known
+        A column with the behaviour of some fixes, as from dives, video or observers, and empty elsewhere.
+        Each label anchors and names a state, and the accuracy on held-out labels is reported.
+    random_effects
+        With 'animal', each animal has a random intercept in every transition. 'auto' does that where there
+        are transition covariates and at least five animals, unless you name the observed variables.
+    effect_shape
+        'smooth' lets each transition covariate curve as far as the data support (penalised splines), and
+        'linear' lets none. 'auto' makes only the time of day smooth.
+    knots
+        How finely a smooth can bend at most. By default 17 through a cycle, such as the day, and otherwise
+        10.
+    interaction
+        A column or layer of classes, such as sex or season. The effect of each transition covariate may
+        then differ between the classes.
     per_track
         Fit each track on its own, with states matched across tracks, instead of one model for all.
     focal
@@ -2032,6 +2092,11 @@ def fit_behaviour(
     neighbours: int | None = None,
     species: str | int | None = None,
     neighbour_radius: float | None = None,
+    known: str | int | None = None,
+    random_effects: Literal['auto', 'animal', 'none'] | None = 'auto',
+    effect_shape: Literal['auto', 'linear', 'smooth'] | None = 'auto',
+    knots: int | None = None,
+    interaction: str | None = None,
     per_track: bool | None = False,
     model: _Path | BehaviourFit | None = None,
     seed: int | None = 0,
@@ -2155,6 +2220,21 @@ def fit_behaviour(
         The column with each animal's species, sex or role. The nearest neighbour of each is then measured.
     neighbour_radius
         The distance within which neighbours are counted. By default about three times that to the nearest.
+    known
+        A column with the behaviour of some fixes, as from dives, video or observers, and empty elsewhere.
+        Each label anchors and names a state, and the accuracy on held-out labels is reported.
+    random_effects
+        With 'animal', each animal has a random intercept in every transition. 'auto' does that where there
+        are transition covariates and at least five animals, unless you name the observed variables.
+    effect_shape
+        'smooth' lets each transition covariate curve as far as the data support (penalised splines), and
+        'linear' lets none. 'auto' makes only the time of day smooth.
+    knots
+        How finely a smooth can bend at most. By default 17 through a cycle, such as the day, and otherwise
+        10.
+    interaction
+        A column or layer of classes, such as sex or season. The effect of each transition covariate may
+        then differ between the classes.
     per_track
         Fit each track on its own, with states matched across tracks, instead of one model for all.
     model
@@ -2297,6 +2377,11 @@ def find_drivers(
     neighbours: int | None = None,
     species: str | int | None = None,
     neighbour_radius: float | None = None,
+    known: str | int | None = None,
+    random_effects: Literal['auto', 'animal', 'none'] | None = 'auto',
+    effect_shape: Literal['auto', 'linear', 'smooth'] | None = 'auto',
+    knots: int | None = None,
+    interaction: str | None = None,
     per_track: bool | None = False,
     model: _Path | BehaviourFit | None = None,
     focal: str | None = None,
@@ -2428,6 +2513,21 @@ def find_drivers(
         The column with each animal's species, sex or role. The nearest neighbour of each is then measured.
     neighbour_radius
         The distance within which neighbours are counted. By default about three times that to the nearest.
+    known
+        A column with the behaviour of some fixes, as from dives, video or observers, and empty elsewhere.
+        Each label anchors and names a state, and the accuracy on held-out labels is reported.
+    random_effects
+        With 'animal', each animal has a random intercept in every transition. 'auto' does that where there
+        are transition covariates and at least five animals, unless you name the observed variables.
+    effect_shape
+        'smooth' lets each transition covariate curve as far as the data support (penalised splines), and
+        'linear' lets none. 'auto' makes only the time of day smooth.
+    knots
+        How finely a smooth can bend at most. By default 17 through a cycle, such as the day, and otherwise
+        10.
+    interaction
+        A column or layer of classes, such as sex or season. The effect of each transition covariate may
+        then differ between the classes.
     per_track
         Fit each track on its own, with states matched across tracks, instead of one model for all.
     model

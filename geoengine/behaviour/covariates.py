@@ -5,7 +5,7 @@ the chain is run through the day instead.
 """
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from tempfile import TemporaryFile
@@ -14,11 +14,12 @@ from typing import Any
 import numpy as np
 
 from geoengine.arrays import Floats
+from geoengine.behaviour.formula import Formula, is_clock
 from geoengine.behaviour.observations import Observations
-from geoengine.behaviour.saved import is_clock, terms_of
 from geoengine.covariate import Covariate, Encoding
-from geoengine.errors import AnalysisError, InputError
+from geoengine.errors import AnalysisError, InputError, OptionError
 from geoengine.hmm import (
+    Spline,
     StateModel,
     Uncertainty,
     check_independent,
@@ -30,11 +31,13 @@ from geoengine.hmm import (
 from geoengine.landscape import Covariates, MapLayer, column_covariate, is_called, open_landscape
 from geoengine.maps.grid import Grid, OnDemand, bounds_of
 from geoengine.measures import column_name
-from geoengine.options import CovariateOptions
+from geoengine.options import ModellingOptions
 from geoengine.options.measures import MEASURES
 from geoengine.parallel import blocks
 from geoengine.progress import Progress, silent
 from geoengine.reading import names_a_file
+from geoengine.records import Clock
+from geoengine.tracks.tracks import Tracks
 from geoengine.wording import listed
 
 _MOST_LEVELS = 20
@@ -42,12 +45,13 @@ _MOST_LEVELS = 20
 
 @dataclass(frozen=True)
 class TransitionCovariates:
-    """Covariates at the steps of a series. `table` has a column for each term of each encoding."""
+    """Covariates at the steps of a series. `table` has a column for each term of the formula."""
 
-    encodings: tuple[Encoding, ...]
+    formula: Formula
     table: Floats
     available: Covariates
     missing: dict[str, float]  # the share of the steps at which each lacks a value
+    is_class_of_animals: bool  # the class of the interaction, as a sex is and a season is not
 
     def effects(self, model: StateModel) -> "Effects":
         return Effects(model, self)
@@ -55,16 +59,17 @@ class TransitionCovariates:
 
 def measure_covariates(
     observations: Observations,
-    asked: Sequence[str],
-    options: CovariateOptions,
-    saved: Sequence[Encoding],
+    options: ModellingOptions,
+    formula: Formula | None,
     layers: Sequence[MapLayer],
     progress: Progress,
 ) -> TransitionCovariates:
-    """Measure the covariates asked for, or those of a saved model. `layers` may be open already."""
+    """Measure the covariates asked for, or those of a saved model's formula. `layers` may be open already."""
     tracks, rows, columns = observations.tracks, observations.rows, observations.tracks.columns.column_names
+    asked, saved = options.transition_covariate, formula.encodings if formula else ()
     asked = asked if all(isinstance(name, str) for name in asked) else ()  # layers in memory stand for all
-    files = [name for name in asked if names_a_file(name) and name not in columns]
+    crossed = [options.interaction] if options.interaction and not saved else []
+    files = [name for name in (*asked, *crossed) if names_a_file(name) and name not in columns]
     if files or not layers:
         landscape = replace(options, landscape=(*options.landscape, *files))
         layers = (
@@ -76,18 +81,16 @@ def measure_covariates(
     of_neighbours = any(name.startswith("neighbour") and name not in columns for name in names)
     options = replace(options, neighbours=(options.neighbours or 1) if of_neighbours else 0)
     available = Covariates.of(tracks, layers, options, progress)
-    names = list(
-        dict.fromkeys(
-            found for name in names or [layer.name for layer in layers] for found in _resolve(name, available)
-        )
-    )
+    names = [
+        found for name in names or [layer.name for layer in layers] for found in _resolve(name, available)
+    ]
+    crossed = [found for name in crossed for found in _resolve(name, available)]
+    names, classes = list(dict.fromkeys(names + crossed)), (*options.categorical, *crossed)
     measured = {each.name: each for each in available.at_fixes(rows, set(names).__contains__, progress)}
     covariates = [
         measured[name]
         if name in measured
-        else column_covariate(tracks, name, name in options.categorical or _has_levels(name, saved)).take(
-            rows
-        )
+        else column_covariate(tracks, name, name in classes or _has_levels(name, saved)).take(rows)
         for name in names
     ]
     encodings = tuple(saved) or tuple(map(_encoding, covariates))
@@ -95,15 +98,56 @@ def measure_covariates(
         if (encoding.levels is None) != (each.levels is None):
             kind, flag = ("classes", "--categorical") if encoding.levels else ("a quantity", "--continuous")
             raise InputError(f"The model takes {each.name!r} as {kind}, but here it is not. See {flag}.")
-    tables = [encoding.table(each) for encoding, each in zip(encodings, covariates, strict=True)]
-    missing = {each.name: _share_missing(each, table) for each, table in zip(encodings, tables, strict=True)}
-    table = np.hstack(tables)
+    values = {
+        encoding.name: encoding.values_of(each) for encoding, each in zip(encodings, covariates, strict=True)
+    }
+    missing = {name: _share_missing(name, each) for name, each in values.items()}
+    formula = formula or _formula(encodings, values, crossed, tracks, options)
+    table = formula.table(values)
     if not saved:
-        terms = [f"The covariate {term!r}" for encoding in encodings for term in encoding.terms]
-        for term, values in zip(terms, table.T, strict=True):
-            check_varies(values, term)
-        check_independent(table, terms)
-    return TransitionCovariates(encodings, table, available, missing)
+        straight = [column for column, term in enumerate(formula.terms) if not term.is_bend]
+        terms = [f"The covariate {formula.terms[column].name!r}" for column in straight]
+        for term, column in zip(terms, straight, strict=True):
+            check_varies(table[:, column], term)
+        check_independent(table[:, straight], terms)
+    level, animal = values.get(formula.interaction or "", np.full(len(rows), np.nan)), tracks.animal[rows]
+    seen = ~np.isnan(level)
+    is_fixed = len(np.unique(animal[seen] * _MOST_LEVELS + level[seen])) == len(np.unique(animal[seen]))
+    return TransitionCovariates(formula, table, available, missing, is_fixed)
+
+
+def _formula(
+    encodings: tuple[Encoding, ...],
+    values: Mapping[str, Floats],
+    crossed: Sequence[str],
+    tracks: Tracks,
+    options: ModellingOptions,
+) -> Formula:
+    splines = {
+        each.name: Spline.of(
+            values[each.name], each.period, options.knots, _midnight(tracks) * is_clock(each)
+        )
+        for each in encodings
+        if each.levels is None
+        and (options.effect_shape == "smooth" or (options.effect_shape == "auto" and is_clock(each)))
+    }
+    formula = Formula(encodings, {name: each for name, each in splines.items() if each.width}, *crossed[:1])
+    if crossed and (len(crossed) > 1 or not formula.levels):
+        raise OptionError(
+            f"--interaction {options.interaction} must hold classes. For a raster, see --categorical."
+        )
+    if crossed and len(encodings) == 1:
+        raise OptionError(
+            f"--interaction {options.interaction} needs another --transition-covariate, whose effect may differ by it."
+        )
+    return formula
+
+
+def _midnight(tracks: Tracks) -> float:
+    """Return the hour that ends a step from solar midnight. Knots start there, so that no time zone is favoured."""
+    is_placed = tracks.clock is Clock.UTC and tracks.projection.crs is not None
+    longitude = tracks.projection.to_lonlat(np.median(tracks.xy, axis=0))[0] if is_placed else 0.0
+    return float(tracks.interval / 3600 - longitude / 15)
 
 
 def _has_levels(name: str, saved: Sequence[Encoding]) -> bool:
@@ -142,9 +186,9 @@ def _encoding(covariate: Covariate) -> Encoding:
     return encoding
 
 
-def _share_missing(encoding: Encoding, table: Floats) -> float:
-    missing = float(np.isnan(table[:, 0]).mean())
-    lacking = f"The covariate {encoding.name!r} has no usable value at {100 * missing:.3g}% of the fixes"
+def _share_missing(name: str, values: Floats) -> float:
+    missing = float(np.isnan(values).mean())
+    lacking = f"The covariate {name!r} has no usable value at {100 * missing:.3g}% of the fixes"
     if missing > 0.5:
         raise AnalysisError(f"{lacking}. Check that it covers the tracks, or leave it out.")
     return missing
@@ -152,6 +196,7 @@ def _share_missing(encoding: Encoding, table: Floats) -> float:
 
 _CURVE_POINTS = 49
 _MOST_PHASES = 24
+_MOST_DRAWN = 50  # animals with a daily cycle of their own
 _CELLS_AT_ONCE = 20_000
 _BEYOND_RANGE = 0.1  # of a covariate's fitted range; the map is left empty farther out
 
@@ -165,46 +210,75 @@ class Effects:
 
     def curves(self, uncertainty: Uncertainty | None) -> list[dict[str, Any]]:
         """Return each state's long-run share against each covariate, and the test of its effect."""
-        curves = []
-        for encoding in self.covariates.encodings:
-            terms, values = self._terms(encoding), self._range(encoding)
-            table = np.full((len(values), self.model.n_covariates), np.nan)
-            table[:, terms] = encoding.encode(values).T
-            quantity = (
-                partial(self._by_phase, table[:1]) if is_clock(encoding) else partial(self._shares, table)
-            )
-            shares = interval_of(self.model.hmm, uncertainty, quantity, "probability")
-            curve = {
-                "covariate": encoding.name,
-                "unit": encoding.unit,
-                "p_value": uncertainty.p_value(terms) if uncertainty and self.model.n_states > 1 else None,
-                "values": list(encoding.labels or values.tolist()),
-            }
-            sides = {key: side.reshape(len(values), -1).T for key, side in shares._asdict().items()}
-            curves.append(
-                curve
-                | {key: side.tolist() if np.isfinite(side).all() else None for key, side in sides.items()}
-            )
+        formula, curves = self._formula, []
+        for encoding in formula.encodings:
+            name, is_class = encoding.name, encoding.name == formula.interaction
+            own, crossed = formula.columns(name), formula.columns(name, crossed=True)
+            curve = self._curve(encoding, uncertainty, {}) | {"p_value": None}
+            if uncertainty and self.model.n_states > 1:
+                all_crossed = [column for column, term in enumerate(formula.terms) if term.level is not None]
+                by_animal = self.covariates.is_class_of_animals
+                tested = own + (all_crossed if is_class else crossed)
+                curve |= uncertainty.test(tested, is_class and by_animal)._asdict()
+                if crossed:
+                    curve["interaction"] = {"class": formula.interaction} | uncertainty.test(
+                        crossed, by_animal
+                    )._asdict()
+            if is_clock(encoding) and not crossed and 0 < len(self.model.owners) <= _MOST_DRAWN:
+                curve["animals"] = self._through_day({}, self.model.hmm, of_animals=True).T.round(4).tolist()
+            curves.append(curve)
+            for code, level in enumerate(formula.levels if crossed else ()):
+                within = self._curve(
+                    encoding, uncertainty, {str(formula.interaction): np.array([float(code)])}
+                )
+                curves.append(
+                    within | {"covariate": f"{name} ({formula.interaction} = {level})", "p_value": None}
+                )
         return curves
+
+    def of_animals(self, hmm: Any) -> Floats:
+        """Return the (animals, states) long-run shares that the animals would have under the same covariates."""
+        return self._shares({}, hmm, of_animals=True)
+
+    def _curve(
+        self, encoding: Encoding, uncertainty: Uncertainty | None, held: Mapping[str, Floats]
+    ) -> dict[str, Any]:
+        values = self._range(encoding)
+        quantity = (
+            partial(self._through_day, held)
+            if is_clock(encoding)
+            else partial(self._shares, {**held, encoding.name: values})
+        )
+        shares = interval_of(self.model.hmm, uncertainty, quantity, "probability")
+        sides = {key: side.reshape(len(values), -1).T for key, side in shares._asdict().items()}
+        return {
+            "covariate": encoding.name,
+            "unit": encoding.unit,
+            "values": list(encoding.labels or values.tolist()),
+        } | {key: side.tolist() if np.isfinite(side).all() else None for key, side in sides.items()}
 
     def on_map(self, grid: Grid, progress: Progress) -> Sequence[Any] | None:
         """Return a band of long-run shares for each state, or None if no covariate belongs to a place."""
         available, logit = self.covariates.available, self._logit
-        mapped = {each.name: each for each in self.covariates.encodings if each.name in available.of_places}
+        mapped = {each.name: each for each in self._formula.encodings if each.name in available.of_places}
         if not mapped:
             return None
+        terms = [
+            k for name in mapped for k in self._formula.columns(name) if not self._formula.terms[k].is_bend
+        ]
         margin = _BEYOND_RANGE * (logit.highest - logit.lowest)
+        lowest, highest = (logit.lowest - margin)[terms], (logit.highest + margin)[terms]
         spilled, starts = TemporaryFile(), []  # noqa: SIM115  # all states at once may not fit in memory
         for rows in blocks(grid.rows, _CELLS_AT_ONCE // grid.columns + 1):
             progress("Mapping long-run states", rows.start / grid.rows)
             strip = replace(grid, north=grid.north - rows.start * grid.cell_size, rows=rows.stop - rows.start)
-            table = np.tile(logit.centre, (strip.rows * strip.columns, 1))
-            for found in available.at_places(strip.centres(), mapped.keys(), silent):
-                table[:, self._terms(mapped[found.name])] = mapped[found.name].table(found)
-            known = ((table >= logit.lowest - margin) & (table <= logit.highest + margin)).all(axis=1)
+            found = available.at_places(strip.centres(), mapped.keys(), silent)
+            values = {each.name: mapped[each.name].values_of(each) for each in found}
+            table = self._formula.table(values, logit.centre)[:, terms]
+            known = ((table >= lowest) & (table <= highest)).all(axis=1)
             starts.append((rows, spilled.tell()))
             spilled.write(
-                np.where(known, self._shares(table, self.model.hmm).T, np.nan).astype(np.float32).tobytes()
+                np.where(known, self._shares(values, self.model.hmm).T, np.nan).astype(np.float32).tobytes()
             )
 
         def band(state: int) -> Any:
@@ -221,15 +295,16 @@ class Effects:
     def _logit(self) -> Any:
         return self.model.hmm.transitions
 
-    def _terms(self, encoding: Encoding) -> range:
-        return terms_of(encoding, self.covariates.encodings)
+    @property
+    def _formula(self) -> Formula:
+        return self.covariates.formula
 
     def _range(self, encoding: Encoding) -> Floats:
         if encoding.levels:
             return np.arange(len(encoding.levels), dtype=float)
         if is_clock(encoding):
             return self._day[0]
-        first = self._terms(encoding)[0]
+        first = self._formula.columns(encoding.name)[0]
         low, high = (
             (0, encoding.period)
             if encoding.period
@@ -245,15 +320,20 @@ class Effects:
         phases = min(steps, _MOST_PHASES)
         return np.sort((tracks.time[0] / 3600 + np.arange(phases) * 24 / phases) % 24), round(steps / phases)
 
-    def _shares(self, table: Floats, hmm: Any) -> Floats:
-        if any(is_clock(each) for each in self.covariates.encodings):
-            return self._by_phase(table, hmm).mean(axis=0)
-        return long_run_shares(hmm.transitions.matrices(table))
+    def _shares(self, values: Mapping[str, Floats], hmm: Any, of_animals: bool = False) -> Floats:
+        if any(map(is_clock, self._formula.encodings)):
+            return self._through_day(values, hmm, of_animals).mean(axis=0)
+        return long_run_shares(self._matrices(values, hmm, of_animals))
 
-    def _by_phase(self, table: Floats, hmm: Any) -> Floats:
-        clock = next(each for each in self.covariates.encodings if is_clock(each))
+    def _through_day(self, values: Mapping[str, Floats], hmm: Any, of_animals: bool = False) -> Floats:
         hours, steps = self._day
-        tables = np.tile(table, (len(hours), 1, 1))
-        tables[:, :, self._terms(clock)] = clock.encode(hours).T[:, None]
-        matrices = np.array([hmm.transitions.matrices(each) for each in tables])
-        return shares_through_cycle(np.linalg.matrix_power(matrices, steps))
+        matrices = [
+            self._matrices({**values, "time_of_day": hour}, hmm, of_animals) for hour in hours[:, None]
+        ]
+        return shares_through_cycle(np.linalg.matrix_power(np.array(matrices), steps))
+
+    def _matrices(self, values: Mapping[str, Floats], hmm: Any, of_animals: bool) -> Floats:
+        table = self._formula.table(values, self._logit.centre)
+        return np.asarray(
+            hmm.transitions.of_each_owner(table) if of_animals else hmm.transitions.matrices(table)
+        )

@@ -11,10 +11,12 @@ import numpy as np
 
 from geoengine.arrays import Floats, Integers
 from geoengine.behaviour import diagnostics
+from geoengine.behaviour.formula import Formula
+from geoengine.behaviour.known import Labels, Validation
 from geoengine.behaviour.observations import Observations, step_column
 from geoengine.behaviour.saved import SavedModel
 from geoengine.behaviour.states import States
-from geoengine.errors import AnalysisError
+from geoengine.errors import AnalysisError, InputError
 from geoengine.hmm import (
     COLUMNS,
     StateModel,
@@ -23,17 +25,20 @@ from geoengine.hmm import (
     estimate_overlap,
     fit_each,
     fit_states,
+    long_run_shares,
 )
 from geoengine.measures import measure
 from geoengine.options.measures import MEASURES
 from geoengine.progress import Progress, silent
 from geoengine.store.staging import staged_file
-from geoengine.wording import counted
+from geoengine.wording import counted, listed
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from geoengine.behaviour.covariates import TransitionCovariates  # most runs need no landscape
+
+_ENOUGH_ANIMALS = 5  # to tell how much they differ
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -46,6 +51,7 @@ class BehaviourFit(States):
     is_fitted: bool  # to these tracks, rather than applied to them
     seed: int
     track_models: dict[Any, StateModel] = field(default_factory=dict)
+    validation: Validation | None = None  # against known states that the model was not given
     wants_intervals: bool = True
     progress: Progress = silent
     warnings: tuple[str, ...] = ()  # what to weigh, for users of the library
@@ -85,22 +91,40 @@ class BehaviourFit(States):
         if not (self.is_fitted and self.wants_intervals):
             return None
         tracks, observed = self.tracks, self.observations
-        owners, times = tracks.units.of_track[tracks.track[observed.firsts]], tracks.time[observed.rows]
-        return self.model.uncertainty(observed.series, owners=owners, times=times, progress=self.progress)
+        return self.model.uncertainty(
+            observed.series,
+            owners=tracks.units.of_track[tracks.track[observed.firsts]],
+            animals=None if tracks.units.noun == "animal" else tracks.animal[observed.firsts],
+            times=tracks.time[observed.rows],
+            places=tracks.xy[observed.rows] if self.covariates else None,
+            progress=self.progress,
+        )
 
     @cached_property
     def parameter_rows(self) -> list[dict[str, Any]]:
-        terms = [term for encoding in self.saved.encodings for term in encoding.terms]
         return self.model.parameters(
             self.uncertainty,
             variables=self.observations.names,
-            covariates=terms,
+            covariates=[term.name for term in self.saved.formula.terms],
             interval=self.tracks.interval,
         )
 
     @cached_property
     def long_run_curves(self) -> list[dict[str, Any]]:
         return self.covariates.effects(self.model).curves(self.uncertainty) if self.covariates else []
+
+    @cached_property
+    def animal_shares(self) -> dict[str, Any]:
+        """With random intercepts: each state's long-run share for each animal, under the same covariates."""
+        if not self.model.owners:
+            return {}
+        shares = self.covariates.effects(self.model).of_animals if self.covariates else _shares_of_animals
+        found = (
+            self.uncertainty.interval_of_owners(shares, "probability")._asdict()
+            if self.uncertainty
+            else {"estimate": shares(self.model.hmm)}
+        )
+        return {"animals": self.model.owners} | {side: each.T.tolist() for side, each in found.items()}
 
     @cached_property
     def profiles(self) -> list[diagnostics.StateProfile]:
@@ -137,12 +161,17 @@ def fit_model(
     covariates: "TransitionCovariates | None" = None,
     *,
     per_track: bool = False,
+    random_effects: str = "none",
+    labels: Labels | None = None,
     seed: int = 0,
     progress: Progress = silent,
 ) -> BehaviourFit:
     """Fit one model to all the tracks and, with `per_track`, refine it for each."""
     observed, tracks = _with_covariates(observed, covariates), observed.tracks
     series, own = observed.series, {}
+    formula, radius = (covariates.formula, covariates.available.radius) if covariates else (Formula(), None)
+    if labels:
+        series, states = replace(series, known=labels.of_step), labels.count_states(states)
     for name, values in zip(observed.names, series.values.T, strict=True):
         check_varies(values, f"The observed {name}")
     settings: dict[str, Any] = {
@@ -158,20 +187,46 @@ def fit_model(
         each = fit_each(series, owners, states, **settings)
         model, own = each.pooled, each.models
     else:
-        model = fit_states(series, states, **settings)
+        animals = _animals(observed)
+        # A model that is spelt out is fitted as it stands, as moveHMM would.
+        is_usual = bool(covariates) and observed.is_automatic and len(set(animals)) >= _ENOUGH_ANIMALS
+        is_mixed = random_effects == "animal" or (random_effects == "auto" and is_usual)
+        model = fit_states(
+            series, states, smooths=formula.smooths, owners=animals if is_mixed else None, **settings
+        )
     for subject, fitted in {"all tracks": model, **own}.items():
         refuse_failure(fitted, f"The fit of {subject}" if own else "The fit")
+    validation = None
+    if labels and model.held_out is not None:
+        named = dict(zip(model.label_order, labels.names, strict=False))
+        labels = labels.among([named.get(state) for state in range(model.n_states)])
+        validation = Validation.of(labels, model.held_out)
+    observed = _with_owners(observed, model, labels)
     decoded = (
-        each.decode(series, owners, progress=progress) if own else model.decode(series, progress=progress)
+        each.decode(series, owners, progress=progress)
+        if own
+        else model.decode(observed.series, progress=progress)
     )
-    encodings, radius = (covariates.encodings, covariates.available.radius) if covariates else ((), None)
     state = np.where(observed.source >= 0, decoded[1][observed.source] + 1, 0)
-    names = tuple(names) or diagnostics.descriptive_names(diagnostics.profiles(model, observed, state))
-    saved = SavedModel.of(model, names, observed.variables, encodings, tracks, radius)
+    names = tuple(names) or _labelled_names(
+        diagnostics.descriptive_names(diagnostics.profiles(model, observed, state)), labels
+    )
+    saved = SavedModel.of(model, names, observed.variables, formula, tracks, radius)
+    if validation:
+        saved.document["labels"] = validation.labels
     if own:
         saved.document["track_models"] = {track: fitted.to_dict() for track, fitted in own.items()}
     return _at_fixes(
-        observed, decoded, names, saved, covariates, True, seed, track_models=own, progress=progress
+        observed,
+        decoded,
+        names,
+        saved,
+        covariates,
+        True,
+        seed,
+        track_models=own,
+        validation=validation,
+        progress=progress,
     )
 
 
@@ -181,14 +236,60 @@ def apply_model(
     names: Sequence[str] = (),
     covariates: "TransitionCovariates | None" = None,
     *,
+    given: Labels | None = None,
     seed: int = 0,
     progress: Progress = silent,
 ) -> BehaviourFit:
-    """Give other tracks the states of a model."""
-    observed = _with_covariates(observed, covariates)
-    decoded = saved.model.decode(observed.series, progress=progress)
+    """Give other tracks the states of a model. An animal's random intercepts come from its own fixes."""
+    observed, validation = _with_covariates(observed, covariates), None
+    model = saved.model.with_average(observed.series)
+    if model.owners:
+        model = model.for_owners(observed.series, _animals(observed))
+    observed, saved = _with_owners(observed, model), replace(saved, model=model)
+    decoded = model.decode(observed.series, progress=progress)
+    if given:
+        labels = given.among(saved.labels)
+        if labels.of_step.max() < 0:
+            raise InputError(
+                f"--known {given.column} holds {listed(given.names)}, but the states of the saved model are "
+                f"{listed([name for name in saved.labels if name])}. Use the same names, or fit afresh."
+            )
+        unmatched = [given.names[code] for code in np.unique(given.of_step[labels.of_step < 0]) if code >= 0]
+        validation, observed = (
+            Validation.of(labels, decoded[1], unmatched),
+            _with_owners(observed, model, labels),
+        )
+        decoded = model.decode(observed.series, progress=progress)
+    names = tuple(names) or saved.names
     return _at_fixes(
-        observed, decoded, tuple(names) or saved.names, saved, covariates, False, seed, progress=progress
+        observed, decoded, names, saved, covariates, False, seed, validation=validation, progress=progress
+    )
+
+
+def _animals(observed: Observations) -> list[str]:
+    """Return the animal of each chain."""
+    tracks = observed.tracks
+    return [tracks.identities.animal_names[animal] for animal in tracks.animal[observed.firsts]]
+
+
+def _with_owners(observed: Observations, model: StateModel, labels: Labels | None = None) -> Observations:
+    """Return the observations with their animals and known states, as the model numbers them."""
+    series = model.owned(observed.series, _animals(observed)) if model.owners else observed.series
+    return replace(observed, series=replace(series, known=labels.of_step) if labels else series)
+
+
+def _shares_of_animals(hmm: Any) -> Floats:
+    return long_run_shares(hmm.transitions.of_each_owner(np.empty((1, 0))))
+
+
+def _labelled_names(described: Sequence[str], labels: Labels | None) -> tuple[str, ...]:
+    """A state without a label keeps its description."""
+    if labels is None:
+        return tuple(described)
+    taken = {label.casefold() for label in labels.names}
+    return tuple(
+        label or (f"other {name}" if name.casefold() in taken else name)
+        for label, name in zip(labels.names, described, strict=True)
     )
 
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+from geoengine.behaviour.formula import Formula
 from geoengine.behaviour.observations import Variable, parse_observe, step_column
 from geoengine.covariate import Encoding
 from geoengine.errors import InputError, OptionError
@@ -22,16 +23,6 @@ _SETTINGS = ("interval", "window", "dimension", "lag", "scaling", "use_altitude"
 _LARGEST_FILE = 200_000_000
 
 
-def is_clock(encoding: Encoding) -> bool:
-    return encoding.name == "time_of_day" and encoding.period is not None
-
-
-def terms_of(encoding: Encoding, encodings: tuple[Encoding, ...]) -> range:
-    """Return which of a model's covariate terms belong to one of its encodings."""
-    first = sum(len(each.terms) for each in encodings[: encodings.index(encoding)])
-    return range(first, first + len(encoding.terms))
-
-
 @dataclass(frozen=True)
 class SavedModel:
     """A model, with all that is needed to apply it to other tracks. `document` is what model.json holds."""
@@ -39,7 +30,7 @@ class SavedModel:
     model: StateModel
     names: tuple[str, ...]
     variables: tuple[Variable, ...]
-    encodings: tuple[Encoding, ...]
+    formula: Formula
     settings: dict[str, Any]
     document: dict[str, Any]
 
@@ -49,7 +40,7 @@ class SavedModel:
         model: StateModel,
         names: tuple[str, ...],
         variables: tuple[Variable, ...],
-        encodings: tuple[Encoding, ...],
+        formula: Formula,
         tracks: Tracks,
         radius: float | None,
     ) -> "SavedModel":
@@ -59,10 +50,19 @@ class SavedModel:
         described = {
             "names": names,
             "observed": list(map(asdict, variables)),
-            "covariates": list(map(asdict, encodings)),
+            **formula.to_json(),
             **({"scales": dict(tracks.scales)} if tracks.scales else {}),
         }
-        return cls(model, names, variables, encodings, settings, model.to_dict() | described | settings)
+        return cls(model, names, variables, formula, settings, model.to_dict() | described | settings)
+
+    @property
+    def encodings(self) -> tuple[Encoding, ...]:
+        return self.formula.encodings
+
+    @property
+    def labels(self) -> list[str | None]:
+        """The label that anchored each state, or else its name."""
+        return list(self.document.get("labels", self.names))
 
     def measuring(self, tracks: Tracks) -> Tracks:
         """Return the tracks, to be measured on the scales of those that the model was fitted to."""
@@ -110,8 +110,10 @@ def _parse_model(content: bytes, source: str) -> SavedModel:
             Variable(str(entry["name"]), entry["family"], str(entry["unit"]))
             for entry in document["observed"]
         )
-        encodings = tuple(map(Encoding.from_json, document["covariates"]))
-        terms = sum(len(encoding.terms) for encoding in encodings)
+        formula, labels = Formula.from_json(document), document.get("labels", names)
+        if len(labels) != len(names) or not all(isinstance(label, str | None) for label in labels):
+            raise ValueError("it must have a label, or null, for each state")
+        terms = len(formula.terms)
         if (len(names), tuple(each.family for each in variables), terms) != (
             model.n_states,
             model.families,
@@ -119,7 +121,7 @@ def _parse_model(content: bytes, source: str) -> SavedModel:
         ):
             raise ValueError("its names, observed variables and covariates do not match its parameters")
     return SavedModel(
-        model, names, variables, encodings, {name: getattr(checked, name) for name in _SETTINGS}, document
+        model, names, variables, formula, {name: getattr(checked, name) for name in _SETTINGS}, document
     )
 
 
@@ -128,9 +130,11 @@ def adopt_saved_model(options: Options) -> Options:
     variables = parse_observe(options.observe)
     if options.model is not None:
         options = _adopt(load_model(options.model), variables, options)
-    if options.per_track and (options.model or options.transition_covariate):
+    pooled = (options.model, options.transition_covariate, options.known, options.interaction)
+    if options.per_track and (any(pooled) or options.random_effects == "animal"):
         raise OptionError(
-            "--per-track cannot go with --model or --transition-covariate. Leave one of them out."
+            "--per-track cannot go with --model or --transition-covariate, nor with --known, --interaction or "
+            "--random-effects animal. Leave one of them out."
         )
     if names := options.state_names:
         if len(set(names)) < len(names) or not all(names) or len(names) > MOST_STATES:
@@ -162,6 +166,12 @@ def _adopt(saved: SavedModel, variables: tuple[Variable, ...], options: Options)
         )
     if options.transition_covariate and not saved.encodings:
         problems.append("--transition-covariate is given, but the model has no covariates.")
+    formula = saved.formula
+    fitted_with = {
+        "random_effects": "animal" if saved.model.owners else "none",
+        "interaction": formula.interaction or "none",
+    }
+    problems += contradictions(options, fitted_with)
     refuse_contradictions(problems)
     fixed = {name: value for name, value in settings.items() if value is not None}
     return replace(options, observe=observed, given=(*options.given, *fixed), **fixed)

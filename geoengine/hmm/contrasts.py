@@ -3,15 +3,15 @@
 Animals share the weather, and come back to the same places, so a covariate meets far fewer independent stretches
 of behaviour than there are steps. Its score, the sum of covariate times residual, is therefore cut into contrasts
 between parts of the study, from the widest to the finest. They are the principal components of a random field as
-smooth as the covariate is, so that if it has no effect, each is as likely to be negative as positive, whatever the
-others are. A slow covariate puts its weight on a few of them, and a fast one on many. No block size need be chosen.
+smooth as the covariate is, so that if it has no effect, they are uncorrelated, whatever the
+animals did. A slow covariate puts its weight on a few of them, and a fast one on many. No block size need be chosen.
 
 This is done in time, in space, and animal by animal. The least favourable of these decides.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -21,8 +21,8 @@ from geoengine.arrays import Floats, Integers
 
 _MOST_CELLS = 128
 _LEAST_STEPS = 8  # in a cell, on average
-_MANY_GROUPS = 12  # whose signs alone can give a p below 0.001
-_DRAWS = 1999
+_MANY_GROUPS = 12  # which alone can give a p below 0.001
+_DRAWS = 9999
 _RANGES = 2.0 ** np.arange(-8, 3)  # of the fields that are tried, against the spread of the cells
 _NUGGETS = 10.0 ** np.arange(-5, 1)[:, None]
 
@@ -71,7 +71,9 @@ class Cells:
         for own, surplus, variance in zip(terms, *residuals, strict=True):
             weighted, level = own * variance, _means(own, cell)
             sums = (own * surplus, own * weighted, np.broadcast_to(_sums(surplus[None], cell), level.shape))
-            by_move.append([level, _sums(sums[0], cell), _sums(sums[1], cell), sums[2], _sums(weighted, cell)])
+            by_move.append(
+                [level, _sums(sums[0], cell), _sums(sums[1], cell), sums[2], _sums(weighted, cell)]
+            )
         level, scores, squares, surplus, weighted = np.array(by_move).transpose(1, 2, 0, 3)
         if len(self.group) == self.group[-1] + 1:
             return scores, squares
@@ -88,7 +90,9 @@ class Cells:
         def deviance(field: tuple[Floats, Floats]) -> float:
             variances = field[0] + _NUGGETS
             sizes = (1 / variances) @ (field[1].T @ levels) ** 2
-            return float((len(field[0]) * np.log(sizes + 1e-300).mean(axis=1) + np.log(variances).sum(axis=1)).min())
+            return float(
+                (len(field[0]) * np.log(sizes + 1e-300).mean(axis=1) + np.log(variances).sum(axis=1)).min()
+            )
 
         return min(self._fields, key=deviance)[1]
 
@@ -109,7 +113,7 @@ class Cells:
 
 
 def _sums(rows: Floats, cell: Integers) -> Floats:
-    return np.array([np.bincount(cell, row) for row in rows]).T
+    return np.array([np.bincount(cell, row) for row in rows], dtype=float).T
 
 
 def _means(rows: Floats, cell: Integers) -> Floats:
@@ -130,15 +134,18 @@ class Verdict(NamedTuple):
     contrasts: float
 
 
-def sign_flip_test(tested: Floats, others: Floats, residuals: Residuals, ways: Sequence[Cells]) -> Verdict:
-    """Test that (terms, steps) affect no move, given the residuals of a model of `others`, which hold a constant."""
+def score_test(tested: Floats, others: Floats, residuals: Residuals, ways: Sequence[Cells]) -> Verdict:
+    """Test that (terms, steps) affect no move, given the residuals of a model of `others`, which hold a constant.
+
+    The squared score is set against those with each contrast times a standard normal number (Kline & Santos 2012).
+    """
     by_move = [_standardised(tested, others, variance) for variance in residuals.variance]
     p_value, fewest = 0.0, np.inf
     for way in ways:
         scores, squares = (each.reshape(len(each), -1) for each in way.contrasts(by_move, residuals))
-        flipped = ((_signs(len(scores)) @ scores) ** 2).sum(axis=1)
-        reached = np.count_nonzero(flipped >= (1 - 1e-9) * (scores.sum(axis=0) ** 2).sum())
-        p_value = max(p_value, (1 + reached) / (1 + _DRAWS))
+        variances = np.linalg.svd(scores, compute_uv=False) ** 2
+        reached = _chi_squares(len(variances)) @ variances >= (scores.sum(axis=0) ** 2).sum()
+        p_value = max(p_value, (1 + int(reached.sum())) / (1 + _DRAWS))
         fewest = min(fewest, _effective_count(squares.sum(axis=1, keepdims=True))[0])
     return Verdict(p_value, float(fewest))
 
@@ -146,20 +153,25 @@ def sign_flip_test(tested: Floats, others: Floats, residuals: Residuals, ways: S
 def _standardised(tested: Floats, others: Floats, variance: Floats) -> Floats:
     """Return what the other terms leave of the tested ones, with unit information; less for a move seldom seen."""
     weighted = others * variance
-    left = tested - np.linalg.solve(weighted @ others.T + 1e-6 * np.eye(len(others)), weighted @ tested.T).T @ others
+    left = (
+        tested
+        - np.linalg.solve(weighted @ others.T + 1e-6 * np.eye(len(others)), weighted @ tested.T).T @ others
+    )
     return np.linalg.solve(np.linalg.cholesky((left * variance) @ left.T + np.eye(len(left))), left)
 
 
-@cache
-def _signs(count: int) -> Floats:
-    return np.random.default_rng(0).choice([-1.0, 1.0], (_DRAWS, count))
+@lru_cache(maxsize=4)
+def _chi_squares(count: int) -> Floats:
+    return np.random.default_rng(0).normal(size=(_DRAWS, count)) ** 2
 
 
 def _effective_count(squares: Floats) -> Floats:
     return np.maximum(np.abs(squares).sum(axis=0) ** 2 / np.maximum((squares**2).sum(axis=0), 1e-300), 1)
 
 
-def score_spread(terms: Iterable[Floats], residuals: Residuals, way: Cells, prior: Floats) -> tuple[Floats, Floats]:
+def score_spread(
+    terms: Iterable[Floats], residuals: Residuals, way: Cells, prior: Floats
+) -> tuple[Floats, Floats]:
     """Return the contrasts of a fit's own scores, as (contrasts, moves, terms), and their degrees of freedom.
 
     The fit draws each contrast towards zero, as far as it rests on it. That is undone, as a jackknife would.

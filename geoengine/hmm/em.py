@@ -376,7 +376,7 @@ class Block:
             covariates = np.column_stack([covariates, np.where(series.owner < 0, np.nan, series.owner)])
         # Those of the next step govern the move out of this one.
         self._covariates = layout.deal(np.roll(covariates, -1, axis=0).T, np.nan)
-        known = np.empty(0) if series.known is None else layout.deal(series.known, -1.0)
+        known = np.empty(0) if series.known is None else layout.deal(series.known.astype(float), -1.0)
         self._labelled, self._label_weight = np.flatnonzero(known >= 0), series.label_weight
         self._labels = known[self._labelled].astype(int)
 

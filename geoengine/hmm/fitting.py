@@ -16,7 +16,13 @@ from geoengine.hmm.emissions import FAMILIES, Circular, Positive
 from geoengine.hmm.gaussian import GaussianPosterior
 from geoengine.hmm.labels import fit_labelled
 from geoengine.hmm.logit import Logit
-from geoengine.hmm.model import StateModel, checked_owners, gaussian_steps_scaled, numbered_owners
+from geoengine.hmm.model import (
+    StateModel,
+    checked_labels,
+    checked_owners,
+    gaussian_steps_scaled,
+    numbered_owners,
+)
 from geoengine.hmm.selection import Search, compare_counts, evidence_row, initial_model, is_walk
 from geoengine.hmm.series import Series, as_series, estimate_overlap
 from geoengine.hmm.smoothing import fit_penalised
@@ -92,7 +98,7 @@ def fit_states(
         names, owner = numbered_owners(sequences, owners)
         series = replace(series, owner=owner[series.chain])
     if known is not None:
-        series = replace(series, known=_checked_labels(as_series(known), series))
+        series = replace(series, known=checked_labels(known, series, MOST_STATES))
     if series.known is not None:
         labels = int(series.known.max()) + 1
         states = max(labels, 2) if states == "auto" else states
@@ -130,7 +136,11 @@ def fit_states(
     if series.known is not None and fit.status != "failed":
         meter.begin("Fitting known states")
         fit, data, held_out = fit_labelled(fit.hmm, series, tempering, tolerance, meter.tick)
-        labelled = {"held_out": held_out, "label_order": tuple(range(fit.hmm.n_states))}
+        labelled = {
+            "held_out": held_out,
+            "label_order": tuple(range(fit.hmm.n_states)),
+            "label_weight": data.series.label_weight,
+        }
     if (series.covariates.size or names) and fit.status != "failed":
         meter.begin("Fitting covariates")
         start = _with_covariates(fit.hmm.estimate(), series, smooths, names)
@@ -142,15 +152,6 @@ def fit_states(
     progress(meter.stage, 1.0)
     settings = {"overlap": overlap, "step_column": step_column, "tempering": tempering} | labelled
     return _model_of(_averaged(fit, data.expect), data, evidence, **settings).in_order()
-
-
-def _checked_labels(known: Series, series: Series) -> Integers:
-    if known.values.shape != (len(series), 1) or not np.array_equal(known.offsets, series.offsets):
-        raise InputError("Give one array of known states for each sequence, with a value for each of its rows.")
-    labels = known.values[known.observed, 0]
-    if not len(labels) or not np.isin(labels, np.arange(MOST_STATES)).all():
-        raise InputError(f"Known states must be whole numbers from 0 to {MOST_STATES - 1}, and not all NaN.")
-    return np.nan_to_num(known.values[:, 0], nan=-1).astype(int)
 
 
 def _averaged(fit: Fit, expect: Callable[[Hmm], Statistics]) -> Fit:
@@ -204,11 +205,13 @@ def _with_covariates(hmm: Hmm, series: Series, smooths: Sequence[range], owners:
     states, terms = hmm.n_states, 1 + series.covariates.shape[1]
     if states * (states - 1) * terms > MOST_COEFFICIENTS:
         raise AnalysisError(
-            f"{states} states and {terms - 1} covariates need {states * (states - 1) * terms} coefficients, and the "
-            f"limit is {MOST_COEFFICIENTS}. Use fewer of either."
+            f"{states} states and {terms - 1} terms of covariates need {states * (states - 1) * terms} "
+            f"coefficients, and the limit is {MOST_COEFFICIENTS}. Use fewer of either, or fewer knots in the smooths."
         )
     owners = owners if states > 1 else ()
-    return replace(hmm, transitions=Logit.without_effects(hmm.transitions, series.covariates, smooths, owners))
+    return replace(
+        hmm, transitions=Logit.without_effects(hmm.transitions, series.covariates, smooths, owners)
+    )
 
 
 class _Meter:
@@ -233,7 +236,9 @@ def _check_whole(name: str, value: Any, lowest: int, highest: float = np.inf) ->
         raise OptionError(f"{name} must be {either}a whole number {span}, not {value!r}.")
 
 
-def _check_fittable(series: Series, states: int, families: Sequence[str], smooths: Sequence[range], owners: Sequence[str]) -> None:
+def _check_fittable(
+    series: Series, states: int, families: Sequence[str], smooths: Sequence[range], owners: Sequence[str]
+) -> None:
     variables = series.values.shape[1]
     if variables > MOST_VARIABLES:
         raise InputError(
@@ -250,7 +255,9 @@ def _check_fittable(series: Series, states: int, families: Sequence[str], smooth
     if not all(isinstance(smooth, range) and smooth.step == 1 and smooth for smooth in smooths) or len(
         set(bends).intersection(columns)
     ) < len(bends):
-        raise OptionError(f"smooths must be separate ranges of the {len(columns)} covariate(s), not {smooths}.")
+        raise OptionError(
+            f"smooths must be separate ranges of the {len(columns)} covariate(s), not {smooths}."
+        )
     straight = [column for column in columns if column not in bends]
     for column in straight:
         check_varies(series.covariates[:, column], f"Covariate {column}")

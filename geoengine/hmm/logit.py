@@ -29,13 +29,15 @@ class Information(NamedTuple):
 
     def eliminated(self) -> tuple[Floats, Floats]:
         """Return how far the owners' parameters give way to the shared ones, and the information left to those."""
-        give = np.linalg.solve(self.own, self.cross)
+        give = np.asarray(np.linalg.solve(self.own, self.cross), dtype=float)
         return give, self.shared - np.tensordot(self.cross, give, ([0, 1], [0, 1]))
 
     def solve(self, shared: Floats, own: Floats) -> tuple[Floats, Floats]:
         give, left = self.eliminated()
         step = np.linalg.solve(left, shared - np.tensordot(own, give, 2))
-        return step, np.linalg.solve(self.own, own[:, :, None])[:, :, 0] - give @ step
+        return np.asarray(step, dtype=float), np.linalg.solve(self.own, own[:, :, None])[
+            :, :, 0
+        ] - give @ step
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,12 +151,17 @@ class Logit(TransitionModel):
     def matrices(self, covariates: Floats) -> Floats:
         return self.per_step(softmax(self._add_odds(covariates.T, plain=True), axis=1).transpose(2, 0, 1))
 
+    def of_each_owner(self, covariates: Floats) -> Floats:
+        """Return (owners, from, to) matrices of one step, at one row of covariates."""
+        count = len(self.owners)
+        return self.matrices(np.column_stack([np.tile(covariates, (count, 1)), np.arange(count)]))
+
     def as_fitted(self) -> tuple[Floats, Floats]:
         at_means = softmax(self.coefficients[:, :, 0], axis=1)
         return softmax(self.parameters[:, 0]), at_means if self.average is None else self.average
 
     def averaged(self, statistics: Floats) -> "Logit":
-        """Return the part with its mean matrix, in which each step counts as far as the animal is in the row's state."""
+        """Return the part with its mean matrix, in which each step counts as far as it is in the row's state."""
         states = len(self.parameters)
         moves = statistics[:, -states:] + FAINT * softmax(self.coefficients[:, :, 0], axis=1)
         return replace(self, average=moves / moves.sum(axis=1, keepdims=True))
@@ -162,7 +169,9 @@ class Logit(TransitionModel):
     def average_slopes(self, statistics: Floats) -> Floats:
         """Return how that matrix changes with the shared coefficients of its row, as (from, to, to, terms)."""
         states, _, terms = self.shared.shape
-        slopes = np.array([each.shared.reshape(states, terms, -1)[:, 0] for each in self._information(statistics)])
+        slopes = np.array(
+            [each.shared.reshape(states, terms, -1)[:, 0] for each in self._information(statistics)]
+        )
         slopes[np.diag_indices(states)] = -slopes.sum(axis=1)
         present = statistics[:, -states:].sum(axis=1) + FAINT
         return (slopes / present[:, None, None]).reshape(states, states, states, terms)
@@ -231,7 +240,9 @@ class Logit(TransitionModel):
 
     def reordered(self, order: Integers) -> "Logit":
         moved = self.coefficients[order][:, order].reshape(len(order), -1)
-        tables = {key: table for key in ("sds", "degrees", "average") if (table := getattr(self, key)) is not None}
+        tables = {
+            key: table for key in ("sds", "degrees", "average") if (table := getattr(self, key)) is not None
+        }
         return replace(
             self,
             parameters=np.column_stack([self.parameters[order, 0], moved]),

@@ -53,8 +53,11 @@ class StateModel:
     evidence: list[dict[str, Any]]
     step_column: int | None = None  # the variable whose values grow with the duration of a step
     tempering: float = 1.0  # the power of each row's likelihood when it is given a state
-    held_out: Integers | None = None  # each labelled row's state, by a fit without that label; -1 for the others
+    held_out: Integers | None = (
+        None  # each labelled row's state, by a fit without that label; -1 for the others
+    )
     label_order: tuple[int, ...] = ()  # the state that each number in `known` became
+    label_weight: float = 1.0  # how many times the values of a labelled row counted in the fit
 
     def in_order(self) -> "StateModel":
         """Number the states by the first variable that is not an angle or, if all are, by concentration."""
@@ -148,7 +151,9 @@ class StateModel:
 
     def transitions_at(self, covariates: Any = None, owner: Hashable | None = None) -> Floats:
         """Return a (from, to) matrix for each row of covariates, in the population or for one of the `owners`."""
-        table = np.full((1, self.n_covariates), np.nan) if covariates is None else as_series([covariates]).values
+        table = (
+            np.full((1, self.n_covariates), np.nan) if covariates is None else as_series([covariates]).values
+        )
         self._check_covariates(table)
         if owner is not None:
             if str(owner) not in self.owners:
@@ -172,7 +177,10 @@ class StateModel:
         hmm: Any = self._suited(series).hmm
         data, logit = Data.prepare(series, hmm), hmm.transitions.with_owners(names)
         for _ in range(_MOST_UPDATES):
-            before, logit = logit, logit.with_owners_updated(data.expect(replace(hmm, transitions=logit)).parts[0])
+            before, logit = (
+                logit,
+                logit.with_owners_updated(data.expect(replace(hmm, transitions=logit)).parts[0]),
+            )
             if np.abs(logit.own - before.own).max() < _SETTLED:
                 break
         return replace(self, fitted=replace(self.fitted, transitions=logit))
@@ -200,13 +208,16 @@ class StateModel:
         *,
         durations: Any = None,
         owners: Sequence[Hashable] | None = None,
+        known: Any = None,
         progress: Progress = silent,
     ) -> tuple[Floats, Integers]:
         """Return the probabilities and the likeliest path for all sequences, laid end to end.
 
-        Sequences take the random intercepts of their `owners`, where the model has them.
+        Sequences take the random intercepts of their `owners`, where the model has them. `known` is as it was fitted.
         """
-        series = self._owned(self._series(sequences, covariates, durations), sequences, owners)
+        series = self._anchored(
+            self.owned(self._series(sequences, covariates, durations), owners, sequences), known
+        )
         if not len(series):
             return np.empty((0, self.n_states)), np.empty(0, dtype=np.int16)
         hmm = self._suited(series).hmm
@@ -259,6 +270,7 @@ class StateModel:
         times: Floats | None = None,
         places: Floats | None = None,
         animals: Integers | None = None,
+        known: Any = None,
         progress: Progress = silent,
     ) -> Uncertainty:
         """Return the 95% intervals, given the data that were fitted.
@@ -266,7 +278,9 @@ class StateModel:
         `owners[i]` is the animal or group of sequence i; with groups, `animals[i]` may say which member. Give the
         `times` and the (steps, 2) `places` of all steps, laid end to end, where sequences share weather or ground.
         """
-        series = self._owned(self._series(sequences, covariates, durations), sequences, owners)
+        series = self._anchored(
+            self.owned(self._series(sequences, covariates, durations), owners, sequences), known
+        )
         if self.owners and (series.owner is None or series.owner.min() < 0):
             raise InputError("The model has random intercepts. Give the `owners` that it was fitted with.")
         groupings = [numbered_owners(sequences, each)[1] for each in (owners, animals) if each is not None]
@@ -380,12 +394,19 @@ class StateModel:
             self._check_covariates(series.covariates)
         return gaussian_steps_scaled(series, self.families, self.step_column)
 
-    def _owned(self, series: Series, sequences: Any, owners: Any) -> Series:
-        if not self.owners or owners is None or series.owner is not None:
+    def owned(self, series: Series, owners: Any, sequences: Any = None) -> Series:
+        """Return a series whose chains, or the `sequences` that it was made of, have these owners."""
+        if not self.owners or owners is None or series.owner is not None or not len(series):
             return series
-        names, owner = numbered_owners(sequences, owners)
+        names, owner = numbered_owners(series if sequences is None else sequences, owners)
         numbers = {name: number for number, name in enumerate(self.owners)}
         return replace(series, owner=np.array([numbers.get(name, -1) for name in names])[owner[series.chain]])
+
+    def _anchored(self, series: Series, known: Any) -> Series:
+        if known is not None:
+            became = np.append(self.label_order or range(self.n_states), -1)
+            series = replace(series, known=became[checked_labels(known, series, self.n_states)])
+        return series if series.known is None else replace(series, label_weight=self.label_weight)
 
     def _check_covariates(self, table: Floats) -> None:
         if table.shape[1] != self.n_covariates:
@@ -407,10 +428,24 @@ def checked_owners(owners: Any, sequences: Any) -> Any:
     return owners
 
 
+def checked_labels(known: Any, series: Series, states: int) -> Integers:
+    """Return the known state of each step, or -1."""
+    given = as_series(known)
+    if given.values.shape != (len(series), 1) or not np.array_equal(given.offsets, series.offsets):
+        raise InputError(
+            "Give one array of known states for each sequence, with a value for each of its rows."
+        )
+    if not given.observations or not np.isin(given.values[given.observed], np.arange(states)).all():
+        raise InputError(f"Known states must be whole numbers from 0 to {states - 1}, and not all NaN.")
+    return np.nan_to_num(given.values[:, 0], nan=-1).astype(int)
+
+
 def numbered_owners(sequences: Any, owners: Any) -> tuple[list[str], Integers]:
     """Return the owners' names in the order that they come, and the number of the owner of each chain."""
     lengths = np.diff(sequences.offsets) if isinstance(sequences, Series) else [len(s) for s in sequences]
-    kept = [str(owner) for owner, length in zip(checked_owners(owners, lengths), lengths, strict=True) if length]
+    kept = [
+        str(owner) for owner, length in zip(checked_owners(owners, lengths), lengths, strict=True) if length
+    ]
     numbers = {name: number for number, name in enumerate(dict.fromkeys(kept))}
     return list(numbers), np.array([numbers[name] for name in kept], dtype=int)
 
@@ -560,7 +595,9 @@ def _restore_transitions(document: Any, states: int) -> TransitionModel:
     coefficients = _numbers(entry, "coefficients", (states, states, 1 + covariates + len(owners)))
     logit = replace(Logit.of(initial, coefficients, *ranges), window=window, smooths=smooths, owners=owners)
     if logit.penalised:
-        sds, degrees = (_numbers(entry, key, (states, states, len(logit.penalised))) for key in ("sds", "degrees"))
+        sds, degrees = (
+            _numbers(entry, key, (states, states, len(logit.penalised))) for key in ("sds", "degrees")
+        )
         if (sds <= 0).any():
             raise ValueError("'sds' must be positive")
         logit = replace(logit, sds=sds, degrees=degrees)

@@ -6,6 +6,7 @@ Wood & Fasiolo (2017) that Koslik (2024) brought to hidden Markov models.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from geoengine.hmm.em import Data, Fit, Hmm, Tick, run_em
 from geoengine.hmm.logit import Information, Logit
 
 NUDGE = 1e-4
-_KNOTS = 10
+_KNOTS, _CYCLIC_KNOTS = 10, 17  # with 10, a day of two peaks depends on where the knots fall
 _LEAST_SD, _GREATEST_SD = 1e-3, 10.0
 _FARTHEST_MOVE = 8.0  # the factor by which a standard deviation may change on one reading of the curvature
 _MOST_ROUNDS, _UPDATES = 8, 30
@@ -30,8 +31,8 @@ class Spline:
     times a constant. The gentlest comes first.
 
     >>> day = Spline.of(np.arange(24.0), period=24)
-    >>> day.table(np.array([0.0, 24.0])).round(6).tolist()[0] == day.table(np.array([24.0])).round(6).tolist()[0]
-    True
+    >>> np.allclose(day.table(np.array([1.0])), day.table(np.array([25.0]))), day.width
+    (True, 13)
     """
 
     knots: tuple[float, ...]
@@ -39,12 +40,15 @@ class Spline:
     period: float | None = None
 
     @classmethod
-    def of(cls, values: Floats, period: float | None = None, knots: int = _KNOTS) -> "Spline":
-        """Return the spline for some values, with knots at their quantiles or evenly through the period."""
+    def of(
+        cls, values: Floats, period: float | None = None, knots: int | None = None, start: float = 0.0
+    ) -> "Spline":
+        """Return the spline for some values, with knots at their quantiles or through the period from `start`."""
         from scipy.linalg import eigh
 
+        knots = knots or (_CYCLIC_KNOTS if period else _KNOTS)
         if period:
-            places = np.linspace(0, period, knots)
+            places = start + np.linspace(0, period, knots)
             each = np.eye(knots - 1)[np.arange(knots) % (knots - 1)]
         else:
             distinct = np.unique(values[~np.isnan(values)])
@@ -59,14 +63,26 @@ class Spline:
         heights /= np.sqrt((heights**2).sum() / len(places)) or 1
         return cls(tuple(places.tolist()), tuple(map(tuple, heights.tolist())), period)
 
+    @classmethod
+    def from_json(cls, stored: Any) -> "Spline":
+        """Return what `asdict` described, or raise `ValueError`."""
+        knots, heights = (np.array(stored[key], dtype=float) for key in ("knots", "heights"))
+        period = stored["period"] and float(stored["period"])
+        _cubic(knots, heights, period)
+        return cls(tuple(knots.tolist()), tuple(map(tuple, heights.tolist())), period)
+
     @property
     def width(self) -> int:
         return len(self.heights[0])
 
     def table(self, values: Floats) -> Floats:
         """Return (values, bends). Beyond its knots a spline bends no further."""
-        within = values % self.period if self.period else np.clip(values, self.knots[0], self.knots[-1])
-        return np.asarray(_cubic(np.array(self.knots), np.array(self.heights), self.period)(within))
+        within = values if self.period else np.clip(values, self.knots[0], self.knots[-1])
+        return np.asarray(self._curve(within))
+
+    @cached_property
+    def _curve(self) -> Any:
+        return _cubic(np.array(self.knots), np.array(self.heights), self.period)
 
 
 def _cubic(knots: Floats, heights: Floats, period: float | None) -> Any:
@@ -88,7 +104,9 @@ def nudged(hmm: Hmm) -> list[Hmm]:
 def for_gradients(hmm: Hmm) -> Hmm:
     """Return the model, less the work that only an update needs."""
     logit = hmm.transitions
-    return replace(hmm, transitions=replace(logit, with_information=False)) if isinstance(logit, Logit) else hmm
+    return (
+        replace(hmm, transitions=replace(logit, with_information=False)) if isinstance(logit, Logit) else hmm
+    )
 
 
 def coefficient_places(hmm: Any) -> tuple[Integers, Integers]:

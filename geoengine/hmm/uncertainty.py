@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from geoengine.arrays import Flags, Floats, Integers
-from geoengine.hmm.contrasts import Cells, Residuals, Verdict, layouts, score_spread, sign_flip_test
+from geoengine.hmm.contrasts import Cells, Residuals, Verdict, layouts, score_spread, score_test
 from geoengine.hmm.em import Data, Hmm, Range, convergence_tolerance, run_em
 from geoengine.hmm.emissions import wrapped
 from geoengine.hmm.logit import Logit
@@ -76,7 +76,9 @@ class Uncertainty:
     def interval(self, quantity: Callable[[Any], Floats], span: Range = "real") -> Interval:
         """Return the interval of a function of the model, by the delta method on a scale that suits its span."""
         estimate = np.asarray(quantity(self.hmm), dtype=float)
-        changes = (np.array([quantity(hmm) for hmm in self._nudged]) - estimate).reshape(len(self._nudged), -1)
+        changes = (np.array([quantity(hmm) for hmm in self._nudged]) - estimate).reshape(
+            len(self._nudged), -1
+        )
         slopes = (wrapped(changes) if span == "angle" else changes) / NUDGE
         spreads = (
             _NORMAL**2 * self.curvature,
@@ -123,7 +125,7 @@ class Uncertainty:
         for smooth in logit.smooths:
             tested[smooth[_TESTED_BENDS:]] = False
         ways = [way.whole() if between_owners else way for way in self.layouts]
-        return sign_flip_test(design[1:][tested], others, residuals, ways)
+        return score_test(design[1:][tested], others, residuals, ways)
 
     def residuals_without(self, covariates: Flags) -> Residuals:
         """Refit without some covariates. Owners go too, or they would take up a part of the effect."""
@@ -176,7 +178,10 @@ def measure_uncertainty(
     Each of the `groupings` numbers the chains: first by independent unit, and then by any finer one.
     """
     whole, (series, rows) = series, series.separate_windows(hmm.transitions.window)
-    when, groups = 1.0 * rows if times is None else times[rows], [each[whole.chain[rows]] for each in groupings]
+    when, groups = (
+        rows.astype(float) if times is None else times[rows],
+        [each[whole.chain[rows]] for each in groupings],
+    )
     unit, by_owner = _units(series, groups[0], when)
     data, free, light = Data.prepare(series, hmm), hmm.free(), for_gradients(hmm)
     shares = np.bincount(unit, series.observed) / series.observations
@@ -190,7 +195,7 @@ def measure_uncertainty(
     ]
     information = observed_information(hmm, data, partial(progress, _STAGE))
     give, left = information.eliminated()
-    curvature, of_owners = _inverse(left), np.linalg.inv(information.own)
+    curvature, of_owners = _inverse(left), np.linalg.inv(information.own).astype(float)
     scores = np.array([hmm.score(total, share)[free] for total, share in zip(totals, shares, strict=True)])
     if len(give) and not by_owner:  # an owner's intercept takes up some of what a block of its time says
         own = coefficient_places(hmm)[1]
@@ -210,7 +215,9 @@ def measure_uncertainty(
     return Uncertainty(hmm, curvature, pulls.T @ pulls, *units, series, ways, by_contrasts, of_owners, slopes)
 
 
-def _by_contrasts(hmm: Any, data: Data, curvature: Floats, of_owners: Floats, ways: list[Cells]) -> list[Floats]:
+def _by_contrasts(
+    hmm: Any, data: Data, curvature: Floats, of_owners: Floats, ways: list[Cells]
+) -> list[Floats]:
     """Return for each layout the covariance that the contrasts of the covariates imply, times t squared."""
     logit, owner, moves = hmm.transitions, data.series.owner, ~np.eye(hmm.n_states, dtype=bool)
     if not logit.n_covariates:
@@ -221,7 +228,9 @@ def _by_contrasts(hmm: Any, data: Data, curvature: Floats, of_owners: Floats, wa
     def centred(move: int) -> Floats:
         variance = residuals.variance[move]
         terms = design - (design @ variance / (variance.sum() + 1e-12))[:, None]
-        if owner is not None and logit.owners:  # whose intercepts take up some of the differences between them
+        if (
+            owner is not None and logit.owners
+        ):  # whose intercepts take up some of the differences between them
             taken = 1 - of_owners[:, move, move] * precision[move, -1]
             sums = np.array([np.bincount(owner, row * variance, len(taken)) for row in terms])
             terms -= (sums * taken / (np.bincount(owner, variance, len(taken)) + 1e-12))[:, owner]
@@ -276,7 +285,10 @@ def parameter_rows(
         for parameter, variable, span, quantity in _entries(hmm, variables, covariates, interval)
     ]
     rows = []
-    for parameter, variable, span, found in (*found_by_name, *_penalised_entries(hmm, uncertainty, covariates)):
+    for parameter, variable, span, found in (
+        *found_by_name,
+        *_penalised_entries(hmm, uncertainty, covariates),
+    ):
         for at in np.ndindex(found.estimate.shape):
             if len(at) == 2 and at[0] == at[1] and span == "real":  # staying is the reference of the log odds
                 continue

@@ -10,7 +10,7 @@ from typing import Any
 from geoengine.batching.workers import Workers, local_workers
 from geoengine.behaviour.maps import Groups, Maps, MapSums, Study, label_groups, sum_maps
 from geoengine.behaviour.observations import Observations, may_observe_entropy, observe
-from geoengine.behaviour.saved import adopt_saved_model
+from geoengine.behaviour.saved import adopt_saved_model, load_model
 from geoengine.errors import AnalysisError, OptionError
 from geoengine.maps.canvas import Canvas
 from geoengine.maps.estimates import Estimate
@@ -45,7 +45,7 @@ from geoengine.store.vectors import Layer, write_geopackage, write_geoparquet
 from geoengine.wording import counted, listed
 
 MOST_ROWS_IN_MEMORY, MOST_DIFFERENCES = 12_000_000, 1000
-_NEED_ALL_TRACKS = ("transition_covariate", "per_track", "separate_models")
+_NEED_ALL_TRACKS = ("transition_covariate", "interaction", "known", "per_track", "separate_models")
 
 
 def run(options: AnalyseOptions, progress: Progress, workers: Workers | None = None) -> Result:
@@ -63,6 +63,8 @@ def run(options: AnalyseOptions, progress: Progress, workers: Workers | None = N
 def needs_partitions(options: AnalyseOptions) -> bool:
     """Whether the study is to be worked through a partition at a time."""
     whole = [f"--{name.replace('_', '-')}" for name in _NEED_ALL_TRACKS if getattr(options, name)]
+    if options.random_effects == "animal" or (options.model and load_model(options.model).model.owners):
+        whole.append("--random-effects")
     if options.partition_size and whole:
         raise OptionError(
             f"{whole[0]} needs all tracks in memory at once, so leave out it or --partition-size."

@@ -43,7 +43,7 @@ _PROBABILITY = re.compile(r"p_state(\d+)")
 _FASTEST = "p_state0"  # stands for the last state until they have been counted
 _OF_ENTROPY = ("window", "dimension", "lag", "scaling", "use_altitude")
 _OF_MEANING = ("radius", "neighbour_radius", *_OF_ENTROPY)  # other values would give other quantities
-_OF_STATES = ("states", "state_names", "observe", "transition_covariate", "per_track")
+_OF_STATES = ("states", "state_names", "observe", "transition_covariate", "per_track", "known", "interaction")
 
 
 def run(options: DriversOptions, progress: Progress) -> Result:

@@ -1,12 +1,11 @@
 """`simulate`: tracks from known behaviours, or from a fitted model."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 from pyproj import CRS
 
-from geoengine.behaviour.saved import is_clock
 from geoengine.errors import OptionError
 from geoengine.options import SimulateOptions
 from geoengine.options.measures import MEASURES
@@ -78,7 +77,8 @@ def _source(options: SimulateOptions) -> tuple[Draw, int, float, list["Variable 
             [],
         )
     # Models are slow to load.
-    from geoengine.behaviour.saved import load_model, terms_of
+    from geoengine.behaviour.formula import is_clock
+    from geoengine.behaviour.saved import load_model
     from geoengine.simulation.from_model import is_flown, track_drawer
 
     saved = load_model(options.model)
@@ -91,9 +91,12 @@ def _source(options: SimulateOptions) -> tuple[Draw, int, float, list["Variable 
     for encoding in saved.encodings:
         if covariates is not None and is_clock(encoding) and not is_flown(names):
             hours = (_START + np.arange(options.length) * interval) / 3600
-            covariates[:, terms_of(encoding, saved.encodings)] = encoding.encode(hours).T
+            logit: Any = saved.model.hmm.transitions
+            covariates = saved.formula.table({encoding.name: hours}, logit.centre)
         else:
             remarks.append(f"The covariate {encoding.name} was held at its mean.")
+    if saved.model.owners:
+        remarks.append("Every track is of a typical animal, with no random intercept.")
     if not is_flown(names) and not {"step", "speed"} & set(names):
         remarks.append("The model holds no step length, so the positions are made up, at 1 m/s.")
     draw = track_drawer(saved.model, names, interval, embedding, covariates)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from geoengine.behaviour.fit import BehaviourFit, apply_model, fit_model
+from geoengine.behaviour.known import Labels
 from geoengine.behaviour.maps import Study
 from geoengine.behaviour.observations import (
     Observations,
@@ -44,6 +45,7 @@ _BESIDE = ("report.html", "model.json", "parameters.csv", "time_budgets.csv")
 _LONG_RUN = ("long_run_states.csv", "long_run_states.tif", "long_run_states.qml")
 _OF_ENTROPY = ("dimension", "lag", "scaling", "use_altitude")
 _OF_COVARIATES = ("weather", "neighbours", "species", "neighbour_radius", "radius", "categorical")
+_OF_EFFECTS = ("effect_shape", "knots")
 _OF_DRIVERS = ("target", "focal", "covariate", "exclude", "max_terms")
 _OF_OVERLAY = ("class_field", "near", "permutations", "corridor_tracks")
 
@@ -110,16 +112,20 @@ def find_states(
 ) -> BehaviourFit:
     """Fit states, or apply the model that the options name. `layers` spares opening the landscape again."""
     saved, covariates = load_model(options.model) if options.model else None, None
-    if saved.encodings if saved else options.transition_covariate:
+    labels = Labels.read(observed, options.known) if options.known else None
+    if saved.encodings if saved else options.transition_covariate or options.interaction:
         from geoengine.behaviour.covariates import measure_covariates  # most runs need no landscape
 
-        encodings = saved.encodings if saved else ()
-        covariates = measure_covariates(
-            observed, options.transition_covariate, options, encodings, layers, progress
-        )
+        covariates = measure_covariates(observed, options, saved.formula if saved else None, layers, progress)
     if saved:
         return apply_model(
-            observed, saved, options.state_names, covariates, seed=options.seed, progress=progress
+            observed,
+            saved,
+            options.state_names,
+            covariates,
+            given=labels,
+            seed=options.seed,
+            progress=progress,
         )
     fit = fit_model(
         observed,
@@ -127,6 +133,8 @@ def find_states(
         options.state_names,
         covariates,
         per_track=options.per_track,
+        random_effects=options.random_effects,
+        labels=labels,
         seed=options.seed,
         progress=progress,
     )
@@ -136,7 +144,7 @@ def find_states(
 
 def fit_account(fit: BehaviourFit, options: ModellingOptions, totals: Totals | None = None) -> Result:
     source = "" if fit.is_fitted else options.model.name if isinstance(options.model, Path) else "the model"
-    return describe_fit(fit, totals or Totals.of(fit), options.states == "auto", source)
+    return describe_fit(fit, totals or Totals.of(fit), options.states == "auto" and not options.known, source)
 
 
 def write_model_files(
@@ -176,6 +184,11 @@ def idle_options(options: ModellingOptions, given: Sequence[str]) -> Result:
     uses = (
         (_OF_ENTROPY, may_observe_entropy(options.observe), "entropy is not observed"),
         (_OF_COVARIATES, has_covariates, "there is no --transition-covariate or --landscape"),
+        (
+            _OF_EFFECTS,
+            options.transition_covariate and not options.model,
+            "no --transition-covariate is fitted",
+        ),
         (_OF_DRIVERS, options.landscape, "there is no --landscape. `drivers` can do without one"),
         (_OF_OVERLAY, options.landscape, "there is no --landscape"),
     )

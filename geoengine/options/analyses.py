@@ -207,6 +207,47 @@ class ModellingOptions(SeedOptions, CovariateOptions, MeasuringOptions):
         names=_COVARIATES,
         picks=(Pick.COLUMNS, Pick.LAYERS, Pick.JOURNEY),
     )
+    known: str | None = option(
+        Kind.COLUMN,
+        "Known states",
+        "A column with the behaviour of some fixes, as from dives, video or observers, and empty elsewhere. Each "
+        "label anchors and names a state, and the accuracy on held-out labels is reported.",
+        advanced=True,
+    )
+    random_effects: str = option(
+        Kind.CHOICE,
+        "Random effects",
+        "With 'animal', each animal has a random intercept in every transition. 'auto' does that where there are "
+        "transition covariates and at least five animals, unless you name the observed variables.",
+        default="auto",
+        choices=("auto", "animal", "none"),
+        advanced=True,
+    )
+    effect_shape: str = option(
+        Kind.CHOICE,
+        "Shape of covariate effects",
+        "'smooth' lets each transition covariate curve as far as the data support (penalised splines), and "
+        "'linear' lets none. 'auto' makes only the time of day smooth.",
+        default="auto",
+        choices=("auto", "linear", "smooth"),
+        advanced=True,
+    )
+    knots: int | None = option(
+        Kind.INTEGER,
+        "Knots of each smooth",
+        "How finely a smooth can bend at most. By default 17 through a cycle, such as the day, and otherwise 10.",
+        minimum=5,
+        maximum=50,
+        advanced=True,
+    )
+    interaction: str | None = option(
+        Kind.TEXT,
+        "Class that effects differ by",
+        "A column or layer of classes, such as sex or season. The effect of each transition covariate may then "
+        "differ between the classes.",
+        picks=(Pick.COLUMNS, Pick.LAYERS),
+        advanced=True,
+    )
     per_track: bool = option(
         Kind.SWITCH,
         "One model for each track",

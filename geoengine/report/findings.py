@@ -11,6 +11,8 @@ from geoengine.wording import area, counted, listed, metres
 
 Row = Mapping[str, Any]
 
+_FEW_CONTRASTS = 5
+
 
 def chance(p: float) -> str:
     """Return a p-value to three decimals, or more if it is smaller.
@@ -103,14 +105,30 @@ def landscape_findings(summary: Summary) -> Iterator[str]:
             yield f"There is no evidence that any of the covariates predicts {name}."
 
 
-def switching_sentences(curves: Sequence[Row]) -> list[str]:
-    """Return a sentence for each covariate whose effect on the changes of state was tested."""
-    return [
-        f"{'Switching depends on' if curve['p_value'] < 0.05 else 'No clear effect on switching of'} "
-        f"{curve['covariate']} (p {'< 0.001' if curve['p_value'] < 0.001 else '= ' + format(curve['p_value'], '.2g')})."
-        for curve in curves
-        if curve["p_value"] is not None
-    ]
+def switching_sentences(curves: Sequence[Row]) -> Iterator[str]:
+    """Yield a sentence for each test of a covariate's effect on the changes of state."""
+    for curve in curves:
+        name = curve["covariate"]
+        if curve["p_value"] is not None:
+            yield _verdict(curve, f"Switching depends on {name}", f"No clear effect on switching of {name}")
+        if test := curve.get("interaction"):
+            by = test["class"]
+            yield _verdict(
+                test,
+                f"The effect of {name} differs by {by}",
+                f"No clear difference by {by} in the effect of {name}",
+            )
+
+
+def _verdict(test: Row, found: str, not_found: str) -> str:
+    p, count = test["p_value"], test.get("contrasts", _FEW_CONTRASTS)
+    text = f"{found if p < 0.05 else not_found} (p {'< 0.001' if p < 0.001 else '= ' + format(p, '.2g')})."
+    if p >= 0.05 and count < _FEW_CONTRASTS:
+        text += (
+            f" It varies between too few separate times, places or animals (about {count:.0f}) for even a strong "
+            "effect to be told from chance."
+        )
+    return text
 
 
 def _overlay_findings(overlay: OverlayFindings) -> Iterator[str]:

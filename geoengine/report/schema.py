@@ -89,6 +89,8 @@ class Summary(TypedDict, total=False):
     distributions: list[dict[str, Any]]
     residuals: list[dict[str, Any]]
     long_run_curves: list[dict[str, Any]]
+    animal_shares: dict[str, Any]
+    known: dict[str, Any]
     entropy_speed_correlation: float | None
     cell_size: float
     map_skill: dict[str, float | None]

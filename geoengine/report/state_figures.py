@@ -149,7 +149,7 @@ def residual_figure(checks: Sequence[ResidualCheck]) -> Figure:
 
 def long_run_figure(curves: Entries, names: Sequence[str]) -> Figure:
     """Return each state's long-run share against each covariate, with 95% intervals."""
-    figure, panels = _panels(len(curves))
+    figure, panels = _panels(len(curves), 2 * MOST_PANELS)
     for axes, curve in zip(panels, curves, strict=False):
         classes = isinstance(curve["values"][0], str)
         for index, shares in enumerate(curve["estimate"]):
@@ -172,6 +172,8 @@ def long_run_figure(curves: Entries, names: Sequence[str]) -> Figure:
                 axes.fill_between(
                     places, curve["lower"][index], curve["upper"][index], color=colour, alpha=0.2, lw=0
                 )
+        for index, own in enumerate(curve.get("animals", ())):
+            axes.plot(curve["values"], np.transpose(own), color=colours_of(names)[index], lw=0.5, alpha=0.5)
         if classes:
             count = len(curve["values"])
             axes.set_xticks(range(count), [plain(level, max(40 // count, 3)) for level in curve["values"]])
@@ -179,12 +181,34 @@ def long_run_figure(curves: Entries, names: Sequence[str]) -> Figure:
         axes.set(
             xlabel=with_unit(curve["covariate"], curve["unit"]), ylabel="Long-run share of time", ylim=(0, 1)
         )
-    _legend(figure, panels[0].lines, names)
+    _legend(figure, panels[0].lines[: len(names)], names)
     return figure
 
 
-def _panels(count: int) -> tuple[Figure, list[Axes]]:
-    count = min(count, MOST_PANELS)
+def animals_figure(shares: Mapping[str, Any], names: Sequence[str]) -> Figure:
+    """Return each animal's long-run share of each state, in order of the state in which they differ most."""
+    estimate = np.array(shares["estimate"])
+    order = np.argsort(estimate[np.ptp(estimate, axis=1).argmax()])
+    is_named, places = len(order) <= _MOST_NAMED, np.arange(len(order))
+    height = 0.9 + min(0.18 * len(order), 0.18 * _MOST_NAMED) + 0.3
+    figure = Figure((2 * _PANEL_WIDTH, height), DPI)
+    axes = figure.add_axes((0.2, 0.5 / height, 0.77, 1 - 0.85 / height))
+    for state, colour in enumerate(colours_of(names)):
+        level = places + 0.5 * ((state + 0.5) / len(names) - 0.5)
+        axes.plot(estimate[state, order], level, "o", color=colour, ms=4 if is_named else 1.5)
+        if "lower" in shares:
+            lower, upper = (np.take(shares[side][state], order) for side in ("lower", "upper"))
+            axes.hlines(level, lower, upper, color=colour, lw=1 if is_named else 0.3)
+    axes.set_yticks(
+        places[: len(order) * is_named], [plain(shares["animals"][k], 18) for k in order if is_named]
+    )
+    axes.set(xlabel="Long-run share of time", xlim=(0, 1), ylim=(-0.7, len(order) - 0.3))
+    _legend(figure, axes.lines, names)
+    return figure
+
+
+def _panels(count: int, most: int = MOST_PANELS) -> tuple[Figure, list[Axes]]:
+    count = min(count, most)
     columns, rows = min(count, 2), math.ceil(count / 2)
     width, height = columns * _PANEL_WIDTH, rows * _PANEL_HEIGHT + 0.3
     figure = Figure((width, height), DPI)

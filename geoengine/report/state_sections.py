@@ -15,6 +15,7 @@ from geoengine.plot.drawing import data_address, encoded
 from geoengine.report.page import Bar, Column, Page, Row, Strip, Swatch
 from geoengine.report.schema import StateRow, Summary
 from geoengine.report.state_figures import (
+    animals_figure,
     distribution_figure,
     evidence_figure,
     fitted_figure,
@@ -212,6 +213,22 @@ def add_diagnostics(page: Page, fixes: StateFixes, rows: list[dict[str, Any]], s
     page.add("list", lines=lines)
 
 
+def _add_validation(page: Page, names: Sequence[str], known: Row) -> None:
+    rows = [
+        {"label": label, "fixes": sum(counts)}
+        | {str(k): count / sum(counts) for k, count in enumerate(counts)}
+        for label, counts in zip(known["labels"], known["confusion"], strict=True)
+        if any(counts)
+    ]
+    columns = [Column("Label", "label", text=True), Column("Fixes", "fixes", ",")]
+    columns += [Column(f"Taken for {name}", str(k), ".0%") for k, name in enumerate(names)]
+    caption = (
+        f"The states of the fixes labelled in {known['column']}, by a model that was not given their labels: "
+        f"{known['accuracy']:.0%} are right. In the results they keep their labels."
+    )
+    page.table("", caption, columns, rows)
+
+
 def add_model(page: Page, names: Sequence[str], summary: Summary) -> None:
     if "parameters" not in summary:
         return
@@ -221,12 +238,33 @@ def add_model(page: Page, names: Sequence[str], summary: Summary) -> None:
             "What was observed, in grey, and what each state of the model accounts for. Zeros are left out."
         )
         page.figure("fitted", fitted_figure([Distribution(**each) for each in distributions], names), caption)
+    if known := summary.get("known"):
+        _add_validation(page, names, known)
     if curves := summary.get("long_run_curves"):
         caption = "The share of time in each state if a covariate stayed at one value, and the others at their means."
+        caption += " Thin lines are single animals." * any("animals" in curve for curve in curves)
         page.figure("long_run_states", long_run_figure(curves, names), caption)
-        tests = [Column("Covariate", "covariate", text=True), Column("p", "p_value", ".2g")]
+        tests = [
+            Column("Covariate", "covariate", text=True),
+            Column("p", "p_value", ".2g"),
+            Column("Independent contrasts", "contrasts", ".0f"),
+        ]
         tested = [curve for curve in curves if curve["p_value"] is not None]
-        page.table("", "Tests that a covariate affects no transition.", tests, tested)
+        tested += [
+            test | {"covariate": f"{curve['covariate']}, differing by {test['class']}"}
+            for curve in curves
+            if (test := curve.get("interaction"))
+        ]
+        caption = (
+            "Tests that a covariate affects no transition. Fewer than about five contrasts can show nothing."
+        )
+        page.table("", caption, tests, tested)
+    if shares := summary.get("animal_shares"):
+        caption = (
+            "How the animals differ: the share of time that each would spend in each state under the same conditions, "
+            "with 95% intervals. An animal with few fixes is drawn towards the others."
+        )
+        page.figure("animals", animals_figure(shares, names), caption)
     if checks := summary["residuals"]:
         caption = "Pseudo-residuals. Under a true model the dots follow the line, and most bars stay within the band."
         page.figure("residuals", residual_figure([ResidualCheck(**each) for each in checks]), caption)

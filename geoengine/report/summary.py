@@ -10,11 +10,11 @@ from geoengine.arrays import Flags, Floats
 from geoengine.behaviour.budgets import STATELESS
 from geoengine.behaviour.diagnostics import ResidualCheck, entropy_against_speed
 from geoengine.behaviour.fit import BehaviourFit, most_states
-from geoengine.behaviour.observations import Observations, Variable, by_reason, skipped_tracks
+from geoengine.behaviour.observations import Variable, by_reason, skipped_tracks
 from geoengine.behaviour.states import budget_rows
 from geoengine.hmm import StateModel
 from geoengine.report.cleaning import PART_ONLY
-from geoengine.report.findings import switching_sentences
+from geoengine.report.effects import describe_effects, effect_methods
 from geoengine.result import Result
 from geoengine.tracks.schedule import FAST_INTERVAL
 from geoengine.tracks.tracks import Tracks
@@ -97,15 +97,7 @@ def describe_fit(fit: BehaviourFit, totals: Totals, chose_count: bool, source: s
     result += Result(
         {"parameters": fit.parameter_rows, "time_budgets": budget_rows(totals.seconds_by_animal, fit.names)}
     )
-    if fit.covariates:
-        gaps = [
-            f"The covariate {name!r} has no usable value at {100 * share:.3g}% of the fixes; its mean stands in "
-            "there, which weakens its effect."
-            for name, share in fit.covariates.missing.items()
-            if share
-        ]
-        curves, warnings = fit.long_run_curves, (*fit.covariates.available.warnings, *gaps)
-        result += Result({"long_run_curves": curves}, tuple(switching_sentences(curves)), warnings)
+    result += describe_effects(fit)
     checks = {
         "residuals": list(map(asdict, fit.residual_checks)),
         "distributions": list(map(asdict, fit.distributions)),
@@ -143,13 +135,12 @@ def _describe_fitting(fit: BehaviourFit, chose_count: bool) -> Result:
         warnings.append(f"The fit had not converged after {model.iterations} iterations. Try fewer --states.")
     if capped := [track for track, fitted in own.items() if fitted.status == "capped"]:
         warnings.append(f"The fits of {counted(len(capped), 'track')} did not converge: {listed(capped)}.")
-    return Result(
-        _fit_facts(model) | _methods(model, observed, bool(own), chose_count), (f"{line}:",), tuple(warnings)
-    )
+    return Result(_fit_facts(model) | _methods(fit, chose_count), (f"{line}:",), tuple(warnings))
 
 
-def _methods(model: StateModel, observed: Observations, per_track: bool, chose_count: bool) -> dict[str, str]:
+def _methods(fit: BehaviourFit, chose_count: bool) -> dict[str, str]:
     """Return the sentences for a paper."""
+    model, observed, per_track = fit.model, fit.observations, bool(fit.track_models)
     how = (
         "variational Bayes"
         if model.fitted.is_variational
@@ -172,9 +163,7 @@ def _methods(model: StateModel, observed: Observations, per_track: bool, chose_c
             f" Among 1 to {len(model.evidence)} states, one more was accepted while every state stayed distinct and "
             "the likelihood for each value rose appreciably."
         )
-    if model.n_covariates:
-        text += " Transition probabilities were a multinomial logit of standardised covariates."
-    return {"methods": text}
+    return {"methods": text + effect_methods(fit)}
 
 
 def _fit_facts(model: StateModel) -> dict[str, Any]:

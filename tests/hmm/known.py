@@ -123,7 +123,9 @@ def calibration(model, sequences, hidden):
 def smooth_noise(rng, coordinates):
     """A random function of (points, axes), which changes over about one unit. It has mean 0 and spread 1."""
     waves = (coordinates - coordinates.mean(axis=0)) @ rng.normal(size=(coordinates.shape[1], 64))
-    values = np.cos(waves.astype(np.float32) + rng.uniform(0, 2 * np.pi, 64).astype(np.float32)) @ rng.normal(size=64)
+    values = np.cos(waves.astype(np.float32) + rng.uniform(0, 2 * np.pi, 64).astype(np.float32)) @ rng.normal(
+        size=64
+    )
     return (values - values.mean()) / values.std()
 
 

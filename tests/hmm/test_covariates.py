@@ -4,8 +4,8 @@ import pytest
 from geoengine import AnalysisError, InputError, fit_states
 from geoengine.hmm import StateModel
 from geoengine.hmm.em import Data, Hmm
-from geoengine.hmm.series import as_series
 from geoengine.hmm.logit import Logit
+from geoengine.hmm.series import as_series
 from tests.hmm.known import STEP_AND_TURN, gaussian_series, walking_model
 
 

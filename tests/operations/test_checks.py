@@ -13,7 +13,7 @@ from geoengine.options import OPERATIONS, Kind
 # A wrong value for each option whose worth only the data or the files can show.
 NAMING = (
     "track animal group time x y altitude species by timezone input_crs crs observe transition_covariate target "
-    "covariate exclude categorical continuous elevation class_field compare focal landscape"
+    "covariate exclude categorical continuous elevation class_field compare focal landscape known interaction"
 )
 WRONG = dict.fromkeys(NAMING.split(), "nonesuch") | {
     "weather": "nonesuch.csv",
