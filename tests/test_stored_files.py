@@ -52,7 +52,7 @@ def assert_like_raster(path, earlier_path):
 
 
 def test_prepared_fixes_and_a_gaussian_model_give_the_same_analysis():
-    geoengine.analyse("prepared.gpkg", "again", model="entropy.model.json", report=False)
+    geoengine.analyse("prepared.gpkg", "again", model="entropy.model.json", paper_map=True, report=False)
     assert_same_fixes("again/analysis.gpkg", "analysis/analysis.gpkg")
     assert_like_raster("again/states.tif", "analysis/states.tif")
     saved_again, saved = (
@@ -115,5 +115,5 @@ def test_a_study_file_runs_the_same_jobs():
     birds = [analysed.pop(f"birds/groups/bird=bird0{number}") for number in (1, 2, 3)]
     assert analysed == dict.fromkeys(["birds", "cells/cell_size=100", "cells/cell_size=200"], sum(birds))
     assert sum(birds) == len(fixes("batch/birds/analysis.gpkg")) >= len(fixes("analysis/analysis.gpkg"))
-    assert_like_raster("batch/birds/states.tif", "analysis/states.tif")
+    assert_same_fixes("batch/birds/analysis.gpkg", "analysis/analysis.gpkg")
     assert Path("batch/birds/differences/bird=bird02_minus_bird=bird01/entropy.tif").exists()

@@ -22,13 +22,14 @@ _FLAT = 1e12  # a weight that no evidence moves
 _UNTESTED = 16.0  # the weight where there is too little to hold any out
 _MOST_SCORED_CELLS, _MOST_CHOOSING_ROWS = 12_000, 5000
 _FEWEST_FOLDS, _FEWEST_UNITS, _FEWEST_FOR_LEVEL = 3, 8, 4
+_LEAST_REVISITED = 0.25
 _LEAST_SKILL, _SKILL_IN_ERRORS = 0.01, 2
 _FAINT_SKILL_IN_ERRORS = 3  # a small patch adds little to R², and is drawn if that little is sure
 _SOLID_VISITS, _FAINTEST = 6.0, 0.15
 _FALSE_DISCOVERIES = 0.01
 _STRIP = 1_000_000  # cells
 
-NO_SKILL, UNTESTED = "no skill", "too few data to test"
+NO_SKILL, UNTESTED = "no skill", "too few visits to test"
 
 Opacity = NDArray[np.uint8]
 
@@ -111,6 +112,7 @@ class _Evidence:
     within: Floats  # (values,): the sum of squares of cases about the means of their rows
     centre: Floats
     held_out: Literal["units", "time"]
+    can_confirm: bool  # a pattern, since the folds hold separate passes over the same ground
 
     @classmethod
     def of(cls, sums: CellSums) -> "_Evidence":
@@ -127,7 +129,10 @@ class _Evidence:
             key, lent, cases, totals = add_alike(sums.cell * FOLDS + of_units, lent, sums.tracks, totals)
             within = (sums.scatter - scatter_of(cases, totals)).clip(0)
         held_out: Any = "time" if of_units is None else "units"
-        return cls(sums.grid, key // FOLDS, key % FOLDS, lent, cases, totals, within, centre, held_out)
+        can_confirm = of_units is not None or _is_revisited(sums)
+        return cls(
+            sums.grid, key // FOLDS, key % FOLDS, lent, cases, totals, within, centre, held_out, can_confirm
+        )
 
     @cached_property
     def spacings(self) -> list[int]:
@@ -190,11 +195,15 @@ class _Evidence:
         total = np.where(~is_even & (used.sum() >= _FEWEST_FOLDS), total, np.nan)
         r2 = gains.sum(axis=0) / total
         error = np.sqrt(((gains - r2 * flat) ** 2).sum(axis=0) * FOLDS / (FOLDS - 1)) / total
+        if (
+            not self.can_confirm and (r2 > _SKILL_IN_ERRORS * error).any()
+        ):  # behaviour lasts, and no more is known
+            r2 = error = np.full(len(r2), np.nan)
         return Skill(r2, error, is_even, self.held_out), (losses.sum(axis=0) + within) / cases
 
 
 def _folds_of_units(sums: CellSums) -> Integers | None:
-    """Deal the units into folds of like size; None if they are few, or mostly keep to ranges of their own."""
+    """Deal the units into folds of like size; None if they are few, or mostly live in ranges of their own."""
     lot = sums.lot
     sizes = np.bincount(lot, sums.visits)
     if np.count_nonzero(sizes) < _FEWEST_UNITS:
@@ -203,18 +212,31 @@ def _folds_of_units(sums: CellSums) -> Integers | None:
     for each in np.argsort(-sizes, kind="stable"):
         fold_of_lot[each] = emptiest = filled.argmin()
         filled[emptiest] += sizes[each]
+    visits = _visits_to_squares(sums, fold_of_lot[lot], 1 / 2)
+    alone = visits[np.count_nonzero(visits, axis=1) == 1].sum()
+    return None if alone > visits.sum() / 2 and _is_revisited(sums) else fold_of_lot[lot]
 
+
+def _is_revisited(sums: CellSums) -> bool:
+    """Whether much of the ground is crossed again at another time. If not, a block only predicts the next one."""
+    visits = _visits_to_squares(sums, sums.time_fold, 1 / 10)
+    again = ((visits > 0) & (np.roll(visits, 2, axis=1) > 0)).any(axis=1)
+    return bool(visits[again].sum() > _LEAST_REVISITED * visits.sum())
+
+
+def _visits_to_squares(sums: CellSums, fold: Integers, share: float) -> Floats:
+    """Count visits as (squares, folds). A square's side is a share of the radius of a unit's usual range."""
+    lot, sizes = sums.lot, np.bincount(sums.lot, sums.visits)
     places = [along - along.min() for along in np.divmod(sums.cell, sums.grid.columns)]
     spread = np.zeros(len(sizes))
     for along in places:
         middle = np.bincount(lot, sums.visits * along) / sizes.clip(1)
         spread += np.bincount(lot, sums.visits * (along - middle[lot]) ** 2) / sizes.clip(1)
-    side = int(np.sqrt(np.median(spread[sizes > 0])) / 2) + 1  # half the radius of a usual range
-    square = places[0] // side * (places[1].max() // side + 1) + places[1] // side
-    key, visits = add_alike(square * FOLDS + fold_of_lot[lot], sums.visits)
-    offsets = run_offsets(key // FOLDS)
-    alone = visits[offsets[:-1][np.diff(offsets) == 1]].sum()
-    return fold_of_lot[lot] if alone < visits.sum() / 2 else None
+    side = int(share * np.sqrt(np.median(spread[sizes > 0]))) + 1
+    squares, square = np.unique(
+        places[0] // side * sums.grid.columns + places[1] // side, return_inverse=True
+    )
+    return np.bincount(square * FOLDS + fold, sums.visits, len(squares) * FOLDS).reshape(-1, FOLDS) * 1.0
 
 
 @dataclass(frozen=True)
@@ -240,7 +262,7 @@ class _Ladder:
         outer = overall[each, each]
         chosen_without = (overall.sum(axis=1) - outer).argmin(axis=1)
         skill, noise = evidence.judge(losses[each, each, :, chosen_without])
-        if np.isnan(skill.r2).all():
+        if np.count_nonzero(evidence.fold_cases[0]) < _FEWEST_FOLDS:
             return cls(evidence, np.full(len(tried), _UNTESTED), skill, noise)
         return cls(evidence, tried[:, outer.sum(axis=0).argmin()], skill, noise)
 

@@ -41,7 +41,7 @@ _OPACITY = 0.9
 _WARNING = "#a32015"
 _STAMPS = {
     NO_SKILL: "No skill: no better than a flat map",
-    UNTESTED: "Too few data to test this map",
+    UNTESTED: "Too few visits to test this map",
 }
 
 

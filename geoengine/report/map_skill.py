@@ -56,7 +56,7 @@ def skill_account(skills: Skills, canvas: Canvas, names: Mapping[str, str] | Non
         if r2 is not None
     ]
     if not scores:
-        return Result(facts, ("There are too few data to test the maps.",) * bool(notes))
+        return Result(facts, ("The tracks cross the same ground too seldom to test the maps.",) * bool(notes))
     line = f"R\N{SUPERSCRIPT TWO} of the maps on held-out {facts['maps']['held_out']}: {', '.join(scores)}."
     if canvas.method == "estimated" and any(skill.note for _, skill in skills):
         line += " Without skill, a map is drawn nearly flat; --smoothing shows what was seen at each place."

@@ -112,6 +112,21 @@ def test_one_animals_habits_are_no_pattern():
     assert sum(one.skill.is_shown[0] for one in made) <= 1
 
 
+@pytest.mark.parametrize("animals", [1, 3, 12])
+def test_behaviour_that_merely_lasts_is_no_skill(animals):
+    """Each animal passes once, on a line of its own, and changes slowly."""
+    track, step = np.divmod(np.arange(animals * 300), 300)
+    xy = np.c_[10 + 19.0 * step + 20_000 * track, np.full(len(step), 50.0)]
+    paths = Paths(np.arange(len(xy)), xy, 1.0 * step, track, step > 0)
+    sums = sum_cells(
+        Grid(0, 100, 100, 1, 2400),
+        paths,
+        np.sin(step / 90 + np.random.default_rng(0).uniform(0, 7, animals)[track])[:, None],
+        "abcdefghijkl",
+    )
+    assert estimate(sums).skill.notes == ["no skill" if animals == 12 else "too few visits to test"]
+
+
 def test_animals_with_ranges_of_their_own_are_held_out_by_time():
     paths, values, names = walks(0, hills, animals=9, each=8)
     apart = paths.xy + 7000 * np.column_stack(np.divmod(paths.track // 8, 3))
