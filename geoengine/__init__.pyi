@@ -82,6 +82,7 @@ def analyse(
     elevation: str | Iterable[str] | None = (),
     complete_layers: bool | None = False,
     radius: float | None = None,
+    map_time: str | None = None,
     weather: _Path | None = None,
     neighbours: int | None = None,
     species: str | int | None = None,
@@ -147,6 +148,7 @@ def analyse(
         step up. They also set the number of states.
     landscape
         A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
+        NetCDF, dated bands and a folder of dated rasters are layers that change in time.
     transition_covariate
         What the transition probabilities, the chances of changing state, depend on: time_of_day, columns,
         landscape layers, or any other covariate that the covariates tool measures.
@@ -230,6 +232,9 @@ def analyse(
     radius
         The distance around each fix within which lines, polygons and points are added up. By default 300 m,
         or a size that suits a much smaller or larger study.
+    map_time
+        The date, or time in UTC, at which maps take the layers that change, as in 2014-01-05 18:00. By
+        default that of the middle fix.
     weather
         A CSV file with a column of times, whose other columns are matched to the fixes.
     neighbours
@@ -376,12 +381,18 @@ def ranges(
     elevation: str | Iterable[str] | None = (),
     complete_layers: bool | None = False,
     radius: float | None = None,
+    map_time: str | None = None,
     weather: _Path | None = None,
     neighbours: int | None = None,
     species: str | int | None = None,
     neighbour_radius: float | None = None,
     observe: str | Iterable[str] | None = ('auto',),
     transition_covariate: str | Iterable[str] | None = (),
+    known: str | int | None = None,
+    random_effects: Literal['auto', 'animal', 'none'] | None = 'auto',
+    effect_shape: Literal['auto', 'linear', 'smooth'] | None = 'auto',
+    knots: int | None = None,
+    interaction: str | None = None,
     per_track: bool | None = False,
     model: _Path | BehaviourFit | None = None,
     seed: int | None = 0,
@@ -506,6 +517,9 @@ def ranges(
     radius
         The distance around each fix within which lines, polygons and points are added up. By default 300 m,
         or a size that suits a much smaller or larger study.
+    map_time
+        The date, or time in UTC, at which maps take the layers that change, as in 2014-01-05 18:00. By
+        default that of the middle fix.
     weather
         A CSV file with a column of times, whose other columns are matched to the fixes.
     neighbours
@@ -523,6 +537,21 @@ def ranges(
     transition_covariate
         What the transition probabilities, the chances of changing state, depend on: time_of_day, columns,
         landscape layers, or any other covariate that the covariates tool measures.
+    known
+        A column with the behaviour of some fixes, as from dives, video or observers, and empty elsewhere.
+        Each label anchors and names a state, and the accuracy on held-out labels is reported.
+    random_effects
+        With 'animal', each animal has a random intercept in every transition. 'auto' does that where there
+        are transition covariates and at least five animals, unless you name the observed variables.
+    effect_shape
+        'smooth' lets each transition covariate curve as far as the data support (penalised splines), and
+        'linear' lets none. 'auto' makes only the time of day smooth.
+    knots
+        How finely a smooth can bend at most. By default 17 through a cycle, such as the day, and otherwise
+        10.
+    interaction
+        A column or layer of classes, such as sex or season. The effect of each transition covariate may
+        then differ between the classes.
     per_track
         Fit each track on its own, with states matched across tracks, instead of one model for all.
     model
@@ -971,6 +1000,7 @@ def states(
     elevation: str | Iterable[str] | None = (),
     complete_layers: bool | None = False,
     radius: float | None = None,
+    map_time: str | None = None,
     weather: _Path | None = None,
     neighbours: int | None = None,
     species: str | int | None = None,
@@ -1018,6 +1048,7 @@ def states(
         step up. They also set the number of states.
     landscape
         A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
+        NetCDF, dated bands and a folder of dated rasters are layers that change in time.
     transition_covariate
         What the transition probabilities, the chances of changing state, depend on: time_of_day, columns,
         landscape layers, or any other covariate that the covariates tool measures.
@@ -1101,6 +1132,9 @@ def states(
     radius
         The distance around each fix within which lines, polygons and points are added up. By default 300 m,
         or a size that suits a much smaller or larger study.
+    map_time
+        The date, or time in UTC, at which maps take the layers that change, as in 2014-01-05 18:00. By
+        default that of the middle fix.
     weather
         A CSV file with a column of times, whose other columns are matched to the fixes.
     neighbours
@@ -1328,6 +1362,7 @@ def covariates(
     elevation: str | Iterable[str] | None = (),
     complete_layers: bool | None = False,
     radius: float | None = None,
+    map_time: str | None = None,
     weather: _Path | None = None,
     neighbours: int | None = None,
     species: str | int | None = None,
@@ -1351,6 +1386,7 @@ def covariates(
         The GeoPackage to write.
     landscape
         A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
+        NetCDF, dated bands and a folder of dated rasters are layers that change in time.
     track
         The column, or columns, that tell one track from another. Found by name if not given.
     animal
@@ -1425,6 +1461,9 @@ def covariates(
     radius
         The distance around each fix within which lines, polygons and points are added up. By default 300 m,
         or a size that suits a much smaller or larger study.
+    map_time
+        The date, or time in UTC, at which maps take the layers that change, as in 2014-01-05 18:00. By
+        default that of the middle fix.
     weather
         A CSV file with a column of times, whose other columns are matched to the fixes.
     neighbours
@@ -1496,6 +1535,7 @@ def drivers(
     elevation: str | Iterable[str] | None = (),
     complete_layers: bool | None = False,
     radius: float | None = None,
+    map_time: str | None = None,
     weather: _Path | None = None,
     neighbours: int | None = None,
     species: str | int | None = None,
@@ -1546,6 +1586,7 @@ def drivers(
         `species`, also approach_NAME and speed_toward_NAME.
     landscape
         A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
+        NetCDF, dated bands and a folder of dated rasters are layers that change in time.
     covariate
         Columns of the tracks to offer as drivers too, or optional covariates such as home_bearing.
     track
@@ -1628,6 +1669,9 @@ def drivers(
     radius
         The distance around each fix within which lines, polygons and points are added up. By default 300 m,
         or a size that suits a much smaller or larger study.
+    map_time
+        The date, or time in UTC, at which maps take the layers that change, as in 2014-01-05 18:00. By
+        default that of the middle fix.
     weather
         A CSV file with a column of times, whose other columns are matched to the fixes.
     neighbours
@@ -1746,6 +1790,7 @@ def overlay(
         The folder for the results.
     landscape
         A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
+        NetCDF, dated bands and a folder of dated rasters are layers that change in time.
     class_field
         Also test each class of this field, such as each type of road. Write LAYER:FIELD for one layer only.
     report
@@ -2088,6 +2133,7 @@ def fit_behaviour(
     elevation: str | Iterable[str] | None = (),
     complete_layers: bool | None = False,
     radius: float | None = None,
+    map_time: str | None = None,
     weather: _Path | None = None,
     neighbours: int | None = None,
     species: str | int | None = None,
@@ -2115,6 +2161,7 @@ def fit_behaviour(
         GPS fixes: files, folders or patterns.
     landscape
         A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
+        NetCDF, dated bands and a folder of dated rasters are layers that change in time.
     observe
         What tells the states apart: any of entropy, step, speed, turn, turning, heading, straightness,
         root_speed, residence_time and your own columns. By default it is entropy where most fixes are
@@ -2211,6 +2258,9 @@ def fit_behaviour(
     radius
         The distance around each fix within which lines, polygons and points are added up. By default 300 m,
         or a size that suits a much smaller or larger study.
+    map_time
+        The date, or time in UTC, at which maps take the layers that change, as in 2014-01-05 18:00. By
+        default that of the middle fix.
     weather
         A CSV file with a column of times, whose other columns are matched to the fixes.
     neighbours
@@ -2290,6 +2340,7 @@ def associate(
         plain statistics in each polygon.
     landscape
         A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
+        NetCDF, dated bands and a folder of dated rasters are layers that change in time.
     class_field
         Also test each class of this field, such as each type of road. Write LAYER:FIELD for one layer only.
     categorical
@@ -2373,6 +2424,7 @@ def find_drivers(
     elevation: str | Iterable[str] | None = (),
     complete_layers: bool | None = False,
     radius: float | None = None,
+    map_time: str | None = None,
     weather: _Path | None = None,
     neighbours: int | None = None,
     species: str | int | None = None,
@@ -2404,6 +2456,7 @@ def find_drivers(
         GPS fixes: files, folders or patterns.
     landscape
         A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
+        NetCDF, dated bands and a folder of dated rasters are layers that change in time.
     observe
         What tells the states apart: any of entropy, step, speed, turn, turning, heading, straightness,
         root_speed, residence_time and your own columns. By default it is entropy where most fixes are
@@ -2504,6 +2557,9 @@ def find_drivers(
     radius
         The distance around each fix within which lines, polygons and points are added up. By default 300 m,
         or a size that suits a much smaller or larger study.
+    map_time
+        The date, or time in UTC, at which maps take the layers that change, as in 2014-01-05 18:00. By
+        default that of the middle fix.
     weather
         A CSV file with a column of times, whose other columns are matched to the fixes.
     neighbours
@@ -2607,10 +2663,16 @@ def estimate_ranges(
     elevation: str | Iterable[str] | None = (),
     complete_layers: bool | None = False,
     radius: float | None = None,
+    map_time: str | None = None,
     weather: _Path | None = None,
     neighbours: int | None = None,
     species: str | int | None = None,
     neighbour_radius: float | None = None,
+    known: str | int | None = None,
+    random_effects: Literal['auto', 'animal', 'none'] | None = 'auto',
+    effect_shape: Literal['auto', 'linear', 'smooth'] | None = 'auto',
+    knots: int | None = None,
+    interaction: str | None = None,
     per_track: bool | None = False,
     model: _Path | BehaviourFit | None = None,
     seed: int | None = 0,
@@ -2734,6 +2796,9 @@ def estimate_ranges(
     radius
         The distance around each fix within which lines, polygons and points are added up. By default 300 m,
         or a size that suits a much smaller or larger study.
+    map_time
+        The date, or time in UTC, at which maps take the layers that change, as in 2014-01-05 18:00. By
+        default that of the middle fix.
     weather
         A CSV file with a column of times, whose other columns are matched to the fixes.
     neighbours
@@ -2743,6 +2808,21 @@ def estimate_ranges(
         The column with each animal's species, sex or role. The nearest neighbour of each is then measured.
     neighbour_radius
         The distance within which neighbours are counted. By default about three times that to the nearest.
+    known
+        A column with the behaviour of some fixes, as from dives, video or observers, and empty elsewhere.
+        Each label anchors and names a state, and the accuracy on held-out labels is reported.
+    random_effects
+        With 'animal', each animal has a random intercept in every transition. 'auto' does that where there
+        are transition covariates and at least five animals, unless you name the observed variables.
+    effect_shape
+        'smooth' lets each transition covariate curve as far as the data support (penalised splines), and
+        'linear' lets none. 'auto' makes only the time of day smooth.
+    knots
+        How finely a smooth can bend at most. By default 17 through a cycle, such as the day, and otherwise
+        10.
+    interaction
+        A column or layer of classes, such as sex or season. The effect of each transition covariate may
+        then differ between the classes.
     per_track
         Fit each track on its own, with states matched across tracks, instead of one model for all.
     model

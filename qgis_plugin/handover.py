@@ -16,6 +16,7 @@ from urllib.parse import parse_qsl, urlsplit
 from qgis.core import (
     QgsFeatureRequest,
     QgsMapLayer,
+    QgsMeshLayer,
     QgsPalettedRasterRenderer,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingOutputLayerDefinition,
@@ -28,7 +29,7 @@ from qgis.core import (
 
 from .child import Failure
 from .outputs import layer_names
-from .snapshot import Snapshot, export_features, export_raster
+from .snapshot import Snapshot, export_features, export_raster, label_raster
 from .values import crs_text, is_empty
 
 _SPATIAL_FILES = (".gpkg", ".shp", ".fgb")
@@ -71,6 +72,8 @@ def source_of(given: Any, context: Any, is_tracks: bool) -> Source:
         return VectorSource(layer, definition, is_tracks)
     if isinstance(layer, QgsRasterLayer) and layer.providerType() == "gdal" and not is_tracks:
         return RasterSource(layer)
+    if isinstance(layer, QgsMeshLayer) and not is_tracks and (grid := _grid_file(layer)):
+        return grid  # QGIS opens NetCDF and GRIB as meshes too
     raise Failure(f"The layer {layer.name()} is a picture or a mesh, not data. Choose another layer.")
 
 
@@ -94,15 +97,25 @@ def file_name(layer: Any) -> str:
     return re.sub(r"[^\w -]", "_", layer.name())[:60].strip() or "layer"
 
 
+def _grid_file(layer: Any) -> Source | None:
+    """Return the file behind a raster or a mesh, with the one variable that a NetCDF layer may show."""
+    within = re.fullmatch(r'(?:\w+:"(.+)")(?::(.+))?', layer.source())
+    file, variable = within.groups() if within else (layer.source(), None)
+    if (variable and not layer.source().upper().startswith("NETCDF:")) or not Path(file).is_file():
+        return None
+    return Source(f"{file}:{variable.rpartition('/')[2]}" if variable else file, Path(file))
+
+
 class RasterSource(Source):
     """A raster layer, which is copied if it is not a plain file or its CRS was overridden."""
 
     def __init__(self, layer: Any) -> None:
-        super().__init__(layer.source())
-        plain = self.file.is_file() and layer.crs() == layer.dataProvider().crs()
-        plain = plain and not any(layer.dataProvider().userNoDataValues(1))
+        own = _grid_file(layer)
+        super().__init__(*((own.text, own.file) if own else (layer.source(),)))
+        self.address, self.name, self.crs = layer.source(), file_name(layer), layer.crs()
+        self.is_as_stored = bool(own) and not any(layer.dataProvider().userNoDataValues(1))
+        plain = self.is_as_stored and layer.crs() == layer.dataProvider().crs()
         self.provider = None if plain else layer.dataProvider().clone()
-        self.name, self.crs = file_name(layer), layer.crs()
         if layer.bandCount() == 1 and isinstance(layer.renderer(), QgsPalettedRasterRenderer):
             classes = layer.renderer().classes()
             self.legend = {one.value: one.label for one in classes if one.label.strip(" -.,0123456789")}
@@ -110,6 +123,8 @@ class RasterSource(Source):
     def deliver(self, scratch: Path, feedback: Any) -> Any:
         if self.provider is None:
             return self.text
+        if self.is_as_stored and self.provider.bandCount() > 1:
+            return label_raster(self.address, self.crs, scratch / f"{self.name}.vrt")
         return export_raster(self.provider, self.crs, scratch / f"{self.name}.tif", feedback)
 
 

@@ -207,6 +207,27 @@ def _exported_fields(fields: Any, kept: list[int]) -> Any:
     return exported
 
 
+def label_raster(address: str, crs: Any, path: Path) -> str:
+    """Write a virtual raster that gives a stack a CRS, and so spares copying it. Return the file's path."""
+    from osgeo import gdal
+
+    gdal.Translate(str(path), address, format="VRT", outputSRS=crs.toWkt() or None)
+    return str(path)
+
+
+def _copy_dates(address: str, path: Path) -> None:
+    """QGIS writes only the cells, and a stack's dates are in the descriptions and the metadata."""
+    from osgeo import gdal
+
+    original, copy = gdal.Open(address), gdal.Open(str(path), gdal.GA_Update)
+    copy.SetMetadata({key: text for key, text in original.GetMetadata().items() if "#" in key})
+    for number in range(1, copy.RasterCount + 1):
+        band, own = copy.GetRasterBand(number), original.GetRasterBand(number)
+        band.SetDescription(own.GetDescription())
+        band.SetMetadata(own.GetMetadata())
+        band.SetUnitType(own.GetUnitType())
+
+
 def export_raster(provider: Any, crs: Any, path: Path, feedback: Any) -> str:
     """Write a raster's own cells, labelled with a CRS, and return the file's path."""
     pipe = QgsRasterPipe()
@@ -221,4 +242,6 @@ def export_raster(provider: Any, crs: Any, path: Path, feedback: Any) -> str:
         raise Stopped
     if error != QgsRasterFileWriter.WriterError.NoError:
         raise Failure(f"Cannot export {path.stem}. {_NO_ROOM}")
+    if provider.bandCount() > 1:
+        _copy_dates(provider.dataSourceUri(), path)
     return str(path)

@@ -30,6 +30,11 @@ def write_stand_ins(folder, sample):
     with rasterio.open(sample / "elevation.tif") as heights:
         with rasterio.open(folder / "forest.tif", "w", **heights.profile) as forest:
             forest.write((heights.read() > np.median(heights.read())).astype(heights.dtypes[0]))
+        with rasterio.open(
+            folder / "snow.tif", "w", **heights.profile | {"count": 9, "dtype": "float32"}
+        ) as snow:
+            snow.write(heights.read() / np.arange(1, 10)[:, None, None])
+            snow.descriptions = [f"2024-05-0{day}" for day in range(1, 10)]
         collars(np.reshape(heights.bounds, (2, 2)).mean(axis=0)).to_csv(folder / "collars.csv", index=False)
     hours = pd.date_range("2024-06-03", periods=72, freq="h")
     pd.DataFrame({"time": hours, "wind_dir": 5 * np.arange(72)}).to_csv(folder / "weather.csv", index=False)

@@ -81,7 +81,7 @@ class SavedDrivers:
         if self.target.startswith("p_state"):
             band = np.clip(band, 0, 1)
         band = canvas.cropped(np.where(np.isnan(band), band, smooth(band, canvas.weights)))
-        return PredictionMap(canvas, band, f"predicted {self.target}", self.unit)
+        return PredictionMap(canvas, band, f"predicted {self.target}{available.when(names)}", self.unit)
 
     def document(self, findings: Mapping[str, Any]) -> dict[str, Any]:
         """Return the file's content, with the findings first."""

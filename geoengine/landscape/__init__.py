@@ -7,3 +7,4 @@ from geoengine.landscape.neighbours import *
 from geoengine.landscape.placement import *
 from geoengine.landscape.rasters import *
 from geoengine.landscape.shapes import *
+from geoengine.landscape.stacks import *

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime, timezone
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ import pyarrow as pa
 from geoengine.arrays import Floats, Integers
 from geoengine.covariate import Covariate
 from geoengine.errors import InputError, OptionError
+from geoengine.landscape.flows import find_flows
 from geoengine.landscape.layers import RESERVED, MapLayer, VectorLayer, is_called
 from geoengine.landscape.neighbours import bearing, measure_neighbours
 from geoengine.landscape.placement import span
@@ -20,10 +23,10 @@ from geoengine.maps.grid import bounds_of, choose_cell_size
 from geoengine.measures import column_name, measure
 from geoengine.options import MEASURES, CovariateOptions, ReadingOptions
 from geoengine.progress import Progress, silent
-from geoengine.reading import distinct
+from geoengine.reading import as_text, distinct
 from geoengine.records import Clock
 from geoengine.tracks.projection import Projection
-from geoengine.tracks.tracks import Tracks
+from geoengine.tracks.tracks import Thinned, Tracks
 from geoengine.wording import listed
 
 _ACCOMPANIED = 0.8  # of the fixes of independent animals, for their neighbours to be measured unasked
@@ -53,7 +56,11 @@ class Covariates:
         cls, tracks: Tracks, layers: Sequence[MapLayer], options: CovariateOptions, progress: Progress
     ) -> "Covariates":
         radius = options.radius or 2 * choose_cell_size(span(bounds_of(tracks.xy)))
-        of_layers = layer_covariates(layers, tracks.xy[:1], tracks.projection, radius, heading=np.zeros(1))
+        layers, warnings = _in_time(layers, tracks, options.map_time)
+        still = np.zeros(1)
+        of_layers = layer_covariates(
+            layers, tracks.xy[:1], tracks.projection, radius, heading=still, speed=still
+        )
         names = [covariate.name.lower() for covariate in of_layers]
         if twice := [name for name in names if names.count(name) > 1]:
             raise InputError(f"Two layers both give a covariate named {twice[0]}. Rename one of them.")
@@ -62,7 +69,6 @@ class Covariates:
             if name not in columns and not any(is_called(layer, name) for layer in layers):
                 raise OptionError(f"--categorical {name} is neither a raster nor a column of the tracks.")
         others, neighbour_radius = _of_journey(tracks), None
-        warnings: list[str] = []
         asked = bool(options.neighbours or options.species or options.neighbour_radius)
         if options.neighbours != 0 and (asked or len(tracks.identities.animal_names) > 1):
             species = column_covariate(tracks, options.species, as_category=True) if options.species else None
@@ -93,32 +99,59 @@ class Covariates:
         return [each.name for each in (*self.of_layers, *self.others)]
 
     @property
+    def files(self) -> list[Path]:
+        return [file for layer in self.layers for file in layer.files]
+
+    def when(self, names: Collection[str]) -> str:
+        """Return what to add to the title of a map of some covariates: the times that it shows, if any changes."""
+        sources = {each.source for each in self.of_layers if each.name in names}
+        rasters = (layer for layer in self.layers if isinstance(layer, RasterLayer) and layer.name in sources)
+        times = dict.fromkeys(layer.when for layer in rasters if layer.timeline)
+        return f" ({'; '.join(times)})" * bool(times)
+
+    @property
     def of_places(self) -> set[str]:
         """The covariates that any point has, whether or not an animal was there."""
         return {each.name for each in self.of_layers if not each.optional}
 
     def at_fixes(
-        self, fix: Integers, wanted: Callable[[str], bool], progress: Progress, xy: Floats | None = None
+        self, fix: Integers, wanted: Callable[[str], bool], progress: Progress, within: Thinned | None = None
     ) -> list[Covariate]:
-        """Return the wanted covariates at some fixes or, with `xy`, at places within their steps."""
+        """Return the wanted covariates at some fixes, or at the places and times of those `within` their steps."""
         tracks = self.tracks
         turned = any(each.optional and wanted(each.name) for each in self.of_layers)
         measured = layer_covariates(
             self.layers,
-            tracks.xy.take(fix, axis=0) if xy is None else xy,
+            tracks.xy.take(fix, axis=0) if within is None else within.xy,
             tracks.projection,
             self.radius,
-            heading=_headings(tracks)[fix] if turned else None,
+            time=tracks.time[fix] if within is None else within.time,
+            heading=_of_step(tracks, "heading")[fix] if turned else None,
+            speed=_of_step(tracks, "speed")[fix] if turned else None,
             wanted=wanted,
             progress=progress,
         )
         return measured + [each.take(fix) for each in self.others if wanted(each.name)]
 
-    def at_places(self, xy: Floats, names: Collection[str], progress: Progress) -> list[Covariate]:
-        """Return some of `of_places` at any points."""
-        projection = self.tracks.projection
+    def at_places(
+        self,
+        xy: Floats,
+        names: Collection[str],
+        progress: Progress,
+        time: Floats | None = None,
+        heading: Floats | None = None,
+    ) -> list[Covariate]:
+        """Return some covariates of the layers at any points. By default the time is the one that maps show."""
+        projection, wanted = self.tracks.projection, names.__contains__
         return layer_covariates(
-            self.layers, xy, projection, self.radius, wanted=names.__contains__, progress=progress
+            self.layers,
+            xy,
+            projection,
+            self.radius,
+            time=time,
+            heading=heading,
+            wanted=wanted,
+            progress=progress,
         )
 
     def with_columns(self, names: Iterable[str], categorical: Collection[str]) -> "Covariates":
@@ -205,10 +238,59 @@ def as_column(covariate: Covariate) -> Any:
     return levels.take(pa.array(np.nan_to_num(covariate.values).astype(int), mask=np.isnan(covariate.values)))
 
 
-def _headings(tracks: Tracks) -> Floats:
-    """Return the direction of the next step or, at the end of a segment, the last. An animal at rest has none."""
-    heading = measure(tracks, "heading").values
-    return np.where(tracks.resting, np.nan, np.where(tracks.seconds > 0, heading, np.roll(heading, 1)))
+def _of_step(tracks: Tracks, name: str) -> Floats:
+    """Return a measure of the next step or, at the end of a segment, the last. An animal at rest has none."""
+    values = measure(tracks, name).values
+    return np.where(tracks.resting, np.nan, np.where(tracks.seconds > 0, values, np.roll(values, 1)))
+
+
+def _in_time(
+    layers: Sequence[MapLayer], tracks: Tracks, asked: str | None
+) -> tuple[list[MapLayer], list[str]]:
+    """Check that the layers that change cover the tracks' times, and choose the time that maps show. Add warnings."""
+    timelines = {
+        each.name: each.timeline for each in layers if isinstance(each, RasterLayer) and each.timeline
+    }
+    if not timelines:
+        return list(layers), ["--map-time had no effect, because no layer changes in time."] * bool(asked)
+    if tracks.clock is Clock.ELAPSED:
+        raise InputError(f"{listed(list(timelines))} changes in time, but the tracks' times have no dates.")
+    times = np.sort(tracks.time)
+    held = {name: timeline.find(times)[0] >= 0 for name, timeline in timelines.items()}
+    shared = np.logical_and.reduce(list(held.values()))
+    shown = {}
+    for name, timeline in timelines.items():
+        if not len(own := times[shared if shared.any() else held[name]]):
+            first, last = (as_text(each)[:10] for each in times[[0, -1]])
+            raise InputError(
+                f"Layer {name} runs from {timeline.span}, and has no value at the time of any fix: the tracks run "
+                f"from {first} to {last}. Give a layer of those dates."
+            )
+        shown[name] = _moment(asked) if asked else float(own[len(own) // 2])
+        if timeline.find(np.array([shown[name]]))[0][0] < 0:
+            raise OptionError(
+                f"Layer {name} has no value at --map-time {asked}. It runs from {timeline.span}."
+            )
+    warning = (
+        f"The times of {listed(list(timelines))} are taken as UTC, and so were the tracks', which name no zone. "
+        "If they are not, give --timezone."
+    )
+    is_hourly = any(np.diff(each.starts).min() < _DAY for each in timelines.values())
+    timed = [
+        replace(each, shown=shown[each.name]) if isinstance(each, RasterLayer) and each.timeline else each
+        for each in layers
+    ]
+    return timed, [warning] * (is_hourly and tracks.clock is Clock.UNZONED)
+
+
+def _moment(text: str) -> float:
+    try:
+        moment = datetime.fromisoformat(text.strip().replace("Z", "+00:00"))
+    except ValueError:
+        raise OptionError(
+            f"--map-time {text} is not a date or a time, such as 2014-01-05 or 2014-01-05 18:00."
+        ) from None
+    return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
 
 
 def _named_apart(covariates: Sequence[Covariate], taken: set[str]) -> list[Covariate]:
@@ -229,7 +311,9 @@ def layer_covariates(
     projection: Projection,
     radius: float,
     *,
+    time: Floats | None = None,
     heading: Floats | None = None,
+    speed: Floats | None = None,
     wanted: Callable[[str], bool] = lambda name: True,
     progress: Progress = silent,
 ) -> list[Covariate]:
@@ -237,7 +321,8 @@ def layer_covariates(
 
     A raster NAME gives NAME, and NAME_slope if it holds heights. A vector layer gives NAME_distance; within
     `radius`, NAME_count, NAME_length or NAME_cover; NAME_inside for polygons; and for lines, given the
-    `heading` in radians anticlockwise from east, NAME_angle. Only those that are `wanted` are measured.
+    `heading` in radians anticlockwise from east, NAME_angle. A pair of rasters that is a wind or a current gives
+    what `Flow.covariates` says. Only those that are `wanted` are measured.
     """
     covariates: list[Covariate] = []
     for done, layer in enumerate(layers):
@@ -246,24 +331,26 @@ def layer_covariates(
             progress(stage, (done + share) / len(layers))
 
         if isinstance(layer, RasterLayer):
-            covariates += _of_raster(layer, xy, wanted, report)
+            covariates += _of_raster(layer, xy, time, wanted, report)
         else:
             covariates += _of_vector(layer, xy, projection, radius, heading, wanted, report)
+    for flow in find_flows([layer for layer in layers if isinstance(layer, RasterLayer)]):
+        covariates += flow.covariates(xy, time, projection, heading, speed, wanted, progress)
     return covariates
 
 
 def _of_raster(
-    layer: RasterLayer, xy: Floats, wanted: Callable[[str], bool], progress: Progress
+    layer: RasterLayer, xy: Floats, time: Floats | None, wanted: Callable[[str], bool], progress: Progress
 ) -> Iterator[Covariate]:
     if wanted(name := layer.name):
-        values = layer.sample(xy, progress)
+        values = layer.sample(xy, progress, time)
         if layer.categorical:
             legend = {f"{value:.15g}": label for value, label in layer.legend.items()}
             yield replace(Covariate.of_labels(name, values, name), legend=legend)
         else:
             yield Covariate(name, values, layer.unit, name)
     if layer.elevation and wanted(name := f"{layer.name}_slope"):
-        yield Covariate(name, layer.slope(xy, progress), "degrees", layer.name)
+        yield Covariate(name, layer.slope(xy, progress, time), "degrees", layer.name)
 
 
 def _of_vector(

@@ -18,8 +18,9 @@ from geoengine.arrays import Flags, Floats
 from geoengine.errors import InputError, OptionError
 from geoengine.landscape.class_names import given_legends, told_apart
 from geoengine.landscape.placement import Bounds, Placement, span, widened
-from geoengine.landscape.rasters import OpenRaster, RasterLayer, holds_heights, is_raster, read_bands
+from geoengine.landscape.rasters import RasterLayer, holds_heights, read_bands
 from geoengine.landscape.shapes import Nearest, Shapes, single_parts
+from geoengine.landscape.stacks import RASTER_SUFFIXES, OpenRaster, dated, files_in, is_raster
 from geoengine.options import LandscapeOptions
 from geoengine.progress import Progress, silent
 from geoengine.reading import Format, Source, gdal, gdal_name, series_column, split_layer, with_valid_text
@@ -53,6 +54,10 @@ class VectorLayer:
     @cached_property
     def shapes(self) -> Shapes:
         return Shapes(self.geometries)
+
+    @property
+    def files(self) -> set[Path]:
+        return {self.path} if self.path else set()
 
     @property
     def dimension(self) -> int:
@@ -167,9 +172,9 @@ def open_layers(
 ) -> list[MapLayer]:
     """Return every layer of some arguments, each under a name of its own.
 
-    An argument is a file, `file.gpkg:layer`, a GeoDataFrame, an open raster, or a dict of those by name.
-    `bounds` is the area of the grid that will be asked about. `categorical`, `continuous` and `elevation` name
-    rasters, and overrule the guess at what they hold. With `complete`, vector layers cover everywhere.
+    An argument is a file, a folder of rasters, `file.gpkg:layer`, a GeoDataFrame, an open raster, or a dict of
+    those by name. `bounds` is the area of the grid that will be asked about. `categorical`, `continuous` and
+    `elevation` name rasters, and overrule the guess at what they hold. With `complete`, vector layers cover everywhere.
     `class_names` are tables of them, or dicts of {raster: {value: name}}. A name that is taken gets a number after it.
     """
     layers: dict[str, MapLayer] = {}
@@ -217,11 +222,14 @@ def open_layers(
 
 
 def is_called(layer: MapLayer, *texts: str) -> bool:
-    """Whether any of some texts is the layer's name, or its file as in --landscape."""
-    return layer.name in texts or any(
-        layer.path is not None and layer.path.resolve() == path.resolve() and part in ("", layer.name)
-        for path, part in map(split_layer, texts)
-    )
+    """Whether any of some texts is the layer's name, or its file as in --landscape, or the folder of its files."""
+    if layer.name in texts or not texts:
+        return bool(texts)
+    files = {file.resolve() for file in layer.files}
+    if isinstance(layer, RasterLayer) and len(files) > 1:
+        files |= {folder for file in files for folder in file.parents[:2]}
+    parts = ("", layer.name, layer.frames[0].variable if isinstance(layer, RasterLayer) else "")
+    return any(path.resolve() in files and part in parts for path, part in map(split_layer, texts))
 
 
 def open_landscape(
@@ -242,15 +250,21 @@ def open_landscape(
 
 
 def _sources(arguments: Sequence[Any]) -> list[tuple[str, Any]]:
-    """Return each argument once, with the name that it was given, if any. A file becomes its path and layer."""
-    sources = {}
+    """Return each argument once, with the name that it was given, if any. A file becomes its path and layer.
+
+    Rasters whose names differ only in a day or a month become one list.
+    """
+    sources: dict[Any, tuple[str, Any]] = {}
     for argument in arguments:
         for name, source in argument.items() if isinstance(argument, Mapping) else [("", argument)]:
             if isinstance(source, str | os.PathLike):
                 path, layer = split_layer(os.fspath(source))
                 if not path.exists():
                     raise InputError(f"The landscape layer {source} does not exist. Check the path.")
-                source = path.absolute(), layer
+                source, (when, rest) = (path.absolute(), layer), dated(path.stem, years=False)
+                if when is not None and not name and path.suffix.lower() in RASTER_SUFFIXES:
+                    sources.setdefault((rest, layer), ("", []))[1].append(source)
+                    continue
             elif not hasattr(source, "total_bounds") and not isinstance(source, OpenRaster):
                 raise OptionError(
                     f"--landscape takes paths, GeoDataFrames and open rasters, not a {type(source).__name__}."
@@ -263,7 +277,11 @@ def _layers_of(
     given: Any, name: str, projection: Projection, bounds: Bounds, complete: bool
 ) -> Iterator[MapLayer]:
     if isinstance(given, OpenRaster):
-        yield from read_bands(given, projection, bounds)
+        yield from read_bands([given], Path(given.name).stem, projection, bounds)
+    elif isinstance(given, list):
+        (first, wanted), files = given[0], list(dict(given))
+        title = first.stem if len(files) == 1 else dated(first.stem)[1] or first.parent.name
+        yield from read_bands(files, title, projection, bounds, wanted)
     elif isinstance(given, tuple):
         yield from _layers_of_file(given[0], given[1], projection, bounds, complete)
     else:
@@ -273,6 +291,10 @@ def _layers_of(
 def _layers_of_file(
     path: Path, wanted: str, projection: Projection, bounds: Bounds, complete: bool
 ) -> Iterator[MapLayer]:
+    is_plain_folder = path.is_dir() and not any(path.glob("*.[sS][hH][pP]"))
+    if files := files_in(path) if is_plain_folder else [path] * (path.suffix.lower() in RASTER_SUFFIXES):
+        yield from read_bands(files, path.stem, projection, bounds, wanted)
+        return
     source = Source(path, path, path)
     try:
         with gdal(source) as pyogrio:
@@ -284,10 +306,10 @@ def _layers_of_file(
     names = [name for name, geometry in present if geometry]
     if present and not names and path.suffix.lower() != ".gpkg":
         raise InputError(f"{path} is a table without geometries. Save it as a GeoPackage of points first.")
-    bands = [] if names else read_bands(path, projection, bounds)
-    if wanted and wanted not in (known := names or [band.name for band in bands]):
-        raise InputError(f"{path} has no layer {wanted!r}. It has {', '.join(known)}.")
-    yield from (band for band in bands if wanted in ("", band.name))
+    if not names:
+        yield from read_bands([path], path.stem, projection, bounds, wanted)
+    elif wanted and wanted not in names:
+        raise InputError(f"{path} has no layer {wanted!r}. It has {', '.join(names)}.")
     for name in (name for name in names if wanted in ("", name)):
         with gdal(source):
             layer = read_vector(path, name, projection, bounds, complete)

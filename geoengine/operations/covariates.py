@@ -32,7 +32,7 @@ def run(options: CovariatesOptions, progress: Progress) -> Result:
         available = Covariates.of(tracks, layers, options, progress)
         fix = np.arange(len(tracks))
         live = tracks.with_thinned(fix)
-        covariates = available.at_fixes(live.step, lambda name: True, progress, live.xy)
+        covariates = available.at_fixes(live.step, lambda name: True, progress, live)
         described = {
             each.name: {
                 "unit": each.unit,
@@ -60,7 +60,7 @@ def open_around(
     """Open the layers around some points, and keep their files from being replaced. Return their warnings too."""
     layers = open_landscape(options, projection, bounds_of(xy), progress)
     if stage:
-        stage.protect(layer.path for layer in layers)
+        stage.protect(file for layer in layers for file in layer.files)
     return layers, Result(
         warnings=tuple(dict.fromkeys(each for layer in layers for each in layer.placement.warnings))
     )

@@ -13,7 +13,7 @@ from geoengine.association.zonal import ZONAL_COLUMNS, raster_cells, zonal_stati
 from geoengine.behaviour.maps import Study
 from geoengine.behaviour.states import States
 from geoengine.errors import InputError, OptionError
-from geoengine.landscape import MapLayer, VectorLayer, open_raster
+from geoengine.landscape import MapLayer, RasterLayer, VectorLayer, open_raster
 from geoengine.maps.canvas import Canvas
 from geoengine.operations.covariates import open_around
 from geoengine.operations.pipeline import provenance, write_report
@@ -35,6 +35,9 @@ from geoengine.tracks.loading import load_tracks
 from geoengine.wording import counted, listed
 
 _RASTERS = (".tif", ".tiff")
+_STANDS_STILL = (
+    "The overlay cannot test what changes in time: {}. Drivers, selection and transition covariates can."
+)
 
 
 def run(options: OverlayOptions, progress: Progress) -> Result:
@@ -67,6 +70,8 @@ def _open_and_overlay(
     study: Study, options: AssociationOptions, stage: Stage | None, progress: Progress
 ) -> tuple[Overlay, list[MapLayer], Result]:
     layers, opened = open_around(study.fixes.xy, study.projection, options, stage, progress)
+    if changing := _changing(layers):
+        raise InputError(_STANDS_STILL.format(listed(changing)) + " Leave it out.")
     overlay, result = overlay_as_asked(study, layers, options, stage, progress)
     if layers and not any(overlay.findings["coverage"].values()):
         raise InputError(
@@ -84,9 +89,10 @@ def overlay_as_asked(
     progress: Progress,
 ) -> tuple[Overlay, Result]:
     """Lay the states over the layers, write that if there is a stage, and say what was found."""
+    changing = _changing(layers)
     overlay = overlay_states(
         study,
-        layers,
+        [layer for layer in layers if layer.name not in changing],
         class_field=options.class_field,
         near=options.near,
         corridor_tracks=options.corridor_tracks,
@@ -96,7 +102,12 @@ def overlay_as_asked(
     )
     if stage:
         overlay.write(stage, progress)
-    return overlay, describe_overlay(overlay.findings, study.states.names)
+    left_out = Result(warnings=(_STANDS_STILL.format(listed(changing)),) * bool(changing))
+    return overlay, describe_overlay(overlay.findings, study.states.names) + left_out
+
+
+def _changing(layers: Sequence[MapLayer]) -> list[str]:
+    return [layer.name for layer in layers if isinstance(layer, RasterLayer) and layer.timeline]
 
 
 def _zonal(options: OverlayOptions, stage: Stage, progress: Progress) -> Result:

@@ -20,7 +20,8 @@ class LandscapeOptions:
     landscape: tuple[Any, ...] = option(
         Kind.LAYER,
         "Landscape layers",
-        "A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.",
+        "A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more. NetCDF, "
+        "dated bands and a folder of dated rasters are layers that change in time.",
         many=True,
     )
     categorical: tuple[str, ...] = option(
@@ -77,6 +78,13 @@ class CovariateOptions(LandscapeOptions):
         "or a size that suits a much smaller or larger study.",
         minimum=0.001,
         maximum=50_000,
+        advanced=True,
+    )
+    map_time: str | None = option(
+        Kind.TEXT,
+        "Time that maps show",
+        "The date, or time in UTC, at which maps take the layers that change, as in 2014-01-05 18:00. By default that "
+        "of the middle fix.",
         advanced=True,
     )
     weather: Path | None = option(

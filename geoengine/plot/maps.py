@@ -21,7 +21,7 @@ from geoengine.landscape import Bounds, MapLayer, RasterLayer, VectorLayer, sing
 from geoengine.maps.estimates import NO_SKILL, UNTESTED, Estimate
 from geoengine.maps.grid import Band, Grid, cover, round_length
 from geoengine.plot.drawing import INK, chart, plain
-from geoengine.store.styles import ENTROPY_RAMP, colours_of
+from geoengine.store.styles import DIFFERENCE_RAMP, ENTROPY_RAMP, colours_of
 from geoengine.wording import metres
 
 # Muted, so that the states stand out. Words in a layer's name only choose its colour.
@@ -180,6 +180,13 @@ def value_map(backdrop: Backdrop, grid: Grid, band: Band, label: str, trust: Tru
     return _ramped_map(backdrop, grid, band, trust, label, ramp, (low, high), WIDE)
 
 
+def difference_map(backdrop: Backdrop, grid: Grid, band: Band, label: str) -> Figure:
+    """Return a band on a ramp whose middle is zero."""
+    reach = _usual_range(np.abs(band), _WHOLLY, (0, 0.98))[1] or 1
+    ramp = LinearSegmentedColormap.from_list("difference", DIFFERENCE_RAMP)
+    return _ramped_map(backdrop, grid, band, _WHOLLY, label, ramp, (-reach, reach), WIDE)
+
+
 def _usual_range(band: Band, trust: Trust, shares: tuple[float, float]) -> tuple[float, float]:
     """Return two quantiles of a band, in which faint cells count for less."""
     known = np.isfinite(band)
@@ -223,7 +230,7 @@ def _ramped_map(
     for share in (0, 0.5, 1):
         value = f"{low + share * (high - low):.3g}" + "+" * bool(share == 1 and (band > 1.001 * high).any())
         figure.text(0.2 + 0.6 * share, 0.07 / height, value, ha="center", size=9)
-    figure.text(0.5, 0.38 / height, plain(label, 48), ha="center")
+    figure.text(0.5, 0.38 / height, plain(label, 48 if small else 90), ha="center")
     return figure
 
 
@@ -323,4 +330,4 @@ def _shaded(layer: RasterLayer, view: Bounds) -> tuple[str, Grid, Any]:
     if known.any():
         shade = np.unique(values[known], return_inverse=True)[1] if layer.categorical else values[known]
         pixels[known, :3] = (252 - 62 * (shade - shade.min()) / (np.ptp(shade) or 1))[:, None]
-    return f" high {plain(layer.name, 15)}", grid, pixels
+    return f" high {plain(layer.name, 15)} {layer.when}".rstrip(), grid, pixels

@@ -41,7 +41,8 @@ def describe_landscape(available: Covariates, missing: Mapping[str, float]) -> R
 
 def _holding(layer: MapLayer) -> str:
     if isinstance(layer, RasterLayer):
-        return "classes" if layer.categorical else "heights" if layer.elevation else "a quantity"
+        kind = "classes" if layer.categorical else "heights" if layer.elevation else "a quantity"
+        return kind + (f" at {len(layer.frames):,} times, {layer.timeline.span}" if layer.timeline else "")
     return ("points", "lines", "polygons")[layer.dimension] if len(layer.geometries) else "no feature nearby"
 
 
@@ -174,7 +175,7 @@ def describe_prediction(saved: SavedDrivers, prediction: PredictionMap, has_laye
         )
     averaged = [driver.name for driver in saved.model.drivers if driver.name not in names]
     line = (
-        f"The prediction map shows {listed(names)}"
+        f"The prediction map shows {listed(names)}{prediction.label.removeprefix(f'predicted {saved.target}')}"
         + (f", averaged over {listed(averaged)}" if averaged else "")
         + f". {np.isnan(prediction.band).mean():.0%} of it is empty, where a layer ends or the model would extrapolate."
     )

@@ -7,11 +7,13 @@ import pyogrio
 import pytest
 import rasterio
 
+import geoengine
 from geoengine.layer_views import View
 from geoengine.options import ReadingOptions
 from geoengine.own_files import read_settings
 from geoengine.reading import read_records
 from geoengine.records import Clock
+from tests.stacks import warming, write_bands, write_netcdf
 
 START = pd.Timestamp("2024-06-03 09:00:00.250", tz="UTC")
 
@@ -188,6 +190,28 @@ def test_landscape_raster(desktop, sample_copy, tmp_path):
         assert relabelled.crs.to_epsg() == 32630
         assert relabelled.transform == original.transform
         np.testing.assert_array_equal(relabelled.read(), original.read())
+
+
+@pytest.mark.parametrize(
+    ("form", "how"),
+    [(form, how) for form in ("netcdf", "bands") for how in ("plain", "crs", "nodata")]
+    + [("netcdf", "mesh"), ("variable", "plain")],
+)
+def test_a_layer_that_changes_keeps_its_dates(desktop, tmp_path, form, how):
+    if form == "bands":
+        address = write_bands(tmp_path / "sst.tif", warming(3), ["2014-01-05", "2014-01-06", "2014-01-07"])
+    else:
+        others = {"ice": -warming(3)} if form == "variable" else {}
+        address = write_netcdf(tmp_path / "sea.nc", others | {"sst": warming(3)}, range(3))
+        address = f'NETCDF:"{address}":sst' if others else address
+    (scratch := tmp_path / "scratch").mkdir()
+    given = desktop("layers.hand_over_stack", address, how, scratch)
+    time = pd.date_range("2014-01-05", periods=60, freq="h", tz="UTC")
+    bird = pd.DataFrame({"time": time, "lon": -7 + np.arange(60) / 100, "lat": -16.0})
+    geoengine.covariates(bird, tmp_path / "out.gpkg", landscape=given)
+    found = pyogrio.read_dataframe(tmp_path / "out.gpkg", "fixes")
+    assert "ice" not in found
+    np.testing.assert_allclose(found["sst"], 20 + np.arange(60) // 24 / 2 + np.arange(60) / 500, atol=1e-3)
 
 
 def test_landscape_vector(desktop, sample_copy, tmp_path):

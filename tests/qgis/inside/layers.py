@@ -8,11 +8,13 @@ from qgis.core import (
     QgsFeatureRequest,
     QgsField,
     QgsGeometry,
+    QgsMeshLayer,
     QgsProcessingContext,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
     QgsProject,
     QgsRasterLayer,
+    QgsRasterRange,
     QgsVectorLayer,
     QgsVectorLayerJoinInfo,
 )
@@ -111,6 +113,17 @@ def hand_over_landscape(path, crs, changes, scratch):
     if crs:
         layer.setCrs(QgsCoordinateReferenceSystem(crs))
     return _delivered(changed(layer, changes).source, scratch, is_tracks=False)[0]
+
+
+def hand_over_stack(address, how, scratch):
+    """Return what is handed over for a NetCDF file or dated bands, as a user may have opened and changed it."""
+    layer = QgsMeshLayer(address, "sst", "mdal") if how == "mesh" else QgsRasterLayer(address, "sst")
+    QgsProject.instance().addMapLayer(layer)
+    if how in ("crs", "nodata"):
+        layer.setCrs(QgsCoordinateReferenceSystem("EPSG:4326" if address.endswith(".nc") else "EPSG:4148"))
+    if how == "nodata":
+        layer.dataProvider().setUserNoDataValue(1, [QgsRasterRange(-5, -1)])
+    return _delivered(layer, scratch, is_tracks=False)[0]
 
 
 def hand_over_project_layer(path, name, scratch):
