@@ -10,20 +10,21 @@ from typing import Any
 from geoengine import __version__
 from geoengine.batching.study_file import Job
 from geoengine.errors import InputError
-from geoengine.options import OPERATIONS, Kind
+from geoengine.options import Kind
 from geoengine.own_files import written_in
 from geoengine.reading import matching_files, names_a_file, split_layer
 from geoengine.result import Result
 
 _ENTRY = ".geoengine-job.json"
+_FACTS = ("tracks", "analysed_fixes", "n_states")  # for the index
 _OTHER_SUFFIXES = (".dbf", ".shx", ".prj", ".cpg", ".tfw")  # of the parts of one data set
 _ADDED_SUFFIXES = (".aux.xml", "-wal")
 
 
 def input_files(job: Job) -> list[Path]:
     """Return every file that a job would read. Raise if one that it names is missing."""
-    names = [name for name in job.options.transition_covariate if names_a_file(name)]
-    for option in OPERATIONS["analyse"].options:
+    names = [name for name in getattr(job.options, "transition_covariate", ()) if names_a_file(name)]
+    for option in job.operation.options:
         value = getattr(job.options, option.name)
         if option.kind in (Kind.LAYER, Kind.FILE) and value:
             names += map(str, value if option.many else [value])
@@ -59,6 +60,8 @@ def cache_job(folder: Path, digest: str | None, result: Result) -> None:
         "fingerprint": digest,
         "summary": _digest_of_summary(folder),
         "files": [file.relative_to(folder).as_posix() for file in result.files],
+        "facts": {key: result.summary.get(key) for key in _FACTS}
+        | {"groups": result.summary.get("groups", ()), "warnings": result.warnings},
     }
     (folder / _ENTRY).write_text(json.dumps(entry), encoding="utf-8")
 
@@ -75,6 +78,7 @@ def is_finished(job: Job) -> bool:
         entry = cached_job(folder)
         return (
             entry["fingerprint"] is not None
+            and "facts" in entry
             and (entry["fingerprint"], entry["summary"]) == (cache_key(job), _digest_of_summary(folder))
             and all((folder / name).exists() for name in entry["files"])
         )
@@ -83,7 +87,8 @@ def is_finished(job: Job) -> bool:
 
 
 def _digest_of_summary(folder: Path) -> str:
-    return hashlib.sha256((folder / "summary.json").read_bytes()).hexdigest()
+    path = folder / "summary.json"  # which not every operation writes
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.exists() else ""
 
 
 def _with_its_parts(file: Path) -> list[Path]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from geoengine.errors import GeoengineError, InputError, OptionError
-from geoengine.options import OPERATIONS, AnalyseOptions, Kind, as_key, parse_options, respell
+from geoengine.options import OPERATIONS, Kind, Operation, as_key, parse_options, respell
 from geoengine.reading import names_a_file
 from geoengine.store.staging import folder_names
 
@@ -21,8 +21,17 @@ else:
 
 FORMAT_VERSION = 1
 MOST_JOBS = 10_000
-_ANALYSE = OPERATIONS["analyse"]
-_PATHS = {option.name for option in _ANALYSE.options if option.kind in (Kind.TRACKS, Kind.LAYER, Kind.FILE)}
+_OPERATIONS = {
+    name: operation
+    for name, operation in OPERATIONS.items()
+    if {Kind.TRACKS, Kind.OUTPUT_FOLDER} <= {option.kind for option in operation.options}
+}
+_PATHS = {
+    option.name
+    for operation in _OPERATIONS.values()
+    for option in operation.options
+    if option.kind in (Kind.TRACKS, Kind.LAYER, Kind.FILE)
+}
 
 
 @dataclass(frozen=True)
@@ -32,8 +41,9 @@ class Job:
     name: str  # its folder, within that of the batch
     study: str
     swept: dict[str, Any]
-    options: AnalyseOptions
+    options: Any  # of the operation
     batch_folder: Path
+    operation: Operation
 
 
 def read_study_file(path: Path, out: Path | None = None) -> tuple[Path, list[Job]]:
@@ -73,6 +83,9 @@ def read_study_file(path: Path, out: Path | None = None) -> tuple[Path, list[Job
 
 
 def _jobs(name: str, folder: str, study: dict[str, Any], base: Path, out: Path) -> list[Job]:
+    wanted = study.pop("operation", "analyse")
+    if (operation := _OPERATIONS.get(str(wanted).lower())) is None:
+        raise OptionError(f"operation must be one of {', '.join(_OPERATIONS)}, not {wanted!r}.")
     sweep = study.pop("sweep", {})
     if not isinstance(sweep, dict) or not all(
         isinstance(values, list) and values for values in sweep.values()
@@ -95,17 +108,19 @@ def _jobs(name: str, folder: str, study: dict[str, Any], base: Path, out: Path) 
         job = f"{folder}/{label}" if swept else folder
         given = {key: _located(base, key, value) for key, value in (study | swept).items()}
         try:
-            jobs.append(Job(job, name, swept, parse_options(_ANALYSE, given | {"out": out / job}), out))
+            jobs.append(
+                Job(job, name, swept, parse_options(operation, given | {"out": out / job}), out, operation)
+            )
         except OptionError as problem:
-            problems += in_keys(str(problem), given).splitlines()
+            problems += in_keys(str(problem), operation, given).splitlines()
     if problems:
         raise OptionError("\n".join(dict.fromkeys(problems)))
     return jobs
 
 
-def in_keys(message: str, given: dict[str, Any]) -> str:
+def in_keys(message: str, operation: Operation, given: dict[str, Any]) -> str:
     """Return a message about a job, with its options spelled as in the study file."""
-    return respell(message, as_key, _ANALYSE, given.values())
+    return respell(message, as_key, operation, given.values())
 
 
 def _spelt_as_in_python(table: dict[str, Any]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import json
 import time
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from geoengine.batching.job_cache import cache_job, cache_key, cached_job, input_files, is_finished
@@ -11,6 +12,7 @@ from geoengine.batching.study_file import Job, in_keys, read_study_file
 from geoengine.batching.workers import Workers, dask_workers, local_workers
 from geoengine.errors import GeoengineError, OutputError
 from geoengine.operations import analyse
+from geoengine.operations.functions import implementation
 from geoengine.options import BatchOptions
 from geoengine.progress import Progress
 from geoengine.reading import estimated_rows
@@ -69,7 +71,7 @@ def _obstacles(jobs: list[Job]) -> list[str]:
     obstacles = []
     for job in jobs:
         try:
-            check_folder(job.options.out, job.options.overwrite, "analyse")
+            check_folder(job.options.out, job.options.overwrite, job.operation.name)
         except OSError as problem:
             obstacles.append(f"{job.name}: {problem}")
     return obstacles
@@ -96,7 +98,7 @@ def _are_slight(jobs: list[Job]) -> bool:
 
 def _needs_partitions(job: Job) -> bool:
     try:
-        return analyse.needs_partitions(job.options)
+        return job.operation.name == "analyse" and analyse.needs_partitions(job.options)
     except GeoengineError:
         return False  # running the job gives the same error, in its place in the index
 
@@ -104,7 +106,8 @@ def _needs_partitions(job: Job) -> bool:
 def _run_job(job: Job, progress: Progress, workers: Workers | None = None) -> float:
     """Run one job, in any process and as often as need be. Return the seconds that it took."""
     start, digest = time.perf_counter(), cache_key(job)
-    cache_job(job.options.out, digest, analyse.run(job.options, progress, workers))
+    work = partial(analyse.run, workers=workers) if workers else implementation(job.operation)
+    cache_job(job.options.out, digest, work(job.options, progress))
     return time.perf_counter() - start
 
 
@@ -114,7 +117,9 @@ def _plan(jobs: list[Job], waiting: list[Job]) -> Result:
         try:
             input_files(job)
         except GeoengineError as problem:
-            warnings.append(f"{job.name} would fail: {in_keys(str(problem), vars(job.options))}")
+            warnings.append(
+                f"{job.name} would fail: {in_keys(str(problem), job.operation, vars(job.options))}"
+            )
     entries = [{"job": job.name, "status": "to run" if job.name in to_run else "finished"} for job in jobs]
     lines = [f"{entry['job']}: {entry['status']}" for entry in entries]
     lines.append(f"{len(waiting)} of {counted(len(jobs), 'job')} would run.")
@@ -127,14 +132,14 @@ def _entry(job: Job, outcome: float | Exception | None) -> dict[str, Any]:
         message = (
             str(outcome) if isinstance(outcome, GeoengineError) else f"{type(outcome).__name__}: {outcome}"
         )
-        return entry | {"status": "failed", "message": in_keys(message, vars(job.options))}
-    summary = json.loads((job.options.out / "summary.json").read_bytes())
+        return entry | {"status": "failed", "message": in_keys(message, job.operation, vars(job.options))}
+    facts = cached_job(job.options.out)["facts"]
     return entry | {
         "status": "skipped" if outcome is None else "done",
         "seconds": None if outcome is None else round(outcome, 2),
         "folder": job.name,
-        **{key: summary.get(key, ()) for key in ("tracks", "analysed_fixes", "n_states", "groups")},
-        "warnings": [in_keys(warning, vars(job.options)) for warning in summary.get("warnings", ())],
+        **facts,
+        "warnings": [in_keys(warning, job.operation, vars(job.options)) for warning in facts["warnings"]],
         "files": cached_job(job.options.out)["files"],
     }
 

@@ -18,8 +18,13 @@ _PROGRESS = "Called with the name of a stage and the share of it that is done. I
 def carry_out(operation: Operation, given: Mapping[str, Any], progress: Progress) -> Any:
     """Check the options and do the work. Messages name options by their flags."""
     options = parse_options(operation, given)
+    return implementation(operation)(options, progress)
+
+
+def implementation(operation: Operation) -> Any:
+    """Return what does the work, given (options, progress)."""
     module, _, name = (operation.runs or f"{operation.name}.run").partition(".")
-    return getattr(import_module(f"geoengine.operations.{module}"), name)(options, progress)
+    return getattr(import_module(f"geoengine.operations.{module}"), name)
 
 
 def as_function(operation: Operation) -> Callable[..., Any]:

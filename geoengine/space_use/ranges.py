@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 Row = dict[str, Any]
 
 ALL_STATES = "all states"
-_MOST_ACROSS = 2000  # cells of a raster, unless their size is given
+_AMPLE_ACROSS, _MOST_ACROSS = 500, 2000  # cells of a raster, unless their size is given
 _COLUMNS = {
     "ranges": "animal state level area_km2 low high state_name estimate dof bandwidth_m kernel_km2 convex_km2",
     "range_models": "animal fixes days resident reason model position_time_h position_time_low position_time_high "
@@ -284,7 +284,8 @@ def grid_of(distributions: Sequence[Distribution], cell_size: float | None = Non
     (west, south), (east, north) = bounds[:, :2].min(axis=0), bounds[:, 2:].max(axis=0)
     if cell_size is None:
         own = min(part.lattice.detail for part in parts)
-        wanted = max(own / 2, max(east - west, north - south) / _MOST_ACROSS)
+        span, side = max(east - west, north - south), math.sqrt((east - west) * (north - south))
+        wanted = max(min(own, max(own / 2, side / _AMPLE_ACROSS)), span / _MOST_ACROSS)
         decade = 10.0 ** math.floor(math.log10(wanted))
         cell_size = next(step * decade for step in (1, 2, 5, 10) if step * decade >= wanted)
     return cover((west, south, east, north), cell_size)

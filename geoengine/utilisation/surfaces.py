@@ -122,12 +122,20 @@ def contours(parts: Sequence[Surface], levels: Sequence[float]) -> list[shapely.
     heights = np.interp(np.multiply(levels, running[-1]), running - shares / 2, density)
     polygons: list[list[shapely.Polygon]] = [[] for _ in levels]
     for part in parts:
-        tracer = contourpy.contour_generator(z=np.pad(part.densities(), 1), fill_type="OuterOffset")
+        tracer = contourpy.contour_generator(
+            z=np.pad(part.densities(), 1), fill_type="ChunkCombinedOffsetOffset"
+        )
         for found, height in zip(polygons, heights, strict=True):
-            for points, offsets in zip(*tracer.filled(height * (1 - 1e-6), np.inf), strict=True):
-                shell, *holes = np.split(part.lattice.positions(points - 1), offsets[1:-1])
-                found.append(shapely.Polygon(shell, holes))
-    return [shapely.MultiPolygon(found) for found in polygons]
+            filled: Any = tracer.filled(height * (1 - 1e-6), np.inf)
+            (points,), (rings,), (shells,) = filled
+            if points is not None:
+                offsets = rings.astype(np.int64), shells.astype(np.int64)
+                found.extend(
+                    shapely.from_ragged_array(
+                        shapely.GeometryType.POLYGON, part.lattice.positions(points - 1), offsets
+                    )
+                )
+    return [shapely.multipolygons(found) if found else shapely.MultiPolygon() for found in polygons]
 
 
 @kernel

@@ -139,6 +139,22 @@ def test_the_result_of_the_library_has_tables_a_plot_and_files(study, tmp_path):
         ranges.plot(state=7)
 
 
+def test_a_batch_runs_ranges_and_then_skips_them(study):
+    path = study[0] / "study.toml"
+    path.write_text("""tracks = "tracks.csv"
+        operation = "ranges"
+        landscape = "farm.gpkg"
+        report = false
+        states = 1
+        sweep.range_level = [80, 90]""")
+    assert geoengine.batch(path).summary["done"] == 2
+    assert set(pd.read_csv(study[0] / "study_results/study1/range_level=80/ranges.csv").level) == {0.5, 0.8}
+    assert geoengine.batch(path).summary["skipped"] == 2
+    path.write_text('tracks = "tracks.csv"\noperation = "sample"')
+    with pytest.raises(geoengine.OptionError, match=r"one of analyse, .*ranges"):
+        geoengine.batch(path)
+
+
 def test_a_migrant_is_named_and_gets_the_ground_that_it_used():
     time, xy = resident(2)
     journey = np.outer(np.clip((time - 15 * DAY) / (3 * DAY), 0, 1), [0, 200_000])
