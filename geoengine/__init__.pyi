@@ -38,7 +38,7 @@ __all__ = ['AnalysisError', 'BehaviourFit', 'Cancelled', 'DriverFit', 'Geoengine
     'OptionError', 'OutputError', 'Overlay', 'Ranges', 'Result', 'Tracks', 'analyse', 'associate', 'batch',
     'covariates', 'drivers', 'entropy', 'estimate_ranges', 'find_drivers', 'fit_behaviour', 'fit_drivers',
     'fit_series', 'fit_states', 'inspect', 'load_drivers', 'overlay', 'prepare', 'ranges', 'rasterise',
-    'read_tracks', 'sample', 'simulate', 'states', 'track_entropy']
+    'read_tracks', 'rename', 'sample', 'simulate', 'states', 'track_entropy']
 
 def analyse(
     tracks: _Path | DataFrame | Any | Tracks | Iterable[_Path | DataFrame | Any | Tracks],
@@ -334,6 +334,48 @@ def analyse(
     >>> import geoengine
     >>> geoengine.sample("sample")
     >>> geoengine.analyse("sample/flights.csv.gz", "results", state_names=["direct", "winding"])
+    """
+
+def rename(
+    analysis: _Path,
+    state_names: str | Iterable[str] | None = (),
+    *,
+    colours: str | Iterable[str] | None = (),
+    overwrite: bool | None = False,
+    report: bool | None = True,
+    progress: Progress = ...,
+) -> Result:
+    r"""Give the states of a finished analysis other names and colours, without fitting again.
+
+    Layers, bands, styles, tables, the model, the summary and the report all follow. The numbers of the
+    states, and every result, stay as they are.
+
+    Parameters
+    ----------
+    analysis
+        The results folder of analyse, or its analysis.gpkg, or the GeoPackage from states.
+    state_names
+        A name for each state, from state 1 up, such as resting,foraging,travelling.
+    colours
+        A colour for each state, such as navy or #1b9e77. A state that is given none keeps its own.
+    overwrite
+        Also replace results that were edited, and files in the way from elsewhere. Inputs are never
+        replaced.
+    report
+        Whether to draw the report again. If not, it is removed, since it shows the old names.
+    progress
+        Called with the name of a stage and the share of it that is done. It may raise Cancelled.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> import geoengine
+    >>> geoengine.sample("sample")
+    >>> geoengine.states("sample/flights.csv.gz", "states.gpkg", states=2, report=False)
+    >>> geoengine.rename("states.gpkg", ["commuting", "searching"], colours=["navy", "#e69f00"])
     """
 
 def ranges(

@@ -144,8 +144,8 @@ def seal(path: Path) -> None:
         for table in written:
             for edit in ("insert", "update", "delete"):
                 package.execute(
-                    f"CREATE TRIGGER IF NOT EXISTS {_quoted(f'geoengine_{edit}_{table}')} AFTER {edit} "  # nosec B608
-                    f"ON {_quoted(table)} BEGIN UPDATE gpkg_metadata SET metadata = '{_VOID}' "
+                    f"CREATE TRIGGER IF NOT EXISTS {quoted(f'geoengine_{edit}_{table}')} AFTER {edit} "  # nosec B608
+                    f"ON {quoted(table)} BEGIN UPDATE gpkg_metadata SET metadata = '{_VOID}' "
                     f"WHERE md_standard_uri = '{_SEAL}' AND metadata != '{_VOID}'; END"
                 )
         package.execute(
@@ -157,7 +157,7 @@ def seal(path: Path) -> None:
 def read_seal(path: Path) -> str | None:
     """Return the seal of an unchanged GeoPackage, an empty text for a changed one, and None if there is no seal."""
     if is_geopackage(path):
-        with suppress(sqlite3.DatabaseError), _reading(path) as package:
+        with suppress(sqlite3.DatabaseError), reading_geopackage(path) as package:
             query = "SELECT metadata FROM gpkg_metadata WHERE md_standard_uri = ?"
             if found := package.execute(query, [_SEAL]).fetchone():
                 return found[0] if found[0].startswith(f"{_structure(package)} ") else ""
@@ -166,14 +166,14 @@ def read_seal(path: Path) -> str | None:
 
 def _unedited_tables(path: Path) -> set[str]:
     """Return the tables of a GeoPackage, but none if GDAL has changed any since we wrote the last, the styles."""
-    with suppress(sqlite3.DatabaseError), _reading(path) as package:
+    with suppress(sqlite3.DatabaseError), reading_geopackage(path) as package:
         changed = dict(package.execute("SELECT table_name, last_change FROM gpkg_contents").fetchall())
         if max(changed.values(), default="") == changed.get("layer_styles"):
             return {name for name in _definitions(package) if not name.startswith(("gpkg_", "geoengine_"))}
     return set()
 
 
-def _reading(path: Path) -> closing[sqlite3.Connection]:
+def reading_geopackage(path: Path) -> closing[sqlite3.Connection]:
     """Open a GeoPackage without leaving a trace. Edits saved in a running QGIS may be only in its log."""
     logs = (path.with_name(path.name + suffix) for suffix in ("-wal", "-journal"))
     mode = "mode=ro" if any(log.exists() and log.stat().st_size for log in logs) else "immutable=1"
@@ -192,12 +192,12 @@ def _structure(package: sqlite3.Connection) -> str:
         if name == "gpkg_contents":  # less the extents, which are statistics
             facts += package.execute("SELECT table_name, identifier, description, srs_id FROM gpkg_contents")
         elif name.startswith("gpkg_"):
-            rows = package.execute(f"SELECT * FROM {_quoted(name)}")  # nosec B608
+            rows = package.execute(f"SELECT * FROM {quoted(name)}")  # nosec B608
             facts += (row for row in rows if _SEAL not in row)
         else:
             facts.append(definition)
     return f"{zlib.crc32(json.dumps(facts, default=bytes.hex).encode()):08x}"
 
 
-def _quoted(name: str) -> str:
+def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'

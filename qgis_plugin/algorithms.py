@@ -11,6 +11,7 @@ from typing import Any
 from qgis.core import (
     QgsProcessingAlgorithm,
     QgsProcessingException,
+    QgsProcessingOutputFile,
     QgsProcessingOutputString,
     QgsProcessingParameterBoolean,
     QgsProcessingUtils,
@@ -105,7 +106,10 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
         for output in outputs.declared(self.operation):
             self.addOutput(outputs.definition(output))
         if not any(name_of(option) == OUTPUT for option in self.options):
-            self.addOutput(QgsProcessingOutputString(_MESSAGE, "Findings"))
+            self.addOutput(self._only_output())
+
+    def _only_output(self) -> Any:
+        return QgsProcessingOutputString(_MESSAGE, "Findings")
 
     def checkParameterValues(self, parameters: dict[str, Any], context: Any) -> tuple[bool, str]:
         """Check as QGIS and the engine do. Keywords and files are left to the engine, which reads more kinds."""
@@ -163,7 +167,7 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
             self._protect_inputs(values.get("out"))
             request = {"operation": self.operation.name, "options": values}
             project = context.project()
-            with loading.released(project, lambda: self._replaced(values.get("out"), project), feedback):
+            with loading.released(project, lambda: self._replaced(values, project), feedback):
                 result = engine.call(python, request, feedback, lambda: self._deliver(scratch, feedback))
 
         lines = [in_dialog_words(line, self.operation, parameters.values()) for line in result["lines"]]
@@ -217,9 +221,11 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
             delivered[option.name] = sent if option.many else next(iter(sent), None)
         return delivered
 
-    def _replaced(self, out: str | None, project: Any) -> set[Path]:
+    def _replaced(self, values: dict[str, Any], project: Any) -> set[Path]:
         """Return the files that a run may replace. Only the engine knows the folder that a study file names."""
-        places = [Path(out)] if out else loading.folders_loaded(project, self.displayName())
+        places = (
+            [Path(out)] if (out := values.get("out")) else loading.folders_loaded(project, self.displayName())
+        )
         return {file for place in places for file in outputs.replaced(self.operation, place)}
 
     def _protect_inputs(self, out: str | None) -> None:
@@ -271,6 +277,22 @@ def _in_landscape(value: Any, landscape: list[Any], context: Any) -> Any:
 def _are_paths(option: Option, given: Any, context: Any) -> bool:
     values = as_list(given) if option.kind in LAYER_KINDS else []
     return bool(values) and all(handover.is_path(value, context) for value in values)
+
+
+class Renaming(OperationAlgorithm):
+    """Renaming states, which revises the files behind the layers on the map."""
+
+    def _only_output(self) -> Any:
+        return QgsProcessingOutputFile(OUTPUT, "Renamed analysis")
+
+    def _replaced(self, values: dict[str, Any], project: Any) -> set[Path]:
+        return outputs.of_analysis(Path(values["analysis"]))
+
+    def _outputs(
+        self, out: str, result: dict[str, Any], parameters: dict[str, Any], context: Any
+    ) -> dict[str, Any]:
+        loading.restyle_states(context.project(), result["files"])
+        return {OUTPUT: self.parameterAsString(parameters, "ANALYSIS", context)}
 
 
 class FolderImport(OperationAlgorithm):

@@ -11,6 +11,7 @@ from qgis.PyQt.QtCore import QThread
 
 from .declarations import Kind, Option
 from .loading import is_result
+from .outputs import record_of
 
 
 def preselect(parameter: Any, option: Option, operation: str) -> None:
@@ -23,6 +24,10 @@ def preselect(parameter: Any, option: Option, operation: str) -> None:
         parameter.setGuiDefaultValueOverride("entropy")
     elif option.name == "analysis":  # a temporary folder would be hard to find
         parameter.setGuiDefaultValueOverride(_likeliest_analysis())
+    elif option.name == "state_names" and operation == "rename" and (analysis := _likeliest_analysis()):
+        record = record_of(Path(analysis, "analysis.gpkg") if Path(analysis).is_dir() else Path(analysis))
+        names = record.get("names") or [state["name"] for state in record.get("states", ())]
+        parameter.setGuiDefaultValueOverride(", ".join(names))
 
 
 def preselect_result(parameter: Any) -> None:

@@ -171,11 +171,32 @@ class _Finishing(QgsProcessingLayerPostProcessorInterface):
         # If the file that this one replaced was open, QGIS hands back that layer, with its old contents.
         layer.dataProvider().reloadData()
         _point_at(layer, layer.source())
-        layer.styleManager().reset()
-        layer.loadDefaultStyle()  # Processing skips it
-        _add_other_styles(layer)
-        layouts.refresh(context.project(), layer)
-        layer.triggerRepaint()
+        _restyle(layer, context.project())  # Processing skips it
+
+
+def restyle_states(project: Any, files: list[str]) -> None:
+    """Give the layers that show the states in some files their saved styles again."""
+    paths = {Path(file).resolve() for file in files}
+
+    def restyle() -> None:
+        for layer in project.mapLayers().values():
+            has_states = layer.providerType() != "ogr" or {"state", "to_state"} & set(layer.fields().names())
+            if layer.isValid() and file_of(layer) in paths and has_states:
+                _restyle(layer, project)
+
+    if project is not None and project.count():
+        _MAIN_THREAD.submit(restyle)
+
+
+def _restyle(layer: Any, project: Any) -> None:
+    layer.styleManager().reset()
+    layer.loadDefaultStyle()
+    _add_other_styles(layer)
+    if (node := project.layerTreeRoot().findLayer(layer)) is not None and node.isVisible():
+        node.setExpanded(False)  # the view has folded the legend, which the node does not know
+        node.setExpanded(True)
+    layouts.refresh(project, layer)
+    layer.triggerRepaint()
 
 
 class _Group:

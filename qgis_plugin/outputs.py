@@ -94,6 +94,14 @@ def replaced(operation: Operation, out: Path) -> set[Path]:
     return files
 
 
+def of_analysis(analysis: Path) -> set[Path]:
+    """Return the files of a results folder, or those that were written with a GeoPackage."""
+    path = analysis.expanduser().resolve()
+    folder, beside = path if path.is_dir() else path.parent, path.with_name(f".{path.name}{_MANIFEST}")
+    entries = _read_json(beside) or _read_json(folder / _MANIFEST)
+    return {path, *(folder / name for names in entries.values() for name in names)}
+
+
 def written(operation: Operation, out: Path, files: list[str]) -> dict[Output, str]:
     """Return where QGIS finds each output that a run wrote, with the layers named after its inputs."""
     sources, paths = {}, {Path(file).absolute() for file in files}

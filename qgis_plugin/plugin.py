@@ -7,7 +7,7 @@ from typing import Any
 from qgis.core import QgsApplication, QgsProcessingProvider
 
 from . import settings
-from .algorithms import FolderImport, OperationAlgorithm
+from .algorithms import FolderImport, OperationAlgorithm, Renaming
 from .declarations import OPERATIONS
 from .tools import PrintMap, SetUp
 
@@ -36,7 +36,7 @@ class Provider(QgsProcessingProvider):
 
     def loadAlgorithms(self) -> None:
         for operation in OPERATIONS.values():
-            self.addAlgorithm(OperationAlgorithm(operation))
+            self.addAlgorithm((Renaming if operation.name == "rename" else OperationAlgorithm)(operation))
         self.addAlgorithm(FolderImport(OPERATIONS["prepare"]))
         self.addAlgorithm(PrintMap())
         self.addAlgorithm(SetUp())
@@ -71,7 +71,13 @@ class Plugin:
         from qgis.PyQt.QtWidgets import QAction
 
         self.initProcessing()
-        for name in ("geoengine:analyse", "geoengine:layout", "geoengine:sample", "geoengine:setup"):
+        for name in (
+            "geoengine:analyse",
+            "geoengine:rename",
+            "geoengine:layout",
+            "geoengine:sample",
+            "geoengine:setup",
+        ):
             title = QgsApplication.processingRegistry().algorithmById(name).displayName()
             action = QAction(settings.icon(), f"{title}…", self.iface.mainWindow())
             action.triggered.connect(lambda _checked, name=name: self._run(name))

@@ -115,15 +115,15 @@ class DriverFit:
         overwrite: Whether to replace a file that geoengine did not write, or that was changed since.
         """
         with staged_file(file := Path(path), overwrite) as stage:
-            stage.write_json(file.name, self._document())
+            stage.write_json(file.name, self.document())
         return file
 
     def write(self, stage: Stage) -> None:
         write_table(stage.path("importance.csv"), list(Importance.__annotations__), self._importance_rows())
         write_table(stage.path("curves.csv"), list(ResponseCurve.__annotations__), self._curve_rows())
-        stage.write_json("drivers.json", self._document())
+        stage.write_json("drivers.json", self.document())
 
-    def _document(self) -> dict[str, Any]:
+    def document(self) -> dict[str, Any]:
         words = {"lines": self.lines, "warnings": self.warnings}
         return self.saved.document({**words, **self.findings, "curves": self.response_curves})
 

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -64,6 +66,19 @@ def cache_job(folder: Path, digest: str | None, result: Result) -> None:
         | {"groups": result.summary.get("groups", ()), "warnings": result.warnings},
     }
     (folder / _ENTRY).write_text(json.dumps(entry), encoding="utf-8")
+
+
+@contextmanager
+def keeping_finished(folder: Path) -> Iterator[None]:
+    """Revise the results in a folder, so that a batch which finished them does not run their job again."""
+    entry = None
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        entry = cached_job(folder) if cached_job(folder)["summary"] == _digest_of_summary(folder) else None
+    yield
+    if entry:
+        (folder / _ENTRY).write_text(
+            json.dumps(entry | {"summary": _digest_of_summary(folder)}), encoding="utf-8"
+        )
 
 
 def cached_job(folder: Path) -> dict[str, Any]:

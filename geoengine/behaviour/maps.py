@@ -1,6 +1,6 @@
 """Maps of a whole study and of groups within it, from sums that add up over partitions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -90,7 +90,7 @@ class Study:
     canvas: Canvas
     has_extent: bool = False  # the user chose the frame
     drawn: Maps | None = None
-    groups: dict[str, MapSums] = field(default_factory=dict)
+    groups: Mapping[str, MapSums | Estimate] = field(default_factory=dict)  # an estimate if read back
 
     @property
     def fixes(self) -> StateFixes:

@@ -14,6 +14,7 @@ from geoengine.covariate import Encoding
 from geoengine.errors import InputError, OptionError
 from geoengine.hmm import MOST_STATES, StateModel, reading_model
 from geoengine.options import ModellingOptions, Operation, parse_options
+from geoengine.store.styles import StateNames
 from geoengine.tracks.tracks import Tracks
 
 Options = TypeVar("Options", bound=ModellingOptions)
@@ -105,7 +106,7 @@ def _parse_model(content: bytes, source: str) -> SavedModel:
         checked = parse_options(Operation("", "", "", "", "", ModellingOptions), given)
         if checked.interval is None:
             raise KeyError("interval")
-        names = tuple(map(str, document["names"]))
+        names = StateNames.of(list(map(str, document["names"])), document.get("state_colours"))
         variables = tuple(
             Variable(str(entry["name"]), entry["family"], str(entry["unit"]))
             for entry in document["observed"]

@@ -24,6 +24,7 @@ from geoengine.maps.paths import Paths
 from geoengine.measures import measure
 from geoengine.records import Identities
 from geoengine.store.fixes import fix_layer
+from geoengine.store.styles import StateNames
 from geoengine.store.vectors import Layer
 from geoengine.tracks.tracks import Column, Tracks, Units
 
@@ -71,7 +72,7 @@ class States:
             tracks,
             numbers,
             np.where(has_state[:, None], np.column_stack(chances), np.nan),
-            tuple(provenance.agreed("state_names") or names),
+            StateNames.of(provenance.agreed("state_names") or names, provenance.agreed("state_colours")),
             None if entropy is None or np.isnan(entropy).all() else entropy,
             provenance.agreed("ahead") or 0.5,
             np.array([recorded.get(name, [0] * len(STATELESS)) for name in tracks.identities.track_names])
@@ -168,6 +169,8 @@ class States:
             self.tracks.identities.track_names, self.budget.seconds[:, self.n_states :].tolist(), strict=True
         )
         record = {"stateless_s": dict(stateless), "ahead": self.ahead, "state_names": self.names}
+        if colours := getattr(self.names, "colours", ()):
+            record["state_colours"] = colours
         return fix_layer(self.tracks, fix, columns, record)
 
     def summary_layers(self) -> list[Layer]:

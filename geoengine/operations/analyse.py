@@ -157,7 +157,15 @@ def _analyse(
             found = Result(warnings=(f"No driver model was fitted. {problem.args[0]}",))
         result += found
     if options.report:
-        write_report(stage, result, progress, study, landscape, drivers=drivers, prediction=prediction)
+        write_report(
+            stage,
+            result,
+            progress,
+            study,
+            landscape,
+            drivers=drivers.document() if drivers else None,
+            prediction=prediction,
+        )
     return result
 
 

@@ -62,7 +62,14 @@ def run(options: DriversOptions, progress: Progress) -> Result:
         result = cleaning_account(tracks) + result + found
         if options.report:
             whole = provenance(options) + result
-            write_report(stage, whole, progress, layers=available.layers, drivers=fit, prediction=prediction)
+            write_report(
+                stage,
+                whole,
+                progress,
+                layers=available.layers,
+                drivers=fit.document() if fit else None,
+                prediction=prediction,
+            )
     return result + Result(files=stage.files)
 
 

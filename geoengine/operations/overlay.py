@@ -29,6 +29,7 @@ from geoengine.progress import Progress
 from geoengine.report.landscape import describe_overlay
 from geoengine.result import Result
 from geoengine.store.staging import Stage, staged_folder
+from geoengine.store.styles import StateNames
 from geoengine.store.tables import write_table
 from geoengine.store.vectors import write_geopackage
 from geoengine.tracks.loading import load_tracks
@@ -137,10 +138,10 @@ def read_study(source: Path | States, progress: Progress) -> tuple[Study, Result
     if isinstance(source, States):
         return Study(source, Canvas.of(source.tracks, source.paths.xy, MappingOptions())), Result()
     path = source / "analysis.gpkg" if source.is_dir() else source
-    settings = read_settings(path, "fixes") if path.is_file() else None
+    settings = read_settings(fixes := fixes_of(path), "fixes") if path.is_file() else None
     if settings is None and source.is_dir() and path.is_file():
         raise InputError(
-            f"{path} holds no fixes, which the overlay needs. Run analyse with --fixes-format gpkg."
+            f"{path} holds no fixes, which the overlay needs. Run analyse without --fixes-format none."
         )
     if settings is None:
         what = "is not an analysis" if source.exists() else "does not exist"
@@ -148,7 +149,7 @@ def read_study(source: Path | States, progress: Progress) -> tuple[Study, Result
             f"{source} {what}. Give the results folder of analyse, or the GeoPackage from states."
         )
     states, summary = (
-        States.read(load_tracks(MeasuringOptions(tracks=(str(path),)), progress)),
+        States.read(load_tracks(MeasuringOptions(tracks=(str(fixes),)), progress)),
         _read_summary(path),
     )
     options = summary.get("options", {})
@@ -160,14 +161,22 @@ def read_study(source: Path | States, progress: Progress) -> tuple[Study, Result
         options.get("paper_map", False),
     )
     if len(names := tuple(row["name"] for row in summary.get("states", ()))) == states.n_states:
-        states = replace(states, names=names)
+        states = replace(states, names=StateNames.of(names, getattr(states.names, "colours", ())))
     study = Study(states, Canvas.of(states.tracks, states.paths.xy, mapping), bool(extent))
     return study, Result(summary, warnings=tuple(summary.get("warnings", ())), files=(path,))
 
 
+def fixes_of(geopackage: Path) -> Path:
+    """Return the file with the fixes of an analysis."""
+    is_apart = geopackage.name == "analysis.gpkg" and read_settings(geopackage) is None
+    return geopackage.with_name("fixes.parquet") if is_apart else geopackage
+
+
 def _read_summary(geopackage: Path) -> dict[str, Any]:
-    path = geopackage.with_name("summary.json")
-    if geopackage.name != "analysis.gpkg" or not path.is_file():
+    path = geopackage.with_suffix(".summary.json")
+    if geopackage.name == "analysis.gpkg" and not path.exists():
+        path = geopackage.with_name("summary.json")
+    if not path.is_file():
         return {}
     try:
         return dict(json.loads(path.read_bytes()))

@@ -20,7 +20,6 @@ from geoengine.tracks.tracks import Tracks
 from geoengine.wording import duration
 
 if TYPE_CHECKING:
-    from geoengine.association.drivers import DriverFit
     from geoengine.association.predictions import PredictionMap
     from geoengine.behaviour.maps import Study
     from geoengine.landscape import MapLayer
@@ -97,7 +96,7 @@ def write_report(
     study: "Study | None" = None,
     layers: Sequence["MapLayer"] = (),
     alone_as: str = "",
-    drivers: "DriverFit | None" = None,
+    drivers: dict[str, Any] | None = None,
     prediction: "PredictionMap | None" = None,
     *,
     title: str = "",

@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 Options = TypeVar("Options", bound=ModellingOptions)
 
 _LARGE_STUDY = 250_000  # fixes; intervals take about as long as the fit
-_BESIDE = ("report.html", "model.json", "parameters.csv", "time_budgets.csv")
+_BESIDE = ("report.html", "summary.json", "model.json", "parameters.csv", "time_budgets.csv")
 _LONG_RUN = ("long_run_states.csv", "long_run_states.tif", "long_run_states.qml")
 _OF_ENTROPY = ("dimension", "lag", "scaling", "use_altitude")
 _OF_COVARIATES = ("weather", "neighbours", "species", "neighbour_radius", "radius", "categorical")
@@ -60,10 +60,12 @@ def run(options: StatesOptions, progress: Progress) -> Result:
         write_geopackage(stage.path(options.out.name), tracks.projection.crs, [fit.fix_layer()], progress)
         canvas = Canvas.of(tracks, fit.paths.xy, MappingOptions())
         write_model_files(fit, result, canvas, stage, progress, prefix)
+        whole = provenance(options) + result
+        stage.write_json(f"{prefix}summary.json", whole.summary | {"warnings": result.warnings})
         if options.report:
             write_report(
                 stage,
-                provenance(options) + result,
+                whole,
                 progress,
                 Study(fit, canvas),
                 alone_as=f"{prefix}report.html",

@@ -18,7 +18,7 @@ from .outputs import (
     WritingOptions,
 )
 from .ranges import ESTIMATE_RANGES, RANGES
-from .schema import Kind, Operation, Output, function, option
+from .schema import Kind, Operation, Output, Pick, function, option
 from .tracks import CleaningOptions, MeasuringOptions
 
 
@@ -180,6 +180,37 @@ class BatchOptions(WritingOptions):
     )
 
 
+@dataclass(frozen=True)
+class RenameOptions(WritingOptions):
+    analysis: Path = option(
+        Kind.FOLDER,
+        "Analysis",
+        "The results folder of analyse, or its analysis.gpkg, or the GeoPackage from states.",
+        required=True,
+        suffixes=(".gpkg",),
+    )
+    state_names: tuple[str, ...] = option(
+        Kind.TEXT,
+        "Names of the states",
+        "A name for each state, from state 1 up, such as resting,foraging,travelling.",
+        many=True,
+    )
+    colours: tuple[str, ...] = option(
+        Kind.TEXT,
+        "Colours of the states",
+        "A colour for each state, such as navy or #1b9e77. A state that is given none keeps its own.",
+        many=True,
+        picks=(Pick.COLOURS,),
+    )
+    report: bool = option(
+        Kind.SWITCH,
+        "Draw the report again",
+        "Whether to draw the report again. If not, it is removed, since it shows the old names.",
+        default=True,
+        advanced=True,
+    )
+
+
 _WHOLE = "Whole analysis"
 _STEPS = "Step by step"
 _OF_READING = ("animal", "track", "time", "timezone", "interval", "deployments")
@@ -232,6 +263,18 @@ _ANALYSE = Operation(
     main=_OF_STATES,
     example='geoengine.analyse("sample/flights.csv.gz", "results", state_names=["direct", "winding"])',
 )
+_RENAME = Operation(
+    "rename",
+    "Rename and recolour states",
+    _WHOLE,
+    "Give the states of a finished analysis other names and colours, without fitting again.",
+    "Layers, bands, styles, tables, the model, the summary and the report all follow. The numbers of the states, and "
+    "every result, stay as they are.",
+    RenameOptions,
+    positional=("analysis", "state_names"),
+    example='geoengine.states("sample/flights.csv.gz", "states.gpkg", states=2, report=False)\n'
+    'geoengine.rename("states.gpkg", ["commuting", "searching"], colours=["navy", "#e69f00"])',
+)
 _INSPECT = Operation(
     "inspect",
     "Inspect tracks",
@@ -281,6 +324,7 @@ _STATES = Operation(
         Output("fixes", "Fixes with states", layer="fixes", show=True),
         Output("fitted_model", "Fitted model", ".model.json"),
         Output("state_parameters", "Parameters and intervals", ".parameters.csv"),
+        Output("summary", "Summary", ".summary.json"),
         Output("report_page", "Report", ".report.html"),
     ),
     main=_OF_STATES,
@@ -386,6 +430,7 @@ OPERATIONS = {
     operation.name: operation
     for operation in (
         _ANALYSE,
+        _RENAME,
         RANGES,
         _INSPECT,
         _PREPARE,

@@ -43,7 +43,7 @@ _FILLERS = {
 }
 _OPEN = {"", "na", "n/a", "nan", "nat", "null", "none", "-", "open", "ongoing", "active", "present"}
 _CODE, _CLASS_NAME = "value|code|^(class|id|dn)$", "name|label|class|descr|cover|type|habitat|categ|legend"
-_WHOLE = r"-?\d+([.,]0*)?$"
+_WHOLE = r"(?i)-?\d+([.,]0*|[.,]\d*e\+?\d+)?$"
 
 
 @dataclass(frozen=True)
@@ -277,4 +277,7 @@ def classes_in(columns: Mapping[str, Sequence[str]]) -> list[tuple[float | None,
     if not (values and names):
         return []
     rows = zip(columns[values[0]], columns[names[0]], strict=True)
-    return [(float(v.replace(",", ".")) if re.match(_WHOLE, v) else None, name.strip()) for v, name in rows]
+    return [
+        (float(v.replace(",", ".")) if re.match(_WHOLE, v) else None, " ".join(name.split()))
+        for v, name in rows
+    ]

@@ -28,7 +28,6 @@ from geoengine.store.styles import colours_of
 from geoengine.wording import counted, duration, listed, metres, roughly
 
 if TYPE_CHECKING:
-    from geoengine.association.drivers import DriverFit
     from geoengine.association.predictions import PredictionMap
 
 _WITHOUT_A_STATE = (
@@ -57,12 +56,12 @@ def compose(
     result: Result,
     study: Study | None,
     layers: Sequence[MapLayer],
-    drivers: "DriverFit | None" = None,
+    drivers: Row | None = None,
     prediction: "PredictionMap | None" = None,
     title: str = "",
     sections: Callable[[Page], None] | None = None,
 ) -> str:
-    """Return the page."""
+    """Return the page. `drivers` is what drivers.json holds."""
     summary = cast(Summary, result.summary)
     states = state_rows(study.states, summary) if study else []
     with house_style():
@@ -78,7 +77,7 @@ def compose(
         if "zonal" in summary:
             add_zonal(page, summary["zonal"])
         if drivers:
-            add_drivers(page, drivers.findings, drivers.lines, drivers.response_curves)
+            add_drivers(page, summary["drivers"], drivers["lines"], drivers["curves"])
         elif "drivers" in summary:  # of an earlier run
             add_drivers(page, summary["drivers"])
         if prediction:

@@ -11,7 +11,7 @@ from geoengine.association.budgets import find_corridors
 from geoengine.behaviour.budgets import TimeBudget
 from geoengine.behaviour.maps import Study
 from geoengine.landscape import Bounds, MapLayer, VectorLayer, span
-from geoengine.maps.estimates import Skill
+from geoengine.maps.estimates import Estimate, Skill
 from geoengine.maps.grid import Band, Grid, bounds_of
 from geoengine.maps.use import heights_holding, use_bands
 from geoengine.plot.maps import (
@@ -196,7 +196,10 @@ def add_groups(page: Page, study: Study, layers: Sequence[MapLayer], summary: Su
     grid, on_earth = study.canvas.grid, study.canvas.crs is not None
     whole = Backdrop.of(layers, _study_view(study), on_earth, small=True)
     for number, label in enumerate((group["group"] for group in groups), start=1):
-        estimate = study.canvas.estimate(study.groups[label].states, are_shares=True)
+        known = study.groups[label]
+        estimate = (
+            known if isinstance(known, Estimate) else study.canvas.estimate(known.states, are_shares=True)
+        )
         own = _view_of_values(grid, estimate.values[0]) if estimate.opacity().any() else whole.view
         lost = span(own) < 0.3 * span(whole.view)
         backdrop = Backdrop.of(layers, own, on_earth, small=True) if lost else whole

@@ -233,7 +233,7 @@ def _describe_states(fit: BehaviourFit, totals: Totals) -> Result:
     return Result(
         facts,
         tuple(lines),
-        tuple(f"No fix is in {fit.names[each.state - 1]}." for each in fit.profiles if not each.fixes),
+        tuple(f"No fix is in state {each.state}." for each in fit.profiles if not each.fixes),
     )
 
 

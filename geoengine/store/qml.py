@@ -120,9 +120,12 @@ def _symbols(geometry_type: str, colours: Sequence[str]) -> Element:
     return _node("symbols", *symbols)
 
 
+def safe(text: str) -> str:
+    """Return text as a style may hold it. In a legend, QGIS would evaluate what stands between [% and %]."""
+    return _NOT_XML.sub(" ", text).replace("[%", "[ %")
+
+
 def _node(tag: str, *children: Element, **attributes: Any) -> Element:
-    # In a legend, QGIS would evaluate what stands between [% and %].
-    texts = {name: _NOT_XML.sub(" ", str(value)).replace("[%", "[ %") for name, value in attributes.items()}
-    node = Element(tag, texts)
+    node = Element(tag, {name: safe(str(value)) for name, value in attributes.items()})
     node.extend(children)
     return node

@@ -14,7 +14,7 @@ from pyproj import CRS
 from geoengine import __version__
 from geoengine.maps.canvas import Canvas
 from geoengine.maps.cells import CellSums
-from geoengine.maps.estimates import Estimate
+from geoengine.maps.estimates import Estimate, Skill
 from geoengine.maps.grid import Band, Grid, OnDemand
 from geoengine.maps.use import heights_holding
 from geoengine.own_files import MARK
@@ -135,6 +135,21 @@ def write_use(
 
     write_geotiff(path, grid, crs, OnDemand(len(bands), noted), "share of the time")
     save_use_style(path, heights, colours)
+
+
+def read_map(path: Path) -> tuple[Grid, Estimate, str, str]:
+    """Return a raster's grid, its bands with their fading and notes, and the title and unit of the first."""
+
+    def read(band: int | None) -> Any:
+        with rasterio.open(path) as raster:
+            return raster.read_masks(1) if band is None else raster.read(band + 1)
+
+    with rasterio.open(path) as raster:
+        grid = Grid(raster.bounds.left, raster.bounds.top, raster.res[0], *raster.shape)
+        tags, title, unit = list(map(raster.tags, raster.indexes)), raster.descriptions[0], raster.units[0]
+    r2 = np.array([float(each.get("HELD_OUT_R2", "nan")) for each in tags])
+    skill = Skill(r2, np.full(len(r2), np.inf), np.array([not each.get("NOTE") for each in tags]), "units")
+    return grid, Estimate(OnDemand(len(tags), read), (), lambda: read(None), skill), title or "", unit or ""
 
 
 def write_geotiff(

@@ -17,7 +17,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path, PurePath
 from typing import Any
@@ -92,6 +92,7 @@ class _Destination:
     overwrite: bool
     recorded: Fingerprints
     is_own: Callable[[Path], bool] = is_own  # for a file without a fingerprint
+    remedy: str = "Choose another --out, move what you want to keep, or pass --overwrite."
 
     def check(self, names: Iterable[str]) -> list[str]:
         """Raise unless these files can be replaced. Return those of ours that may have been changed unseen."""
@@ -129,9 +130,7 @@ class _Destination:
             if paths
         ]
         if causes:
-            raise OutputError(
-                " ".join(causes) + " Choose another --out, move what you want to keep, or pass --overwrite."
-            )
+            raise OutputError(" ".join([*causes, self.remedy]))
         return uncertain
 
 
@@ -177,6 +176,34 @@ def staged_folder(out: Path, overwrite: bool, operation: str) -> Iterator[Stage]
         stage.write_json(MANIFEST, others | {operation: written})
         stale = [name for name in _last_written(out, manifest, operation) if name not in written]
         _publish(stage, _results_folder(out, overwrite, manifest), stale)
+
+
+@contextmanager
+def staged_revision(manifest: Path, overwrite: bool, superseded: Sequence[str]) -> Iterator[Stage]:
+    """Stage new versions of the files in a manifest. The `superseded` ones are removed if they get none."""
+    with _staging(manifest.parent) as stage:
+        entries = read_manifest(manifest)
+        there = (
+            _results_folder(manifest.parent, overwrite, entries)
+            if manifest.name == MANIFEST
+            else _Destination(manifest.parent, overwrite, entries["files"])
+        )
+        there = replace(there, remedy="Copy what you want to keep, and pass --overwrite.")
+        there.check(superseded)
+        yield stage
+        written = _fingerprinted(stage)
+        stale = [name for name in superseded if name not in written]
+        report = [name for name in written if name.startswith(_REPORT_FOLDERS)]  # it may have gained a part
+        kept = {
+            owner: {
+                name: written.get(name, files.get(name))
+                for name in (*files, *(report if files.keys() & superseded else ()))
+                if name not in stale
+            }
+            for owner, files in entries.items()
+        }
+        stage.write_json(manifest.name, kept)
+        _publish(stage, there, stale)
 
 
 def check_folder(out: Path, overwrite: bool, operation: str) -> None:

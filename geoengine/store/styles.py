@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from geoengine.records import Status
 from geoengine.store import qml
 
-_STATE_COLUMNS = ("state", "to_state", "true_state")
+STATE_COLUMNS = ("state", "to_state", "true_state")
 _VALUE_COLUMNS = ("fitted", "entropy")
 RAMP_SAMPLE = 20_000  # values that are enough to set the ends of a ramp
 _NEUTRAL = "#4d4d4d"
@@ -49,6 +49,16 @@ class StateNames(tuple[str, ...]):
     """The names of some states, with the colours that a user gave them."""
 
     colours: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, names: Sequence[str], colours: Sequence[str] | None) -> "StateNames":
+        """Return names with colours, if there is a #rrggbb for each."""
+        named = cls(names)
+        if colours and [bool(re.fullmatch("#[0-9a-f]{6}", str(one))) for one in colours] == [True] * len(
+            names
+        ):
+            named.colours = tuple(colours)
+        return named
 
 
 class Drawable(Protocol):
@@ -173,7 +183,7 @@ def _renderer(layer: Drawable, names: Sequence[str]) -> Element:
     found = {name: _arrow(layer.columns[name]) for name in takewhile("segment".__ne__, layer.columns)}
     if layer.geometry_type == "MultiPolygon" and "level" in found:
         return _range_renderer(found, names)
-    for column in _STATE_COLUMNS:
+    for column in STATE_COLUMNS:
         if column in found and pa.types.is_integer(found[column].type):
             count = pc.max(found[column]).as_py() or 1
             classes = _state_classes(

@@ -117,3 +117,17 @@ def test_picked_layers_reach_the_engine_even_as_copies(desktop, sample_copy, tmp
         "simulated road 2",
     }
     assert "elevation" in set(tests.layer) - set(pd.read_csv(tmp_path / "importance.csv").layer)
+
+
+@pytest.mark.parametrize("batch", [False, True], ids=["dialogs", "batch dialogs"])
+def test_analyse_rename_run_again_and_print(desktop, study, tmp_path, batch):
+    offered, seen = desktop("walking.first_hour", study, tmp_path, batch, timeout=400)
+    before, renamed = dict(seen["analyse"]), dict(seen["rename"])
+    assert [name for name, _ in seen["rename"]] == [name for name, _ in seen["analyse"]]
+    for layer in ("Likeliest state", "Fixes", "Bouts"):
+        labels, colours = zip(*renamed[layer], strict=True)
+        assert [label.split("  (")[0] for label in labels[:2]] == ["resting", "foraging"]
+        assert colours[:2] == (before[layer][0][1], "#008080")
+    assert offered == ", ".join(label for label, _ in before["Bouts"])
+    assert seen["again"] == seen["analyse"]
+    assert (tmp_path / "map.pdf").read_bytes().startswith(b"%PDF")

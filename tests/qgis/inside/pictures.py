@@ -70,7 +70,7 @@ def tidy_window():
 
 def show_dialog(name, parameters=None):
     dialog = processing.createAlgorithmDialog(f"geoengine:{name}", parameters or {})
-    dialog.resize(900, 760)
+    dialog.resize(900, 640)
     dialog.show()
     return dialog
 
@@ -136,4 +136,7 @@ def walk_through(project, folder):
     tidy_window()
     iface.messageBar().clearWidgets()
     shoot(iface.mainWindow(), Path(folder, "qgis-result.png"))
+    dialog = show_dialog("rename")
+    shoot(dialog, Path(folder, "qgis-rename.png"))
+    dialog.close()
     run_dialog("layout", {"OUTPUT": str(Path(folder, "qgis-layout.png")), "DPI": 90})
