@@ -17,6 +17,7 @@ from geoengine.errors import OptionError
 from geoengine.maps.canvas import Canvas
 from geoengine.maps.cells import CellSums
 from geoengine.maps.estimates import Estimate, Skill
+from geoengine.maps.grid import Band
 from geoengine.maps.paths import Paths
 from geoengine.reading import distinct, named_after
 from geoengine.records import Clock
@@ -65,6 +66,7 @@ class Maps:
     sums: MapSums
     states: Estimate
     entropy: Estimate | None
+    use: Sequence[Band] | None = None  # if it was read back
 
     @classmethod
     def of(cls, sums: MapSums, canvas: Canvas) -> "Maps":

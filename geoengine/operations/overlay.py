@@ -150,7 +150,7 @@ def read_study(source: Path | States, progress: Progress) -> tuple[Study, Result
         )
     states, summary = (
         States.read(load_tracks(MeasuringOptions(tracks=(str(fixes),)), progress)),
-        _read_summary(path),
+        read_summary(path),
     )
     options = summary.get("options", {})
     extent = options.get("extent")
@@ -172,7 +172,7 @@ def fixes_of(geopackage: Path) -> Path:
     return geopackage.with_name("fixes.parquet") if is_apart else geopackage
 
 
-def _read_summary(geopackage: Path) -> dict[str, Any]:
+def read_summary(geopackage: Path) -> dict[str, Any]:
     path = geopackage.with_suffix(".summary.json")
     if geopackage.name == "analysis.gpkg" and not path.exists():
         path = geopackage.with_name("summary.json")

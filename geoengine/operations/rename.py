@@ -1,20 +1,25 @@
 """`rename`: other names and colours for the states of a finished analysis, without fitting again."""
 
 import json
+import sqlite3
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from itertools import zip_longest
+from pathlib import Path
+from typing import Any
 
 from PIL import ImageColor
 
 from geoengine.association.predictions import PredictionMap
 from geoengine.batching.job_cache import keeping_finished
+from geoengine.behaviour.maps import Maps, Study, sum_maps
 from geoengine.behaviour.saved import load_model
 from geoengine.errors import GeoengineError, InputError, OptionError
 from geoengine.landscape import MapLayer, open_landscape
+from geoengine.maps.estimates import Estimate
 from geoengine.maps.grid import bounds_of
 from geoengine.operations.analyse import MOST_ROWS_IN_MEMORY
-from geoengine.operations.overlay import fixes_of, read_study
+from geoengine.operations.overlay import fixes_of, read_study, read_summary
 from geoengine.operations.pipeline import write_report
 from geoengine.options import LandscapeOptions, RenameOptions
 from geoengine.own_files import MANIFEST, read_manifest
@@ -45,8 +50,7 @@ def run(options: RenameOptions, progress: Progress) -> Result:
         )
     old = load_model(fixes.with_name(f"{prefix}model.json")).names
     renaming = Renaming(old, _new_names(old, options))
-    summary = fixes.with_name(f"{prefix}summary.json")
-    recorded = json.loads(summary.read_bytes()) if summary.is_file() else {}
+    recorded = read_summary(fixes)
     apart = recorded.get("options", {}).get("separate_models")
     report = [name for name in files if name == f"{prefix}report.html" or name.startswith("figures/")]
     files = [name for name in files if name not in report and not (apart and name.startswith("groups/"))]
@@ -61,7 +65,12 @@ def run(options: RenameOptions, progress: Progress) -> Result:
     with keeping_finished(fixes.parent), staged_revision(manifest, options.overwrite, report) as stage:
         for done, name in enumerate(files):
             progress("Renaming", done / len(files))
-            renaming.copy(fixes.parent / name, stage.path(name))
+            try:
+                renaming.copy(fixes.parent / name, stage.path(name))
+            except (ValueError, LookupError, SyntaxError, sqlite3.DatabaseError) as problem:
+                raise InputError(
+                    f"{fixes.parent / name} is no longer as it was written ({problem}). Restore it, or move it away."
+                ) from None
         if redraw:
             of_overlay = (
                 listed[f"{prefix}report.html"] == "overlay" if f"{prefix}report.html" in report else False
@@ -111,13 +120,8 @@ def _redraw(stage: Stage, fixes: str, prefix: str, of_overlay: bool, progress: P
         overlay = json.loads((stage.folder / "overlay.json").read_bytes())
         asked = asked | overlay.pop("options")
         result = replace(result, summary=overlay | result.summary | {"overlay": overlay["overlay"]})
-    elif (raster := stage.destination / "states.tif").is_file() and not prefix:
-        rasters = {
-            row["group"]: stage.destination / f"{row['folder']}/states.tif"
-            for row in result.summary.get("groups", ())
-        }
-        groups = {label: read_map(path)[1] for label, path in rasters.items() if path.is_file()}
-        study = replace(study, canvas=replace(study.canvas, grid=read_map(raster)[0]), groups=groups)
+    if not prefix and (stage.destination / "states.tif").is_file():
+        study = _as_mapped(study, stage.destination, result.summary)
 
     layers: list[MapLayer] = []
     warnings = []
@@ -137,3 +141,17 @@ def _redraw(stage: Stage, fixes: str, prefix: str, of_overlay: bool, progress: P
     alone_as = f"{prefix}report.html" if prefix else ""
     write_report(stage, result, progress, study, layers, alone_as, drivers, prediction)
     return warnings
+
+
+def _as_mapped(study: Study, folder: Path, summary: dict[str, Any]) -> Study:
+    """Return the study with the maps that were written. Its fixes alone would lack some of the rest."""
+    held_out: Any = "time" if summary.get("maps", {}).get("held_out") == "blocks of time" else "units"
+
+    def written(name: str) -> Estimate | None:
+        return read_map(folder / name, held_out)[1] if (folder / name).is_file() else None
+
+    grid, states, _, _ = read_map(folder / "states.tif", held_out)
+    canvas, use = replace(study.canvas, grid=grid), written("use.tif")
+    maps = Maps(sum_maps(canvas, study.states), states, written("entropy.tif"), use.values if use else None)
+    groups = {row["group"]: written(f"{row['folder']}/states.tif") for row in summary.get("groups", ())}
+    return replace(study, canvas=canvas, drawn=maps, groups={key: one for key, one in groups.items() if one})

@@ -154,7 +154,7 @@ def add_use(page: Page, study: Study, layers: Sequence[MapLayer]) -> None:
         f"{SHADES} For home ranges, with intervals and each animal counting once, run ranges on these results.",
     )
     backdrop = Backdrop.of(layers, view, study.canvas.crs is not None, small=True)
-    bands = use_bands(study.canvas, study.maps.sums.states)
+    bands = study.maps.use or use_bands(study.canvas, study.maps.sums.states)
     for number, (name, colour, band) in enumerate(zip(names, colours_of(names), bands, strict=True), start=1):
         heights = heights_holding(band, list(USE_OPACITIES))
         grid, (seen,) = within_view(study.canvas.grid, [np.nan_to_num(band, copy=False)], view)

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import rasterio
@@ -137,7 +137,7 @@ def write_use(
     save_use_style(path, heights, colours)
 
 
-def read_map(path: Path) -> tuple[Grid, Estimate, str, str]:
+def read_map(path: Path, held_out: Literal["units", "time"] = "units") -> tuple[Grid, Estimate, str, str]:
     """Return a raster's grid, its bands with their fading and notes, and the title and unit of the first."""
 
     def read(band: int | None) -> Any:
@@ -148,7 +148,7 @@ def read_map(path: Path) -> tuple[Grid, Estimate, str, str]:
         grid = Grid(raster.bounds.left, raster.bounds.top, raster.res[0], *raster.shape)
         tags, title, unit = list(map(raster.tags, raster.indexes)), raster.descriptions[0], raster.units[0]
     r2 = np.array([float(each.get("HELD_OUT_R2", "nan")) for each in tags])
-    skill = Skill(r2, np.full(len(r2), np.inf), np.array([not each.get("NOTE") for each in tags]), "units")
+    skill = Skill(r2, np.full(len(r2), np.inf), np.array([not each.get("NOTE") for each in tags]), held_out)
     return grid, Estimate(OnDemand(len(tags), read), (), lambda: read(None), skill), title or "", unit or ""
 
 

@@ -181,6 +181,12 @@ def test_a_large_study_of_a_batch_is_renamed_and_stays_finished(flights, tmp_pat
     assert geoengine.batch(tmp_path / "study.toml").summary["skipped"] == 1
 
 
+def test_a_damaged_file_is_named(results):
+    (results / "states.qml").write_text("<qgis")
+    with pytest.raises(geoengine.InputError, match=r"states\.qml is no longer as it was written"):
+        geoengine.rename(results, AFTER)
+
+
 def test_without_fixes_the_report_goes_only_on_request(flights, tmp_path):
     geoengine.analyse(flights, tmp_path, states=2, fixes_format="none")
     with pytest.raises(geoengine.InputError, match="Pass report=False"):
