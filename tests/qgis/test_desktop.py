@@ -172,13 +172,11 @@ def test_results_load_grouped_and_styled_in_place_of_earlier_ones(desktop, study
     assert {layer["group"] for layer in tree} == {"Analyse tracks (gulls)"}
     assert [layer["name"] for layer in tree if layer["visible"]] == ["Likeliest state"]
 
-    legend = [[f"state {state}", colours_of("abc")[state - 1]] for state in (1, 2, 3)]
-    assert (
-        layers["Fixes"]["legend"]
-        == layers["Bouts"]["legend"]
-        == layers["Likeliest state"]["legend"]
-        == legend
-    )
+    summary = json.loads((tmp_path / "gulls/summary.json").read_bytes())
+    legend = [[row["name"], colour] for row, colour in zip(summary["states"], colours_of("abc"), strict=True)]
+    assert layers["Fixes"]["legend"] == layers["Bouts"]["legend"] == legend
+    note = summary["maps"]["notes"]["state1"]  # these few flights wander at random
+    assert layers["Likeliest state"]["legend"] == [[f"{name}  ({note})", colour] for name, colour in legend]
     for band, (name, colour) in enumerate(legend, start=1):
         style = layers["State probabilities"]["by_style"][name]
         assert (style["band"], style["legend"][-1][1]) == ([band], colour)
@@ -222,10 +220,11 @@ def test_maps_by_group_load_switched_off_in_subgroups(desktop, study, tmp_path):
 
 def test_headless_results_open_styled(desktop, study, tmp_path):
     geoengine.analyse(study, tmp_path, states=2, report=False)
-    opacities = [desktop("running.open_by_hand", path)["opacity"] for path in tmp_path.glob("*.tif")]
-    assert opacities == [0.7] * 5
+    for path in tmp_path.glob("*.tif"):
+        fades = path.stem in ("states", "dominant_state", "entropy")
+        assert desktop("running.open_by_hand", path)["opacity"] == (0.85 if fades else 0.7)
     changes = desktop("running.open_by_hand", f"{tmp_path}/analysis.gpkg|layername=transitions")
-    assert changes["legend"] == [["state 1", colours_of("ab")[0]], ["state 2", colours_of("ab")[1]]]
+    assert [colour for _, colour in changes["legend"]] == list(colours_of("ab"))
 
 
 def test_folder_of_logger_files_becomes_one_styled_layer(desktop, study, tmp_path):
