@@ -46,3 +46,10 @@ def test_a_declared_function_documents_its_parameters_and_its_example_runs(name,
     assert f"geoengine.{name}(" in example
     monkeypatch.chdir(tmp_path)
     exec(example, {})
+
+
+def test_every_other_function_names_its_parameters_and_has_an_example():
+    functions = (getattr(geoengine, name) for name in geoengine.__all__ if name not in OPERATIONS | FUNCTIONS)
+    for function in filter(inspect.isfunction, functions):
+        words = set(re.findall(r"\w+", function.__doc__))
+        assert words >= set(inspect.signature(function).parameters) and ">>>" in function.__doc__, function

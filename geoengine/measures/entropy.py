@@ -116,10 +116,10 @@ def track_entropy(
 
     `xy` is (n, 2) in metres, or (n, 3) with altitude. The window that starts at row i is stored at
     i + window // 2. The result is NaN where there is no window, and where the window holds a missing
-    position or never moves.
+    position or never moves. Each window compares `dimension` copies of the path, `lag` rows apart.
 
-    "isotropic" centres each column of the delay matrix. "per-column" also scales it to unit variance, as
-    the paper does, which makes the result depend on the heading.
+    The `scaling` "isotropic" centres each column of the delay matrix. "per-column" also scales it to unit
+    variance, as the paper does, which makes the result depend on the heading.
 
     >>> angle = np.arange(32) * 2 * np.pi / 26
     >>> track_entropy(np.c_[np.cos(angle), np.sin(angle)])[13:19].round(6)

@@ -39,8 +39,13 @@ def fix_layer(
     its step, but for those that measure the step itself.
     """
     xy, time, row, step = tracks.with_thinned(fix)
+    segment = tracks.segment[fix] + 1
     if tracks.colonies:
         values = {**values, COLONY_TRIP: trip_numbers(tracks, tracks.trip)[fix]}
+        # A stay at the colony that is left out ends a segment, or it would be read back as a step.
+        left_out = tracks.at_colony.copy()
+        left_out[fix] = False
+        segment += np.cumsum(np.diff(np.cumsum(left_out)[fix], prepend=0) > 0, dtype=segment.dtype)
     if len(step) > len(fix):
         own = pa.array(step, mask=row != tracks.row[fix[step]])
         values = {
@@ -49,9 +54,7 @@ def fix_layer(
             else pa.array(column, from_pandas=True).take(own if _OF_STEP.fullmatch(name) else step)
             for name, column in values.items()
         }
-    return _layer(
-        tracks, row, tracks.track[fix[step]], xy, time, tracks.segment[fix[step]] + 1, values, settings or {}
-    )
+    return _layer(tracks, row, tracks.track[fix[step]], xy, time, segment[step], values, settings or {})
 
 
 def trip_numbers(tracks: Tracks, trip: Integers) -> Integers:

@@ -56,3 +56,10 @@ def test_the_declarations_need_only_the_standard_library_of_python_3_9():
                 assert {alias.name.split(".")[0] for alias in node.names} <= sys.stdlib_module_names
             elif isinstance(node, ast.ImportFrom) and node.level == 0:
                 assert node.module.split(".")[0] in sys.stdlib_module_names
+
+
+@pytest.mark.parametrize("operation", OPERATIONS.values(), ids=OPERATIONS)
+def test_an_operation_shows_few_options_and_none_of_homing_flights(operation):
+    everyday = [option for option in operation.options if not option.advanced]
+    assert len(everyday) <= 8 and not {"home", "trim"} & {option.name for option in everyday}
+    assert set(operation.main) <= {option.name for option in everyday}

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import geoengine
+from geoengine.behaviour.states import States
 from tests.foragers import colony, den_user, forager, resident, table
 
 
@@ -140,3 +141,17 @@ def test_the_colony_has_its_own_budget_and_no_part_in_the_fit(tmp_path):
 def test_real_animals(real_data, file, colonies):
     found = geoengine.read_tracks(real_data / f"{file}.csv.gz").colonies
     assert len(found.places if found else ()) == colonies
+
+
+def test_a_stay_between_two_short_outings_is_not_read_back_as_a_step():
+    fixes = colony(birds=3)
+    tracks = geoengine.read_tracks(fixes)
+    stay = next(at for at in range(len(tracks)) if tracks.at_colony[at : at + 12].all())
+    outings = tracks.row[stay + np.r_[1:5, 6:10]]
+    fixes.iloc[outings, fixes.columns.get_loc("lat")] += (
+        1.5 * tracks.colonies.radius[0] / 111_000 + np.arange(8) * 1e-4
+    )
+    fit = geoengine.fit_behaviour(fixes, states=2)
+    assert (fit.state[stay : stay + 11] > 0).tolist() == [False, *[True] * 4, False, *[True] * 4, False]
+    read = States.read(geoengine.read_tracks(fit.to_geodataframe()))
+    assert read.paths.joined.tolist() == fit.paths.joined.tolist()
