@@ -71,7 +71,7 @@ def growth() -> None:
 
     seconds(4, 500, HOUR)
     for sizes in (
-        [(animals, 500, HOUR) for animals in (20, 200, 2000)],
+        [(animals, 500, HOUR) for animals in (10, 100, 1000)],
         [(4, fixes, 120.0) for fixes in (3000, 30_000, 300_000)],
     ):
         for size in sizes:
