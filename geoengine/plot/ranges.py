@@ -98,5 +98,9 @@ def plot_inclusion(rows: Sequence[Row], noun: str, ax: Axes | None = None) -> Ax
         ax.annotate(f"  {level:.0%} range", (size[-1], mean[-1]), va="center", size=8, annotation_clip=False)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
-    ax.set(ylim=(0, 1), xlabel=f"Number of {noun}s", ylabel="Use by the others that lies inside")
+    ax.set(
+        ylim=(0, 1),
+        xlabel=f"Number of {noun}s" + " and lone animals" * (noun == "herd"),
+        ylabel="Use by the others that lies inside",
+    )
     return ax

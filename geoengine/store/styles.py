@@ -207,7 +207,8 @@ def _range_renderer(columns: Mapping[str, Any], names: Sequence[str]) -> Element
             "Polygon", "animal", [(name, animal_colour(k), name) for k, name in enumerate(animals)]
         )
     together = [(0, ALL_STATES_COLOUR, "all states")] * bool(columns["state"].null_count)
-    return qml.categories("Polygon", 'coalesce("state", 0)', [*together, *_state_classes(names)])
+    classes = [(name, colour, name) for _, colour, name in (*together, *_state_classes(names))]
+    return qml.categories("Polygon", "state_name", classes)
 
 
 def animal_colour(number: int) -> str:

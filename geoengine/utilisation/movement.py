@@ -16,7 +16,7 @@ from geoengine.kernels import kernel
 
 _MOST_FIXES = 8000  # closer fixes than this many give say nothing more about a range
 _FEWEST_THINNED = 100
-_MISFIT = 1.6  # times the variance
+_SPREADS = 0.6, 1.3  # times the variance of the fixes, between which that of a model that suits them lies
 _WORST_ERROR = 30.0  # metres along an axis; a rougher path than this is the animal's doing
 _NOISY_STEP = 100.0  # metres; against longer steps, position error is negligible
 _NUDGE = 0.02  # of a logarithm, for curvature
@@ -73,9 +73,9 @@ def fit_movement(time: Floats, xy: Floats) -> Movement:
         best = min(best, round_one, key=lambda fit: fit.aicc)
         # The likelihood heeds the shortest steps most. If they imply another spread than is seen, look at longer ones.
         profile = best.likelihood.at(best.point[None])[0]
-        implied = (profile[_XX] + profile[_YY]) * (1 - math.exp(-profile[_LOG_WEIGHT]))
+        implied = (profile[_XX] + profile[_YY]) / path.xy.var(axis=0).sum()
         most = len(kept) // 3
-        if most < _FEWEST_THINNED or 1 / _MISFIT < implied / path.xy.var(axis=0).sum() < _MISFIT:
+        if most < _FEWEST_THINNED or _SPREADS[0] < implied < _SPREADS[1]:
             return _debiased(best, centre)
 
 

@@ -235,6 +235,12 @@ def test_a_field_that_no_polygon_layer_has_is_refused(study):
         geoengine.estimate_ranges(study[0] / "tracks.csv", study[0] / "farm.gpkg", class_field="owner")
 
 
+def test_tags_that_sleep_in_the_den_do_not_swell_a_range(real_data):
+    areas = whole(geoengine.estimate_ranges(real_data / "fishers/fishers.csv.gz", states=1).table)
+    assert (areas.estimate == "home range").all()
+    assert (areas.area_km2 < 1.8 * areas.kernel_km2).all()
+
+
 def test_the_buffalo_agree_with_ctmm(real_data):
     reference = real_data.parent / "reference/ctmm_home_ranges/reference.json"
     if not reference.exists():
