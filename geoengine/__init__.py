@@ -20,6 +20,7 @@ _MODULE_OF = {
     "Overlay": "association.overlay",
     "DriverFit": "association.drivers",
     "Ranges": "space_use.ranges",
+    "Trips": "behaviour.trips",
     "track_entropy": "measures.entropy",
     "fit_states": "hmm",
     "fit_drivers": "rbf",

@@ -42,6 +42,11 @@ class Clock(Enum):
     UNZONED = "unzoned"  # dates as written, in a zone that the input does not state
     ELAPSED = "elapsed"  # plain seconds, with no date
 
+    @property
+    def label(self) -> str:
+        """What stands beside a time, or an axis of time, to say its clock."""
+        return {"utc": "UTC", "unzoned": "as written", "elapsed": "seconds"}[self.value]
+
 
 @dataclass(frozen=True)
 class Identities:

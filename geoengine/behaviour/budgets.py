@@ -1,4 +1,4 @@
-"""How tracked time is spent: budgets of each state, rest and unobserved time, and the layers of bouts and stops."""
+"""How tracked time is spent: budgets of each state, rest and unobserved time, and the layers of bouts and tracks."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -32,12 +32,21 @@ class TimeBudget:
 
     @classmethod
     def of_fixes(
-        cls, tracks: Tracks, paths: Paths, probabilities: Floats, label: Integers, count: int
+        cls,
+        tracks: Tracks,
+        paths: Paths,
+        probabilities: Floats,
+        label: Integers,
+        count: int,
+        within: Flags | None = None,
     ) -> "TimeBudget":
-        """The same for any labels of the fixes. Time without a state goes to the label of the fix before it."""
+        """The same for any labels of the fixes. Time without a state goes to the label of the fix before it.
+
+        `within` flags the fixes that end such time, which by default are all but the first of a track.
+        """
         stands_for, own = paths.seconds, label[paths.fix]
         columns = [np.bincount(own, stands_for * each[paths.fix], count) for each in probabilities.T]
-        stateless = np.diff(tracks.track, prepend=-1) == 0
+        stateless = np.diff(tracks.track, prepend=-1) == 0 if within is None else within.copy()
         stateless[paths.fix[paths.joined]] = False
         for ends in (np.flatnonzero(stateless & kind) for kind in stateless_kinds(tracks)):
             columns.append(np.bincount(label[ends - 1], tracks.time[ends] - tracks.time[ends - 1], count))
@@ -103,20 +112,6 @@ def transition_layer(tracks: Tracks, paths: Paths, state: Integers) -> Layer:
         "to_state": state[after],
     }
     return Layer("transitions", "Point", points(paths.entries(after)), columns)
-
-
-def stop_layer(tracks: Tracks) -> Layer:
-    """A point at the centre of each spell of rest away from the colony."""
-    rested = tracks.rested & ~tracks.attended
-    fix = np.flatnonzero(rested | np.roll(rested, -1))
-    offsets = np.append(np.flatnonzero(~rested[fix]), len(fix))
-    firsts, lasts = fix[offsets[:-1]], fix[offsets[1:] - 1]
-    centres = np.add.reduceat(tracks.xy[fix], offsets[:-1]) / np.diff(offsets)[:, None]
-    columns = identity_columns(tracks.identities, tracks.track[firsts]) | {
-        **_period(tracks, tracks.time[firsts], tracks.time[lasts]),
-        "fixes": np.add.reduceat(tracks.resting[fix].astype(int), offsets[:-1]),
-    }
-    return Layer("stops", "Point", points(centres), columns)
 
 
 def track_layer(tracks: Tracks, paths: Paths, budget: TimeBudget, entropy: Floats) -> Layer:

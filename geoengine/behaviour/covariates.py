@@ -125,7 +125,7 @@ def _formula(
 ) -> Formula:
     splines = {
         each.name: Spline.of(
-            values[each.name], each.period, options.knots, _midnight(tracks) * is_clock(each)
+            values[each.name], each.period, options.knots, _midnight(tracks, each.name) * is_clock(each)
         )
         for each in encodings
         if each.levels is None
@@ -143,9 +143,9 @@ def _formula(
     return formula
 
 
-def _midnight(tracks: Tracks) -> float:
+def _midnight(tracks: Tracks, clock: str) -> float:
     """Return the hour that ends a step from solar midnight. Knots start there, so that no time zone is favoured."""
-    is_placed = tracks.clock is Clock.UTC and tracks.projection.crs is not None
+    is_placed = clock == "time_of_day" and tracks.clock is Clock.UTC and tracks.projection.crs is not None
     longitude = tracks.projection.to_lonlat(np.median(tracks.xy, axis=0))[0] if is_placed else 0.0
     return float(tracks.interval / 3600 - longitude / 15)
 
@@ -328,7 +328,8 @@ class Effects:
     def _through_day(self, values: Mapping[str, Floats], hmm: Any, of_animals: bool = False) -> Floats:
         hours, steps = self._day
         matrices = [
-            self._matrices({**values, "time_of_day": hour}, hmm, of_animals) for hour in hours[:, None]
+            self._matrices({**values, **dict.fromkeys(("time_of_day", "solar_time"), hour)}, hmm, of_animals)
+            for hour in hours[:, None]
         ]
         return shares_through_cycle(np.linalg.matrix_power(np.array(matrices), steps))
 

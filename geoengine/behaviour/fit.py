@@ -11,7 +11,9 @@ import numpy as np
 
 from geoengine.arrays import Floats, Integers
 from geoengine.behaviour import diagnostics
+from geoengine.behaviour.activity import Activity
 from geoengine.behaviour.formula import Formula
+from geoengine.behaviour.groups import label_groups, without_daylight
 from geoengine.behaviour.known import Labels, Validation
 from geoengine.behaviour.observations import Observations, step_column
 from geoengine.behaviour.saved import SavedModel
@@ -31,6 +33,7 @@ from geoengine.measures import measure
 from geoengine.options.measures import MEASURES
 from geoengine.progress import Progress, silent
 from geoengine.store.staging import staged_file
+from geoengine.store.tables import as_frame
 from geoengine.wording import counted, listed
 
 if TYPE_CHECKING:
@@ -75,6 +78,22 @@ class BehaviourFit(States):
         import pandas as pd
 
         return pd.DataFrame(self.parameter_rows, columns=COLUMNS)
+
+    @property
+    def activity(self) -> "pd.DataFrame":
+        """The shares of time by solar hour and by day, twilight and night, with intervals, as in activity.csv."""
+        return self.activity_by()
+
+    def activity_by(self, *columns: str, season: str | Sequence[str] = ()) -> "pd.DataFrame":
+        """Return the same for the whole study and then for each group.
+
+        columns: What the groups differ in, such as "animal" or a column of the input.
+        season: Seasons of your own, which recur each year, such as ["wet=Nov-Apr", "dry=May-Oct"].
+        """
+        seasons = season.split(",") if isinstance(season, str) else season
+        groups = label_groups(self.tracks, without_daylight(self.tracks, columns), "none", seasons)
+        activity = Activity.of(self, *groups)
+        return as_frame(activity.columns, activity.rows(self))
 
     def save(self, path: "str | os.PathLike[str]", overwrite: bool = False) -> Path:
         """Write the model as a model.json, which `model=` and --model apply to other tracks, and return its path.

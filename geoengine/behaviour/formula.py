@@ -23,7 +23,7 @@ class Term(NamedTuple):
 
 
 def is_clock(encoding: Encoding) -> bool:
-    return encoding.name == "time_of_day" and encoding.period is not None
+    return encoding.name in ("time_of_day", "solar_time") and encoding.period is not None
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,12 @@ from geoengine.behaviour.budgets import (
     STATELESS,
     TimeBudget,
     bout_layer,
-    stop_layer,
     track_layer,
     transition_layer,
 )
 from geoengine.behaviour.observations import nearest_window
+from geoengine.behaviour.rest_sites import Stops, find_stops, site_layer
+from geoengine.behaviour.trips import Trips
 from geoengine.errors import InputError
 from geoengine.maps.paths import Paths
 from geoengine.measures import measure
@@ -152,6 +153,21 @@ class States:
             1 if self.entropy is None else tracks.settings.window,
         )
 
+    @cached_property
+    def stops(self) -> tuple[Stops, Layer]:
+        return find_stops(self.tracks)
+
+    @property
+    def rest_sites(self) -> "pd.DataFrame":
+        """The places where each animal stays or returns to rest, as in rest_sites.csv."""
+        return site_layer(self.stops[0], self.tracks).table.drop_columns("geom").to_pandas()
+
+    @cached_property
+    def trips(self) -> Trips | None:
+        """The trips, with the time of each in every state; None without a colony."""
+        tracks = self.tracks
+        return Trips(tracks, tracks.colonies, tracks.trip_bounds(), self) if tracks.colonies else None
+
     def measured(self) -> dict[str, Floats]:
         """Return the values at each fix that the layer of fixes holds beside the states."""
         return {}
@@ -174,24 +190,27 @@ class States:
         return fix_layer(self.tracks, fix, columns, record)
 
     def summary_layers(self) -> list[Layer]:
-        """Return the bouts, the changes of state, the stops and the tracks."""
+        """Return the bouts, the changes of state, the stops, the tracks and any trips."""
         tracks, paths, state = self.tracks, self.paths, self.state[self.paths.fix]
         entropy = np.full(len(paths), np.nan) if self.entropy is None else self.entropy[paths.fix]
         layers = [
             bout_layer(tracks, paths, state, self.names, entropy),
             transition_layer(tracks, paths, state),
-            stop_layer(tracks),
+            self.stops[1],
             track_layer(tracks, paths, self.budget, entropy),
+            *([] if self.trips is None else [self.trips.layer]),
         ]
         return [replace(layer, settings={"state_names": self.names}) for layer in layers]
 
     def to_geodataframe(self, layer: str = "fixes") -> Any:
         """Return a layer of analysis.gpkg as a GeoDataFrame.
 
-        layer: "fixes", "bouts", "transitions", "stops" or "tracks".
+        layer: "fixes", "bouts", "transitions", "stops", "rest_sites", "tracks" or "trips".
         """
+        if layer == "fixes":
+            return self.fix_layer().to_geodataframe(self.tracks.projection.crs)
         layers = {
-            each.name: each for each in ([self.fix_layer()] if layer == "fixes" else self.summary_layers())
+            each.name: each for each in [*self.summary_layers(), site_layer(self.stops[0], self.tracks)]
         }
         if layer not in layers:
             raise InputError(f"There is no layer {layer!r}. There are: fixes, {', '.join(layers)}.")

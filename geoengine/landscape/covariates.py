@@ -26,6 +26,7 @@ from geoengine.progress import Progress, silent
 from geoengine.reading import as_text, distinct
 from geoengine.records import Clock
 from geoengine.tracks.projection import Projection
+from geoengine.tracks.sun import DAY, DAYLIGHT, HOUR, Sun, why_no_sun
 from geoengine.tracks.tracks import Thinned, Tracks
 from geoengine.wording import listed
 
@@ -36,7 +37,6 @@ _HIDDEN_NEIGHBOURS = (
 )
 _AMOUNTS = (("count", ""), ("length", "m"), ("cover", "share"))
 HOME = "home"
-_DAY, _HOUR = 86_400, 3600
 
 
 @dataclass(frozen=True)
@@ -275,7 +275,7 @@ def _in_time(
         f"The times of {listed(list(timelines))} are taken as UTC, and so were the tracks', which name no zone. "
         "If they are not, give --timezone."
     )
-    is_hourly = any(np.diff(each.starts).min() < _DAY for each in timelines.values())
+    is_hourly = any(np.diff(each.starts).min() < DAY for each in timelines.values())
     timed = [
         replace(each, shown=shown[each.name]) if isinstance(each, RasterLayer) and each.timeline else each
         for each in layers
@@ -410,5 +410,15 @@ def _of_journey(tracks: Tracks) -> list[Covariate]:
             bearing("home_bearing", tracks.home - tracks.xy, HOME),
         ]
     if tracks.clock is not Clock.ELAPSED:
-        covariates.append(Covariate("time_of_day", tracks.time % _DAY / _HOUR, "h", "time of day", period=24))
+        hours, unit = tracks.time % DAY / HOUR, f"h, {tracks.clock.label}"
+        covariates.append(Covariate("time_of_day", hours, unit, "time of day", period=24))
+    if not why_no_sun(tracks):  # optional, since they say much the same as the time of day
+        sun = Sun.at(tracks)
+        covariates += [
+            Covariate("solar_time", sun.solar_time, "h, local solar", "sun", period=24, optional=True),
+            Covariate("sun_elevation", sun.elevation, "degrees", "sun", optional=True),
+            Covariate("daylight", sun.daylight.astype(float), "", "sun", DAYLIGHT, optional=True),
+        ]
+    if tracks.colonies:
+        covariates.append(Covariate("colony_distance", tracks.colony_distance, "m", "colony"))
     return covariates

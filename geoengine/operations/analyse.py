@@ -8,7 +8,8 @@ from itertools import chain, combinations
 from typing import Any
 
 from geoengine.batching.workers import Workers, local_workers
-from geoengine.behaviour.maps import Groups, Maps, MapSums, Study, label_groups, sum_maps
+from geoengine.behaviour.groups import label_groups, without_daylight
+from geoengine.behaviour.maps import Groups, Maps, MapSums, Study, sum_maps
 from geoengine.behaviour.observations import Observations, may_observe_entropy, observe
 from geoengine.behaviour.saved import adopt_saved_model, load_model
 from geoengine.errors import AnalysisError, OptionError
@@ -42,6 +43,7 @@ from geoengine.store.rasters import (
 from geoengine.store.staging import Stage, folder_names, staged_folder
 from geoengine.store.styles import colours_of
 from geoengine.store.vectors import Layer, write_geopackage, write_geoparquet
+from geoengine.tracks.tracks import Tracks
 from geoengine.wording import counted, listed
 
 MOST_ROWS_IN_MEMORY, MOST_DIFFERENCES = 12_000_000, 1000
@@ -49,8 +51,10 @@ _NEED_ALL_TRACKS = ("transition_covariate", "interaction", "known", "per_track",
 
 
 def run(options: AnalyseOptions, progress: Progress, workers: Workers | None = None) -> Result:
-    if (options.compare or options.separate_models) and not options.by and options.period == "none":
-        raise OptionError("--compare and --separate-models need groups: give --by or --period.")
+    if (options.compare or options.separate_models) and not (
+        options.by or options.season or options.period != "none"
+    ):
+        raise OptionError("--compare and --separate-models need groups: give --by, --period or --season.")
     with staged_folder(options.out, options.overwrite, "analyse") as stage, ExitStack() as stack:
         settled, partitions = adopt_saved_model(options), None
         if needs_partitions(options):
@@ -87,7 +91,7 @@ def _analyse(
     else:
         tracks, options = load(options, stage, progress, for_entropy=may_observe_entropy(options.observe))
     labels, _ = label_groups(
-        tracks, options.by, options.period
+        tracks, options.by, options.period, options.season
     )  # so that a mistake is refused before the fit
     _pairs(labels, None if partitions else options.compare)  # a sample need not have every group
     observed, options, measured = observe_as_asked(tracks, options, progress)
@@ -122,7 +126,10 @@ def _analyse(
         if options.fixes_format == "parquet":
             write_geoparquet(stage.path("fixes.parquet"), tracks.projection.crs, fixes.pop(), progress)
         write_geopackage(
-            stage.path("analysis.gpkg"), tracks.projection.crs, chain(fixes, _when_ready(drawn)), progress
+            stage.path("analysis.gpkg"),
+            tracks.projection.crs,
+            chain(fixes, _when_ready(drawn, tracks)),
+            progress,
         )
     share, maps = drawn.result()
     share = replace(share, layers=[])
@@ -132,6 +139,12 @@ def _analyse(
     groups = (
         _fit_groups(observed, canvas, options, stage, progress) if options.separate_models else share.groups
     )
+    if not options.separate_models and len(without_daylight(tracks, options.by)) < len(options.by):
+        split = share.routines.activity.by_daylight()  # a step or a silence may span dawn
+        groups = {
+            label: replace(sums, seconds=split[label]) if isinstance(sums, MapSums) else sums
+            for label, sums in groups.items()
+        }
     result = partitions.account(share.totals) if partitions else cleaning_account(tracks, fit.state > 0)
     result = (
         provenance(options) + result + measured + fit_account(fit, options, share.totals) + canvas.account()
@@ -139,6 +152,7 @@ def _analyse(
     result += skill_account(
         maps.skills, canvas, {f"state{k}": name for k, name in enumerate(fit.names, start=1)}
     )
+    result += share.routines.write(fit, stage)
     result += _write_groups(groups, canvas, options, stage, progress) + idle_options(options, given)
     write_model_files(fit, result, canvas, stage, progress)
     study = Study(
@@ -169,8 +183,9 @@ def _analyse(
     return result
 
 
-def _when_ready(drawn: Future[tuple[Share, Maps]]) -> Iterator[Layer]:
-    yield from drawn.result()[0].layers
+def _when_ready(drawn: Future[tuple[Share, Maps]], tracks: Tracks) -> Iterator[Layer]:
+    share = drawn.result()[0]
+    yield from (*share.layers, *share.routines.layers(tracks))
 
 
 def _write_maps(sums: MapSums, canvas: Canvas, stage: Stage, folder: str = "") -> Maps:
@@ -190,7 +205,7 @@ def _fit_groups(
     observed: Observations, canvas: Canvas, options: AnalyseOptions, stage: Stage, progress: Progress
 ) -> Groups:
     """Fit each group's own states, and write its model."""
-    labels, group = label_groups(observed.tracks, options.by, options.period)
+    labels, group = label_groups(observed.tracks, options.by, options.period, options.season)
     groups: Groups = {}
     for number, (label, folder) in enumerate(zip(labels, folder_names(labels), strict=True)):
         progress("Fitting each group", number / len(labels))

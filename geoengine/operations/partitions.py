@@ -18,13 +18,15 @@ from geoengine.arrays import Floats
 from geoengine.batching.partitions import Partition, put_aside, spill, take_back
 from geoengine.batching.workers import Workers
 from geoengine.behaviour.fit import BehaviourFit, apply_model, refuse_failure
-from geoengine.behaviour.maps import Groups, MapSums, add_groups, label_groups, sum_groups, sum_maps
+from geoengine.behaviour.groups import label_groups
+from geoengine.behaviour.maps import Groups, MapSums, add_groups, sum_groups, sum_maps
 from geoengine.behaviour.observations import may_observe_entropy, skipped_tracks
 from geoengine.errors import AnalysisError
 from geoengine.hmm import Series, StateModel, refine
 from geoengine.maps.canvas import Canvas, frame_sample
 from geoengine.measures import described
 from geoengine.operations.pipeline import protect, with_settings
+from geoengine.operations.routines import Routines
 from geoengine.operations.states import find_states, observe_as_asked
 from geoengine.options import AnalyseOptions
 from geoengine.progress import Progress
@@ -50,13 +52,16 @@ class Share:
     totals: Totals
     maps: MapSums
     groups: Groups
+    routines: Routines
     layers: list[Layer]  # that sum up the fixes
 
     @classmethod
     def of(cls, fit: BehaviourFit, canvas: Canvas, options: AnalyseOptions) -> "Share":
-        grouping = label_groups(fit.tracks, options.by, options.period)
+        grouping = label_groups(fit.tracks, options.by, options.period, options.season)
         groups = {} if options.separate_models else sum_groups(canvas, fit, *grouping)
-        return cls(Totals.of(fit), sum_maps(canvas, fit), groups, fit.summary_layers())
+        return cls(
+            Totals.of(fit), sum_maps(canvas, fit), groups, Routines.of(fit, options), fit.summary_layers()
+        )
 
 
 def fix_layers(fit: BehaviourFit, options: AnalyseOptions) -> list[Layer]:
@@ -138,18 +143,20 @@ class Partitions:
         """Give every partition its states, and return the fixes and the sum of the shares. Layers stream from disk."""
         plan = replace(self._plan, options=replace(self._plan.options, model=fit.saved))
         maps: list[MapSums] = []
+        routines: list[Routines] = []
         totals, groups, layers = Totals({}, 0, self._skipped), Groups(), []
         for share, written in self._map(
             partial(_share, plan, canvas), self._partitions, "Mapping each partition"
         ):
             totals, maps = totals + share.totals, [reduce(add, maps, share.maps)]
             add_groups(groups, share.groups)
+            routines = [reduce(add, [*routines, share.routines])]
             layers.append(written)
         joined = [
             _joined(list(parts), self._scratch, self._partitions) for parts in zip(*layers, strict=True)
         ]
         fixes = int(joined[0].name == "fixes")
-        return joined[:fixes], Share(totals, maps[0], groups, joined[fixes:])
+        return joined[:fixes], Share(totals, maps[0], groups, routines[0], joined[fixes:])
 
     def account(self, totals: Totals) -> Result:
         """Say what was read and set aside, and what rests on the sample."""

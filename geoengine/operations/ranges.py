@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,11 @@ import shapely
 from geoengine.association.overlay import class_fields
 from geoengine.behaviour.observations import may_observe_entropy
 from geoengine.behaviour.saved import adopt_saved_model
-from geoengine.behaviour.states import States
-from geoengine.errors import AnalysisError, InputError, OptionError
+from geoengine.errors import InputError, OptionError
 from geoengine.landscape import MapLayer, VectorLayer, single_parts
 from geoengine.operations.covariates import open_around
 from geoengine.operations.pipeline import load, provenance, write_report
-from geoengine.operations.states import find_states, fit_account, observe_as_asked
+from geoengine.operations.states import fixes_of, states_of
 from geoengine.options import EstimateRangesOptions, RangesOptions
 from geoengine.progress import Progress
 from geoengine.report.cleaning import cleaning_account
@@ -25,11 +23,8 @@ from geoengine.report.range_summary import describe_ranges
 from geoengine.result import Result
 from geoengine.space_use.ranges import Ranges
 from geoengine.store.staging import Stage, staged_folder
-from geoengine.tracks.tracks import Tracks
-from geoengine.wording import listed
 
 _MOST_CLASSES = 200
-_OF_THE_FIT = ("observe", "states", "model", "transition_covariate", "per_track")
 
 
 def run(options: RangesOptions, progress: Progress) -> Result:
@@ -57,11 +52,11 @@ def _estimate(
     asked: EstimateRangesOptions, stage: Stage | None, progress: Progress
 ) -> tuple[Ranges, list[MapLayer], Result, Result]:
     """Return the ranges, the layers, the account of the tracks and their states, and that of the ranges."""
-    options = adopt_saved_model(replace(asked, tracks=tuple(map(_fixes_of, asked.tracks))))
+    options = adopt_saved_model(replace(asked, tracks=tuple(map(fixes_of, asked.tracks))))
     tracks, options = load(options, stage, progress, for_entropy=may_observe_entropy(options.observe))
     layers, placed = open_around(tracks.xy, tracks.projection, options, stage, progress)
     polygons = _polygons(layers, options.class_field)
-    states, options, of_states = _states(tracks, options, progress)
+    states, options, of_states = states_of(tracks, options, progress, "ranges")
     levels = options.core_level / 100, options.range_level / 100
     ranges = Ranges.estimate(tracks, states, levels, polygons, progress)
     return (
@@ -70,43 +65,6 @@ def _estimate(
         provenance(options) + cleaning_account(tracks) + placed + of_states,
         describe_ranges(ranges),
     )
-
-
-def _fixes_of(source: Any) -> Any:
-    """The results folder of `analyse` stands for its fixes."""
-    if isinstance(source, str | Path):
-        for name in ("fixes.parquet", "analysis.gpkg"):
-            if (Path(source) / name).is_file():
-                return str(Path(source) / name)
-    return source
-
-
-def _states(
-    tracks: Tracks, options: EstimateRangesOptions, progress: Progress
-) -> tuple[States | None, EstimateRangesOptions, Result]:
-    """Take the states of an analysis, unless others are asked for. One state is the same as none."""
-    if options.states == 1:
-        return None, options, Result()
-    is_asked = any(getattr(options, name) != getattr(EstimateRangesOptions, name) for name in _OF_THE_FIT)
-    source, states, result = options.tracks[0], None, Result()
-    if isinstance(source, States) and source.tracks.xy is tracks.xy:
-        states = source
-    elif "p_state1" in tracks.columns.column_names:
-        states = States.read(tracks)
-    if states and not is_asked and len(options.state_names) in (0, states.n_states):
-        states = replace(states, names=options.state_names or states.names)
-        result = Result(lines=(f"The states are those of the input: {listed(states.names)}.",))
-    else:
-        try:
-            observed, options, result = observe_as_asked(tracks, options, progress)
-            states = find_states(observed, options, progress)
-        except AnalysisError as problem:
-            if is_asked or options.state_names:
-                raise
-            return None, options, Result(warnings=(f"There are no ranges by state. {problem}",))
-        result += fit_account(replace(states, wants_intervals=False), options)
-        result.summary.pop("intervals", None)  # of parameters, which are not given here
-    return states if states.n_states > 1 else None, options, result
 
 
 def _polygons(layers: Sequence[MapLayer], fields: Sequence[str]) -> dict[str, shapely.Geometry]:

@@ -18,7 +18,8 @@ from geoengine.behaviour.observations import (
     suitable_variables,
 )
 from geoengine.behaviour.saved import adopt_saved_model, load_model
-from geoengine.behaviour.states import BUDGET_COLUMNS
+from geoengine.behaviour.states import BUDGET_COLUMNS, States
+from geoengine.errors import AnalysisError
 from geoengine.hmm import COLUMNS
 from geoengine.maps.canvas import Canvas
 from geoengine.maps.grid import OnDemand
@@ -34,6 +35,7 @@ from geoengine.store.staging import Stage, staged_file
 from geoengine.store.tables import write_table
 from geoengine.store.vectors import write_geopackage
 from geoengine.tracks.tracks import Tracks
+from geoengine.wording import listed
 
 if TYPE_CHECKING:
     from geoengine.landscape import MapLayer
@@ -43,6 +45,7 @@ Options = TypeVar("Options", bound=ModellingOptions)
 _LARGE_STUDY = 250_000  # fixes; intervals take about as long as the fit
 _BESIDE = ("report.html", "summary.json", "model.json", "parameters.csv", "time_budgets.csv")
 _LONG_RUN = ("long_run_states.csv", "long_run_states.tif", "long_run_states.qml")
+_OF_THE_FIT = ("observe", "states", "model", "transition_covariate", "per_track")
 _OF_ENTROPY = ("dimension", "lag", "scaling", "use_altitude")
 _OF_COVARIATES = ("weather", "neighbours", "species", "neighbour_radius", "radius", "categorical")
 _OF_EFFECTS = ("effect_shape", "knots")
@@ -88,6 +91,46 @@ def _states(asked: Options, stage: Stage | None, progress: Progress) -> tuple[Be
     fit = find_states(observed, options, progress)
     result = cleaning_account(tracks, fit.state > 0) + result + fit_account(fit, options)
     return fit, options, idle_options(options, asked.given) + result
+
+
+def fixes_of(source: Any) -> Any:
+    """The results folder of `analyse` stands for its fixes."""
+    if isinstance(source, str | Path):
+        for name in ("fixes.parquet", "analysis.gpkg"):
+            if (Path(source) / name).is_file():
+                return str(Path(source) / name)
+    return source
+
+
+def states_of(
+    tracks: Tracks, options: Options, progress: Progress, wanted_for: str = ""
+) -> tuple[States | None, Options, Result]:
+    """Take the states of an analysis, unless others are asked for. One state is the same as none.
+
+    Tracks without states get some unasked only if they are `wanted_for` a result, such as "ranges".
+    """
+    if options.states == 1:
+        return None, options, Result()
+    is_asked = any(getattr(options, name) != getattr(ModellingOptions, name) for name in _OF_THE_FIT)
+    source, states, result = options.tracks[0], None, Result()
+    if isinstance(source, States) and source.tracks.xy is tracks.xy:
+        states = source
+    elif "p_state1" in tracks.columns.column_names:
+        states = States.read(tracks)
+    if states and not is_asked and len(options.state_names) in (0, states.n_states):
+        states = replace(states, names=options.state_names or states.names)
+        result = Result(lines=(f"The states are those of the input: {listed(states.names)}.",))
+    elif is_asked or options.state_names or wanted_for:
+        try:
+            observed, options, result = observe_as_asked(tracks, options, progress)
+            states = find_states(observed, options, progress)
+        except AnalysisError as problem:
+            if is_asked or options.state_names:
+                raise
+            return None, options, Result(warnings=(f"There are no {wanted_for} by state. {problem}",))
+        result += fit_account(replace(states, wants_intervals=False), options)
+        result.summary.pop("intervals", None)  # of parameters, which are not given here
+    return states if states and states.n_states > 1 else None, options, result
 
 
 def observe_as_asked(

@@ -14,3 +14,4 @@ from .ranges import *
 from .schema import *
 from .spelling import *
 from .tracks import *
+from .trips import *

@@ -10,7 +10,13 @@ from .measures import MEASURES
 from .schema import Kind, Pick, option
 from .tracks import MeasuringOptions
 
-_COVARIATES = ("time_of_day", "neighbour_distance")  # the usual ones that need no layer
+_COVARIATES = (
+    "solar_time",
+    "sun_elevation",
+    "daylight",
+    "time_of_day",
+    "neighbour_distance",
+)  # the usual ones that need no layer
 _PROBABILITIES = tuple(f"p_state{number}" for number in range(1, 7))
 
 
@@ -209,7 +215,7 @@ class ModellingOptions(SeedOptions, CovariateOptions, MeasuringOptions):
     transition_covariate: tuple[str, ...] = option(
         Kind.TEXT,
         "Transition covariates",
-        "What the transition probabilities, the chances of changing state, depend on: time_of_day, columns, "
+        "What the transition probabilities, the chances of changing state, depend on: solar_time, columns, "
         "landscape layers, or any other covariate that the covariates tool measures.",
         many=True,
         names=_COVARIATES,

@@ -20,6 +20,7 @@ from .outputs import (
 from .ranges import ESTIMATE_RANGES, RANGES
 from .schema import Kind, Operation, Output, Pick, function, option
 from .tracks import CleaningOptions, MeasuringOptions
+from .trips import FIND_TRIPS, TRIPS
 
 
 @dataclass(frozen=True)
@@ -241,6 +242,9 @@ _ANALYSE = Operation(
         Output("fixes", "Fixes", "analysis.gpkg", "fixes", show=True),
         Output("transitions", "Changes of state", "analysis.gpkg", "transitions"),
         Output("stops", "Stops", "analysis.gpkg", "stops"),
+        Output("rest_sites", "Rest sites", "analysis.gpkg", "rest_sites"),
+        Output("trip_lines", "Trips", "analysis.gpkg", "trips"),
+        Output("colonies", "Colonies", "analysis.gpkg", "colonies", show=True),
         Output("bouts", "Bouts", "analysis.gpkg", "bouts", show=True),
         Output("track_lines", "Tracks", "analysis.gpkg", "tracks"),
         Output("dominant_state", "Likeliest state", "dominant_state.tif", show=True),
@@ -254,6 +258,9 @@ _ANALYSE = Operation(
         Output("fitted_model", "Fitted model", "model.json"),
         Output("state_parameters", "Parameters and intervals", "parameters.csv"),
         Output("time_budgets", "Time budgets", "time_budgets.csv"),
+        Output("activity", "Activity by hour and daylight", "activity.csv"),
+        Output("rest_site_table", "Table of rest sites", "rest_sites.csv"),
+        Output("trip_table", "Table of trips", "trips.csv"),
         Output("long_run_curves", "Long-run states by covariate", "long_run_states.csv"),
         Output("summary", "Summary", "summary.json"),
         *_DRIVER_OUTPUTS,
@@ -404,6 +411,7 @@ _SAMPLE = Operation(
     (
         Output("flights", "Simulated flights", "flights.csv.gz"),
         Output("collars", "Simulated collars", "collars.csv.gz"),
+        Output("seabirds", "Simulated seabirds", "seabirds.csv.gz"),
         Output("roads", "Simulated roads", "landscape.gpkg", "roads"),
         Output("woods", "Simulated woods", "landscape.gpkg", "woods"),
         Output("ponds", "Simulated ponds", "landscape.gpkg", "ponds"),
@@ -432,6 +440,7 @@ OPERATIONS = {
         _ANALYSE,
         _RENAME,
         RANGES,
+        TRIPS,
         _INSPECT,
         _PREPARE,
         _ENTROPY,
@@ -460,10 +469,12 @@ FUNCTIONS = {
             returns="Tracks",
             example='tracks = geoengine.read_tracks("sample/flights.csv.gz")\nfixes = tracks.to_geodataframe()',
         ),
+        FIND_TRIPS,
         function(
             "fit_behaviour",
             "Find behavioural states with a hidden Markov model, or apply a saved one.",
-            "The result has the tables `parameters` and `time_budgets`, and `to_geodataframe()`, `plot()` and "
+            "The result has the tables `parameters`, `time_budgets`, `activity` and `rest_sites`, and "
+            " `to_geodataframe()`, `plot()` and "
             "`save()`. Its `warnings` say what to weigh.",
             ModellingOptions,
             runs="states.fit_behaviour",

@@ -79,7 +79,8 @@ class GroupingOptions:
     by: tuple[str, ...] = option(
         Kind.COLUMN,
         "Also map by",
-        "Also write maps for each value of these columns, such as site, animal, 'file' or 'folder'. "
+        "Also write maps for each value of these columns, such as site, animal, 'file', 'folder' or "
+        "'daylight' (day, twilight and night). "
         "All share one grid and one set of states, so that they can be compared.",
         many=True,
     )
@@ -89,6 +90,14 @@ class GroupingOptions:
         "Also write maps for each calendar period. Seasons are three months long, starting with December.",
         default="none",
         choices=("none", "year", "season", "month", "week", "day"),
+        advanced=True,
+    )
+    season: tuple[str, ...] = option(
+        Kind.TEXT,
+        "Also map by your own seasons",
+        "Seasons that recur each year, written as wet=Nov-Apr or rut=15Sep-20Oct. Each gets maps, a time budget and "
+        "its rows in activity.csv.",
+        many=True,
         advanced=True,
     )
     compare: str | None = option(

@@ -20,6 +20,7 @@ from geoengine.arrays import Floats
 from geoengine.landscape import Bounds, MapLayer, RasterLayer, VectorLayer, single_parts, span
 from geoengine.maps.estimates import NO_SKILL, UNTESTED, Estimate
 from geoengine.maps.grid import Band, Grid, cover, round_length
+from geoengine.plot.bearings import COLONY_MARK, Bearings
 from geoengine.plot.drawing import INK, chart, plain
 from geoengine.store.styles import DIFFERENCE_RAMP, ENTROPY_RAMP, colours_of
 from geoengine.wording import metres
@@ -70,10 +71,13 @@ class Backdrop:
     view: Bounds
     vectors: Sequence[_Drawn]
     raster: tuple[str, Grid, Any] | None
-    on_earth: bool  # and so has a north
+    bearings: Bearings
+    land: Path | None  # where a coast is in view
 
     @classmethod
-    def of(cls, layers: Sequence[MapLayer], view: Bounds, on_earth: bool, small: bool = False) -> "Backdrop":
+    def of(
+        cls, layers: Sequence[MapLayer], view: Bounds, bearings: Bearings, small: bool = False
+    ) -> "Backdrop":
         spare, used, vectors = cycle(_OTHER_COLOURS), set(), []
         for layer in [layer for layer in layers if isinstance(layer, VectorLayer)][:_MOST_LAYERS]:
             name = layer.name.lower()
@@ -85,7 +89,8 @@ class Backdrop:
             )
         rasters = (layer for layer in layers if isinstance(layer, RasterLayer) and not small)
         raster = next((_shaded(layer, view) for layer in rasters), None)
-        return cls(view, [drawn for drawn in vectors if len(drawn.path)], raster, on_earth)
+        land = outline(shores, view, small) if (shores := bearings.land(view)) else None
+        return cls(view, [drawn for drawn in vectors if len(drawn.path)], raster, bearings, land)
 
 
 def outline(geometries: Any, view: Bounds, small: bool = False) -> Path:
@@ -246,6 +251,7 @@ def draw_map(
     """Areas lie under the cells, and their outlines and all lines over them. `key` is None for no legend."""
     west, south, east, north = backdrop.view
     if key is not None:
+        key = key + [Line2D([], [], label=" colony", **COLONY_MARK)] * bool(len(backdrop.bearings.colonies))
         key = key + [_key_of(drawn) for drawn in backdrop.vectors]
         key += [Patch(color="#c8c8c8", label=backdrop.raster[0])] if backdrop.raster else []
     columns = 4 if all(len(handle.get_label()) < 15 for handle in key or ()) else 3
@@ -256,6 +262,9 @@ def draw_map(
     axes.set_axis_off()
     if backdrop.raster:
         _show(axes, *backdrop.raster[1:], zorder=0)
+    if backdrop.land:
+        _add(axes, backdrop.land, facecolor="#efebe0", lw=0, zorder=-1)
+        _add(axes, backdrop.land, facecolor="none", edgecolor="#7d7566", lw=0.6, zorder=3)
     cells[..., 3] *= trust.opacity
     _show(axes, grid, (255 * cells).astype(np.uint8), zorder=2)
     weight = width / WIDE
@@ -272,7 +281,8 @@ def draw_map(
             line = {"lw": (0.4 if dense else 0.9) * weight, "alpha": 0.7}
             _add(axes, drawn.path, facecolor="none", edgecolor=drawn.colour, zorder=3, **line)
     axes.set(xlim=(west, east), ylim=(south, north))
-    _frame_and_scale(axes, east - west, height - below, backdrop.on_earth)
+    _frame_and_scale(axes, east - west, height - below, backdrop.bearings.projection.crs is not None)
+    backdrop.bearings.draw(axes, backdrop.view, small=width == SMALL)
     if trust.note:
         figure.text(
             0.5, 1 - 0.2 / height, _STAMPS[trust.note], color=_WARNING, size=10, ha="center", weight="bold"
@@ -282,6 +292,11 @@ def draw_map(
             handles=key, loc="upper center", bbox_to_anchor=(0.5, below / height), ncols=columns, fontsize=10
         )
     return figure, axes
+
+
+def bare_map(backdrop: Backdrop, key: list[Any]) -> tuple[Figure, Axes]:
+    """Return a large map without cells, to draw on."""
+    return draw_map(backdrop, Grid(*backdrop.view[::3], 1.0, 1, 1), np.zeros((1, 1, 4)), WIDE, key)
 
 
 def _frame_and_scale(axes: Axes, across: float, inches: float, north: bool) -> None:

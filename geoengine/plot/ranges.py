@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from geoengine.maps.grid import Grid
 from geoengine.plot import axes_or_new
 from geoengine.plot.drawing import GREY, INK, plain
-from geoengine.plot.maps import SMALL, WIDE, Backdrop, draw_map, outline
+from geoengine.plot.maps import SMALL, Backdrop, bare_map, draw_map, outline
 from geoengine.store.styles import USE_OPACITIES, animal_colour
 
 Outlines = Mapping[str, Sequence[shapely.MultiPolygon]]
@@ -37,9 +37,7 @@ def plot_ranges(outlines: Outlines, ax: Axes | None = None) -> Axes:
 
 def ranges_map(backdrop: Backdrop, outlines: Outlines) -> Figure:
     """Return the same over the landscape."""
-    figure, axes = draw_map(
-        backdrop, Grid(*backdrop.view[::3], 1.0, 1, 1), np.zeros((1, 1, 4)), WIDE, _key(outlines)
-    )
+    figure, axes = bare_map(backdrop, _key(outlines))
     _draw(axes, outlines, backdrop.view)
     return figure
 

@@ -14,6 +14,7 @@ from geoengine.report.map_sections import add_groups, add_maps, add_prediction, 
 from geoengine.report.methods import describe_methods
 from geoengine.report.overlay_sections import add_drivers, add_overlay, add_zonal
 from geoengine.report.page import Column, Page, Row
+from geoengine.report.routine_sections import add_rest_sites, add_rhythm, add_trips
 from geoengine.report.schema import Summary
 from geoengine.report.state_sections import (
     add_diagnostics,
@@ -83,6 +84,12 @@ def compose(
         if prediction:
             add_prediction(page, prediction, layers)
         if study:
+            if "activity" in summary:
+                add_rhythm(page, study.states.names, summary["activity"])
+            if "trips" in summary and study.states.trips is not None:
+                add_trips(page, study.states.trips, layers, summary["trips"]["count"])
+            if "rest_sites" in summary:
+                add_rest_sites(page, study.states, summary["rest_sites"], layers)
             add_states(page, study.fixes, states, summary)
             add_tracks(page, study.states)
             add_model(page, study.states.names, summary)

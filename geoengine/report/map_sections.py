@@ -14,6 +14,7 @@ from geoengine.landscape import Bounds, MapLayer, VectorLayer, span
 from geoengine.maps.estimates import Estimate, Skill
 from geoengine.maps.grid import Band, Grid, bounds_of
 from geoengine.maps.use import heights_holding, use_bands
+from geoengine.plot.bearings import Bearings
 from geoengine.plot.maps import (
     Backdrop,
     estimate_in_view,
@@ -46,13 +47,22 @@ _METHODS = {
 
 
 def _study_view(study: Study) -> Bounds:
-    """Return the part of the map to show: all of it, but for far strays."""
-    grid, core = study.canvas.grid, study.fixes.core
-    if study.has_extent:
-        return readable(np.reshape(grid.bounds, (2, 2)))
-    whole, margin = np.reshape(bounds_of(study.fixes.xy), (2, 2)), np.ptp(core, axis=0).max()
-    corners = whole.clip(core[0] - 0.12 * margin, core[1] + 0.12 * margin)
-    return readable(corners + _OUTWARD * (0.03 * margin + 2 * grid.cell_size))
+    grid = study.canvas.grid
+    return (
+        readable(np.reshape(grid.bounds, (2, 2)))
+        if study.has_extent
+        else view_of(study.fixes.xy, 2 * grid.cell_size)
+    )
+
+
+def view_of(xy: Floats, margin: float = 0.0, strays: float = 0.025) -> Bounds:
+    """Return a view of where the animals went, but for strays that would shrink the rest to less than half of it."""
+    core = np.quantile(xy[:: len(xy) // 50_000 + 1], [strays, 1 - strays], axis=0)
+    reach = core + _OUTWARD * max(np.ptp(core, axis=0).max() / 2, 1.0)
+    whole = np.reshape(bounds_of(xy), (2, 2))
+    if (whole.clip(*reach) != whole).any():
+        whole = np.reshape(bounds_of(xy[((xy >= reach[0]) & (xy <= reach[1])).all(axis=1)]), (2, 2))
+    return readable(whole + _OUTWARD * max(0.04 * np.ptp(whole, axis=0).max() + margin, 1.0))
 
 
 def readable(corners: Any) -> Bounds:
@@ -88,8 +98,8 @@ def _quarter(site: Bounds, view: Bounds, on_earth: bool) -> str:
 
 def add_maps(page: Page, study: Study, layers: Sequence[MapLayer], summary: Summary) -> None:
     fixes, canvas, view = study.fixes, study.canvas, _study_view(study)
-    on_earth = canvas.crs is not None
-    backdrop, reduced = Backdrop.of(layers, view, on_earth), Backdrop.of(layers, view, on_earth, small=True)
+    on_earth, bearings = canvas.crs is not None, Bearings.of(study.states.tracks)
+    backdrop, reduced = Backdrop.of(layers, view, bearings), Backdrop.of(layers, view, bearings, small=True)
     maps = study.maps
     grid, bands, trust = estimate_in_view(canvas.grid, maps.states, view)
     beyond = int(((fixes.xy < view[:2]) | (fixes.xy > view[2:])).any(axis=1).sum())
@@ -116,15 +126,22 @@ def add_maps(page: Page, study: Study, layers: Sequence[MapLayer], summary: Summ
         f"{caption}.",
         is_map=True,
     )
-    for number, site in enumerate(separate_sites(fixes.xy, view, canvas.grid.cell_size), start=1):
-        close = Backdrop.of(layers, site, on_earth)
+    sites = {
+        f"The site in the {_quarter(site, view, on_earth)}": site
+        for site in separate_sites(fixes.xy, view, canvas.grid.cell_size)
+    }
+    if len(bearings.colonies) and not sites:  # a few long trips take up most of the frame
+        usual = view_of(fixes.xy, strays=0.05)
+        sites = {"The usual foraging range": usual} if span(usual) < 0.7 * span(view) else {}
+    for number, (title, site) in enumerate(sites.items(), start=1):
+        close = Backdrop.of(layers, site, bearings)
         figure = likeliest_map(
             close, *estimate_in_view(canvas.grid, maps.states, site), fixes.names, corridors
         )
         page.figure(
             f"map_site{number}",
             figure,
-            f"The site in the {_quarter(site, view, on_earth)}, closer up.",
+            f"{title}, closer up.",
             is_map=True,
         )
     if maps.entropy:
@@ -153,7 +170,7 @@ def add_use(page: Page, study: Study, layers: Sequence[MapLayer]) -> None:
         "These maps say where the time in each state was spent, over all tracks together, as use.tif does. "
         f"{SHADES} For home ranges, with intervals and each animal counting once, run ranges on these results.",
     )
-    backdrop = Backdrop.of(layers, view, study.canvas.crs is not None, small=True)
+    backdrop = Backdrop.of(layers, view, Bearings.of(study.states.tracks), small=True)
     bands = study.maps.use or use_bands(study.canvas, study.maps.sums.states)
     for number, (name, colour, band) in enumerate(zip(names, colours_of(names), bands, strict=True), start=1):
         heights = heights_holding(band, list(USE_OPACITIES))
@@ -193,8 +210,8 @@ def add_groups(page: Page, study: Study, layers: Sequence[MapLayer], summary: Su
     if len(rows) > _MOST_GROUP_MAPS:
         page.add("paragraph", text="There are too many groups to draw here. Their maps are in groups/.")
         return
-    grid, on_earth = study.canvas.grid, study.canvas.crs is not None
-    whole = Backdrop.of(layers, _study_view(study), on_earth, small=True)
+    grid, bearings = study.canvas.grid, Bearings.of(study.states.tracks)
+    whole = Backdrop.of(layers, _study_view(study), bearings, small=True)
     for number, label in enumerate((group["group"] for group in groups), start=1):
         known = study.groups[label]
         estimate = (
@@ -202,7 +219,7 @@ def add_groups(page: Page, study: Study, layers: Sequence[MapLayer], summary: Su
         )
         own = _view_of_values(grid, estimate.values[0]) if estimate.opacity().any() else whole.view
         lost = span(own) < 0.3 * span(whole.view)
-        backdrop = Backdrop.of(layers, own, on_earth, small=True) if lost else whole
+        backdrop = Backdrop.of(layers, own, bearings, small=True) if lost else whole
         figure = group_map(backdrop, *estimate_in_view(grid, estimate, backdrop.view), study.states.names)
         caption = f"The likeliest state, {label}{', closer up' * lost}."
         page.figure(f"map_group{number}", figure, caption, is_map=True)
@@ -216,10 +233,10 @@ def _view_of_values(grid: Grid, band: Band) -> Bounds:
 
 def add_prediction(page: Page, prediction: "PredictionMap", layers: Sequence[MapLayer]) -> None:
     canvas, band, label, unit = prediction
-    grid, on_earth = canvas.grid, canvas.crs is not None
+    grid = canvas.grid
     if np.isfinite(band).any() and np.nanmax(band) > np.nanmin(band) + 1e-5 * np.nanmax(np.abs(band)):
         lines = [layer for layer in layers if isinstance(layer, VectorLayer)]  # a raster would be hidden
-        backdrop = Backdrop.of(lines, _view_of_values(grid, band), on_earth)
+        backdrop = Backdrop.of(lines, _view_of_values(grid, band), Bearings.on(canvas.crs))
         grid, (band,) = within_view(grid, [band], backdrop.view)
         figure = value_map(
             backdrop, grid, band, label[0].upper() + label[1:] + (f" ({unit})" if unit else "")

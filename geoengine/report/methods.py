@@ -62,6 +62,18 @@ def _cleaning(summary: Summary) -> Iterator[str]:
         yield f"Of the records, we removed {', '.join(parts)}."
     if thinned := rows.get("thinned"):
         yield f"Another {thinned:,} lay within a step of that interval, and were given its state."
+    if colonies := summary.get("colonies"):
+        radii = sorted({colony["radius"] for colony in colonies})
+        within = " to ".join(dict.fromkeys(map(metres, (radii[0], radii[-1]))))
+        yield f"Fixes within {within} of their colony were counted as time there, and took no part in any fit."
+    if trips := summary.get("trips"):
+        least = " to ".join(dict.fromkeys(map(duration, (trips["shortest_s"][0], trips["shortest_s"][-1]))))
+        yield f"A trip was an absence of at least {least} that went beyond twice that distance."
+    if summary.get("activity", {}).get("clock") == "solar_hour":
+        yield (
+            "For the daily rhythm, steps were divided among the hours of local apparent solar time, and among day, "
+            "civil twilight and night."
+        )
     if summary.get("share_rest") and (radius := cleaning.get("silence_radius")):
         yield f"A silence of the tag that ended within {metres(radius)} of its start was counted as rest."
 

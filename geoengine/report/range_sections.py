@@ -9,6 +9,7 @@ import shapely
 from geoengine.landscape import Bounds, MapLayer, span
 from geoengine.maps.grid import Grid, cover
 from geoengine.maps.use import heights_holding
+from geoengine.plot.bearings import Bearings
 from geoengine.plot.drawing import chart
 from geoengine.plot.maps import Backdrop
 from geoengine.plot.ranges import plot_areas, plot_inclusion, ranges_map, use_map
@@ -43,18 +44,18 @@ def _add_animals(page: Page, ranges: Ranges, layers: Sequence[MapLayer], view: B
         "visited while it was tracked. Its precision depends on how often the animal crossed it, not on the number of "
         "fixes. An animal that is not resident gets the ground that it used, which has no interval.",
     )
-    outlines, on_earth = (
+    outlines, bearings = (
         dict(list(ranges.outlines(0).items())[:_MOST_DRAWN]),
-        ranges.tracks.projection.crs is not None,
+        Bearings.of(ranges.tracks, labelled=False),
     )
     levels = " and ".join(f"{level:.0%}" for level in ranges.levels)
     caption = f"The {levels} ranges" + f" of the first {_MOST_DRAWN} animals" * (len(outlines) == _MOST_DRAWN)
     page.figure(
-        "map_ranges", ranges_map(Backdrop.of(layers, view, on_earth), outlines), f"{caption}.", is_map=True
+        "map_ranges", ranges_map(Backdrop.of(layers, view, bearings), outlines), f"{caption}.", is_map=True
     )
     edges = shapely.get_coordinates([own[-1] for own in outlines.values()])
     for number, site in enumerate(separate_sites(edges, view, span(view) / _CELLS_ACROSS), start=1):
-        close = ranges_map(Backdrop.of(layers, site, on_earth), outlines)
+        close = ranges_map(Backdrop.of(layers, site, bearings), outlines)
         page.figure(f"map_ranges_site{number}", close, "One site, closer up.", is_map=True)
     rows = [row for row in ranges.rows["ranges"] if row["animal"] is not None]
     widest = [row for row in rows if row["state"] is None and row["level"] == ranges.levels[-1]]
@@ -91,7 +92,7 @@ def _add_animals(page: Page, ranges: Ranges, layers: Sequence[MapLayer], view: B
 def _add_population(page: Page, ranges: Ranges, layers: Sequence[MapLayer], view: Bounds) -> None:
     who = "Each animal counts once, however long it was tracked. " * bool(ranges.population)
     page.section("The population" if ranges.population else "Use", who + SHADES)
-    backdrop = Backdrop.of(layers, view, ranges.tracks.projection.crs is not None, small=True)
+    backdrop = Backdrop.of(layers, view, Bearings.of(ranges.tracks, labelled=False), small=True)
     grid: Grid = cover(view, span(view) / _CELLS_ACROSS)
     names, colours = (ALL_STATES, *ranges.names), (ALL_STATES_COLOUR, *colours_of(ranges.names))
     for state, distribution in ranges.overall.items():

@@ -71,6 +71,9 @@ class Summary(TypedDict, total=False):
     interval: float
     coordinate_operation: dict[str, Any]
     cleaning: Cleaning
+    activity: dict[str, Any]
+    rest_sites: dict[str, Any]
+    trips: dict[str, Any]
     colonies: list[dict[str, Any]]
     skipped_tracks: dict[str, str]
     entropy_fixes: int

@@ -125,7 +125,7 @@ def _describe_fitting(fit: BehaviourFit, chose_count: bool) -> Result:
         if model.overlap == 1 and (chosen["persistence"] or 0) < -0.2:
             warnings.append(
                 "Some states alternate from fix to fix, as in a daily cycle. Consider fewer --states, with "
-                "--transition-covariate time_of_day."
+                "--transition-covariate solar_time."
             )
     if chosen["collapsed"]:
         warnings.append(

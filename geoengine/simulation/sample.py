@@ -6,6 +6,7 @@ high ground; circling (state 3) over woods, and after release. The ponds have no
 
 import shutil
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ GRID_CRS = "EPSG:27700"
 LOFT = (447_200.0, 209_600.0)
 _SITES = {"north": (1500, 9500), "east": (9000, -1500), "south": (-2500, -8500), "west": (-10000, 2000)}
 _BIRDS = 12
+_COLONY, _SEABIRDS, _SEABIRD_DAYS, _FIXES_A_DAY = (365_500.0, 699_300.0), 6, 4, 288
 _HALF_WIDTH, _CELL_SIZE = 13_000.0, 50.0
 _ROAD_REACH, _HIGH_GROUND = 200.0, 130.0  # metres
 _FIRST_RELEASE = np.datetime64("2024-06-03T09:00:00", "s").astype(int)
@@ -140,8 +142,30 @@ def _record_flight(bird: int, day: int, site: str, terrain: Terrain, rng: np.ran
     return Flight(f"bird{bird + 1:02}", site, time, recorded, true_state)
 
 
+def simulate_seabirds(rng: np.random.Generator) -> tuple[dict[str, Any], Floats]:
+    """Return the columns and positions of birds that feed at sea by day, and spend the night at their nests."""
+    names, seconds, paths = [], [], []
+    for bird in range(_SEABIRDS):
+        path = np.zeros(_SEABIRD_DAYS * _FIXES_A_DAY, dtype=complex)
+        for day, hour in product(range(_SEABIRD_DAYS), (4, 12)):
+            leg, stay = rng.integers(6, 16), rng.integers(12, 30)
+            out = np.cumsum(
+                rng.normal(3300, 400, leg) * np.exp(1j * rng.normal(rng.normal(0.1, 0.3), 0.2, leg))
+            )
+            feeding = out[-1] + np.cumsum(rng.gamma(2, 200, stay) * np.exp(2j * np.pi * rng.random(stay)))
+            back = np.linspace(feeding[-1], 0, leg + 1)[1:-1] + rng.normal(0, 300, 2 * leg - 2).view(complex)
+            start = day * _FIXES_A_DAY + int((hour + rng.uniform(0, 2.5)) * _FIXES_A_DAY / 24)
+            path[start : start + 2 * leg + stay - 1] = np.concatenate([out, feeding, back])
+        paths.append(
+            path.view(float).reshape(-1, 2) + rng.normal(_COLONY, 40) + rng.normal(0, 5, (len(path), 2))
+        )
+        names += [f"seabird{bird + 1}"] * len(path)
+        seconds.append(_FIRST_RELEASE // 86_400 * 86_400 + np.arange(len(path)) * 86_400 / _FIXES_A_DAY)
+    return {"bird": names, "time": time_column(np.concatenate(seconds), Clock.UTC)}, np.concatenate(paths)
+
+
 def write_sample_study(folder: Path, seed: int = 0, progress: Progress = silent) -> list[Flight]:
-    """Write the sample's flights, collars, landscape, README and QGIS project to a folder, and return the flights."""
+    """Write the sample's tracks, landscape, README and QGIS project to a folder, and return the flights."""
     progress("Simulating", 0.0)
     landscape, flights = simulate_study(seed)
     crs = CRS(GRID_CRS)
@@ -155,6 +179,8 @@ def write_sample_study(folder: Path, seed: int = 0, progress: Progress = silent)
     }
     xy = np.concatenate([flight.xy for flight in flights])
     write_tracks(folder / "flights.csv.gz", columns, choose_transform(crs, WGS84).apply(*xy.T), progress)
+    columns, xy = simulate_seabirds(np.random.default_rng(seed))
+    write_tracks(folder / "seabirds.csv.gz", columns, choose_transform(crs, WGS84).apply(*xy.T).round(5))
 
     woods, rng = shapely.union_all(landscape.woods), np.random.default_rng([seed, 1])
     shapely.prepare(woods)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -17,6 +18,24 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, 
         writer = csv.writer(file)
         writer.writerow(map(cell, columns))
         writer.writerows([cell(row.get(column)) for column in columns] for row in rows)
+
+
+def write_columns(path: Path, table: pa.Table) -> None:
+    """Write the attributes of a layer."""
+    write_table(path, [name for name in table.column_names if name != "geom"], plain_rows(table))
+
+
+def plain_rows(table: pa.Table) -> list[dict[str, Any]]:
+    """Return the attributes of a layer as JSON values. Times are ISO 8601, and end in Z if they are UTC."""
+    columns = {}
+    for name in (name for name in table.column_names if name != "geom"):
+        column = table[name]
+        if pa.types.is_timestamp(column.type):
+            zone: Any = "UTC" if column.type.tz else "naive"
+            columns[name] = np.datetime_as_string(column.to_numpy(), "s", zone).tolist()
+        else:
+            columns[name] = column.to_pylist()
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def as_frame(columns: Sequence[str] | None, rows: Iterable[Mapping[str, Any]]) -> Any:

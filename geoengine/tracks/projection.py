@@ -68,6 +68,13 @@ class Projection:
             metres[distorted] = _geodesic(self.to_lonlat(a[distorted]), self.to_lonlat(b[distorted]))
         return metres.reshape(shape)
 
+    def bearing(self, a_xy: Floats, b_xy: Floats) -> Floats:
+        """Return the degrees clockwise from true north, or from the y axis, in which each b lies from its a."""
+        if self.crs is None or len(a_xy) == 0:
+            return np.degrees(np.arctan2(*(b_xy - a_xy).T)) % 360
+        ends = (end.tolist() for xy in (a_xy, b_xy) for end in self.to_lonlat(xy).T)
+        return np.array(_ELLIPSOID.inv(*ends)[0]) % 360
+
     def scale_along(self, xy: Floats) -> Floats | None:
         """Return roughly the grid metres to a ground metre along a path; None if that is 1 over the study."""
         if self.scale_error <= _SMALL_SCALE_ERROR or len(xy) == 0:
