@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from geoengine.arrays import Flags
+from geoengine.arrays import Flags, Integers
 from geoengine.association.drivers import DriverFit, explain
 from geoengine.association.predictions import PredictionMap, SavedDrivers, load_drivers
 from geoengine.behaviour.diagnostics import may_be_descriptive
@@ -250,9 +250,13 @@ def write_drivers(
     stage: Stage,
     progress: Progress,
 ) -> tuple[DriverFit, PredictionMap, Result]:
-    """Fit a driver model, and write it with its tables, map and fitted values."""
+    """Fit a driver model, and write it with its tables, map and fitted values.
+
+    An analysis has written every fix already, so it gets only those that the model was fitted to.
+    """
     fit, found = _fit(available, states, options, progress)
-    prediction, mapped = _write_predictions(fit.saved, available, fit.target, canvas, stage, progress)
+    fix = None if isinstance(options, DriversOptions) else fit.fitted_fixes
+    prediction, mapped = _write_predictions(fit.saved, available, fit.target, canvas, stage, progress, fix)
     found += mapped
     fit = replace(fit, lines=found.lines, warnings=found.warnings)
     fit.write(stage)
@@ -266,8 +270,10 @@ def _write_predictions(
     canvas: Canvas,
     stage: Stage,
     progress: Progress,
+    fix: Integers | None = None,
 ) -> tuple[PredictionMap, Result]:
-    fix = np.arange(len(available.tracks)) if target is None else np.flatnonzero(np.isfinite(target.values))
+    if fix is None:
+        fix = np.flatnonzero(np.isfinite(available.tracks.time if target is None else target.values))
     layer, r2 = saved.at_fixes(available, fix, target, progress)
     write_geopackage(stage.path("drivers.gpkg"), canvas.crs, [layer], progress)
     prediction = saved.on_map(available, canvas, progress)

@@ -208,3 +208,14 @@ def test_following_and_crossing_lines_have_opposite_signs(make_fixes):
     assert along.effect[0, -1] > 0.2
     assert along.p_adjusted[0, -1] <= 0.05
     assert np.isnan(along.p[0, :-1]).all()  # with one state there is nothing else to test
+
+
+def test_only_animals_that_met_a_feature_can_agree(make_fixes, wander):
+    paths = wander(np.random.default_rng(3))
+    field = (np.sin(GRID.centres() / 150).prod(axis=1) > 0.2) & (GRID.centres()[:, 0] < 1200)
+    fixes = make_fixes(paths, lambda xy: 1 + under(field, xy))
+    patches = gather_patches(fixes, stratify(fixes.xy, fixes.track, 100, homing=False), 20, 100)
+    found = permutation_test(patches, [Zones.of(GRID, EVERYWHERE, field, field)], 39, 0)
+    met = sum(under(field, path).any() for path in paths)
+    assert 2 < met < len(paths)
+    assert (found.units[0, 1], found.agreeing[0, 1]) == (met, met)

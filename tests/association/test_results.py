@@ -8,6 +8,8 @@ import rasterio
 from matplotlib.figure import Figure
 
 import geoengine
+from geoengine.plot.landscape import states_by_distance_figure
+from geoengine.rbf import Validation
 
 
 @pytest.fixture(scope="module")
@@ -93,3 +95,27 @@ def test_fit_drivers_drops_a_decoy_along_shared_routes(fit, sample, tmp_path):
     assert [driver.name for driver in by_geometry.drivers] == ["woods_distance"]
     with pytest.raises(geoengine.InputError, match="places must"):
         geoengine.fit_drivers(plain, table.entropy, places=np.zeros((3, 2)))
+
+
+def test_a_patch_with_two_fixes_is_given_no_shares_in_the_report(fit, tmp_path):
+    speck = geopandas.GeoSeries.from_xy(*fit.fixes.xy[5000:5001].T, crs=fit.tracks.projection.crs).buffer(15)
+    result = geoengine.overlay(fit, tmp_path, landscape={"speck": speck}, permutations=19)
+    found = result.summary["overlay"]
+    assert 0 < found["time_by_zone"][0]["fixes"] < 10
+    assert "too few fixes" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    labels = states_by_distance_figure(found, fit.names).axes[0].get_xticklabels()
+    assert not any("inside" in label.get_text() for label in labels)
+
+
+def test_the_map_leaves_out_a_layer_that_held_out_animals_do_not_confirm(fit, woods, monkeypatch):
+    predictions = Validation.predictions
+    # Held-out predictions that are no worse with the woods shuffled.
+    monkeypatch.setattr(
+        Validation,
+        "predictions",
+        lambda self, shuffled=(): predictions(self, [n for n in shuffled if "woods" not in n]),
+    )
+    found = geoengine.find_drivers(fit, {"woods": woods}, target="entropy")
+    own = found.table.query("layer == 'woods'")
+    assert own.in_model.any() and not own.confirmed.any()
+    assert not found.saved.surface.model.terms and "woods" not in found.lines[1]

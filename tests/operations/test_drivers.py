@@ -172,3 +172,17 @@ def test_real_sheep_keep_their_distance(real_data, tmp_path):
         < 0
         < curve[curve.value.between(0.75, 1.25)].low.min()
     )
+
+
+def test_a_resident_animal_has_no_release_and_shared_noise_is_no_driver(tmp_path):
+    fixes = walkers()
+    rng = np.random.default_rng(0)
+    fixes["mood"] = np.sin(fixes.time / 25) + rng.normal(
+        0, 0.3, len(fixes)
+    )  # shared by all, for no given reason
+    fixes["wind"] = np.sin(fixes.time / 31 + 1) + np.sin(fixes.time / 19)
+    result = drivers(fixes, tmp_path, target="mood", covariate="wind", trim=False)
+    table = pd.read_csv(tmp_path / "importance.csv")
+    assert table.covariate[~table.covariate.str.startswith("neighbour")].tolist() == ["wind"]
+    assert not table.in_model[table.covariate == "wind"].item()
+    assert "wind (" not in str(result)
