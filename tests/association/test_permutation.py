@@ -212,7 +212,7 @@ def test_following_and_crossing_lines_have_opposite_signs(make_fixes):
 
 def test_only_animals_that_met_a_feature_can_agree(make_fixes, wander):
     paths = wander(np.random.default_rng(3))
-    field = (np.sin(GRID.centres() / 150).prod(axis=1) > 0.2) & (GRID.centres()[:, 0] < 1200)
+    field = (np.sin(GRID.centres() / 150).prod(axis=1) > 0.2) & (GRID.centres()[:, 0] < 2200)
     fixes = make_fixes(paths, lambda xy: 1 + under(field, xy))
     patches = gather_patches(fixes, stratify(fixes.xy, fixes.track, 100, homing=False), 20, 100)
     found = permutation_test(patches, [Zones.of(GRID, EVERYWHERE, field, field)], 39, 0)

@@ -181,7 +181,7 @@ def test_a_resident_animal_has_no_release_and_shared_noise_is_no_driver(tmp_path
         0, 0.3, len(fixes)
     )  # shared by all, for no given reason
     fixes["wind"] = np.sin(fixes.time / 31 + 1) + np.sin(fixes.time / 19)
-    result = drivers(fixes, tmp_path, target="mood", covariate="wind", trim=False)
+    result = drivers(fixes, tmp_path, target="mood", covariate="wind", trim=False, input_crs="local")
     table = pd.read_csv(tmp_path / "importance.csv")
     assert table.covariate[~table.covariate.str.startswith("neighbour")].tolist() == ["wind"]
     assert not table.in_model[table.covariate == "wind"].item()
