@@ -18,14 +18,16 @@ from rasterio.transform import Affine
 
 import geoengine
 from benchmarks.harness import real_data
+from geoengine.arrays import Floats
 from geoengine.association.drivers import choose_model
-from geoengine.association.features import feature_kinds
+from geoengine.association.features import FeatureKind
 from geoengine.association.overlay import run_tests
 from geoengine.association.patches import choose_scales
+from geoengine.association.permutation import Zones
 from geoengine.behaviour.fit import BehaviourFit
 from geoengine.covariate import Covariate
-from geoengine.landscape import Covariates, open_layers
-from geoengine.maps.grid import bounds_of
+from geoengine.landscape import Covariates, open_layers, span
+from geoengine.maps.grid import Grid, bounds_of, cover
 from geoengine.options import CovariateOptions
 from geoengine.progress import silent
 from geoengine.rbf import one_blas_thread
@@ -48,32 +50,44 @@ def fits_of(study: str) -> list[BehaviourFit]:
     return fits
 
 
+def random_field(fit: BehaviourFit, grid: Grid, rng: np.random.Generator) -> Floats:
+    length = np.ptp(fit.fixes.core, axis=0).max() * np.exp(rng.uniform(np.log(0.02), np.log(0.5)))
+    south, east = (
+        np.exp(1j * grid.cell_size * np.arange(cells)[:, None] * rng.normal(0, 1 / length, _WAVES))
+        for cells in grid.shape
+    )
+    return np.asarray((south * np.exp(2j * np.pi * rng.random(_WAVES)) @ east.T).real)
+
+
 @contextmanager
 def random_layer(fit: BehaviourFit, rng: np.random.Generator) -> Iterator[Any]:
-    """Yield a Gaussian field as a raster over the tracks and the ground that the overlay moves them over."""
-    bounds = bounds_of(np.reshape([choose_scales(fit.fixes).arena.bounds, bounds_of(fit.tracks.xy)], (-1, 2)))
-    size = max(bounds[2] - bounds[0], bounds[3] - bounds[1]) / (_CELLS - 2)
-    length = np.ptp(fit.fixes.core, axis=0).max() * np.exp(rng.uniform(np.log(0.02), np.log(0.5)))
-    east, south = np.exp(1j * size * np.arange(_CELLS)[:, None] * rng.normal(0, 1 / length, (2, 1, _WAVES)))
-    field = (south * np.exp(2j * np.pi * rng.random(_WAVES)) @ east.T).real
-    place = {
-        "crs": fit.tracks.projection.crs,
-        "transform": Affine(size, 0, bounds[0] - size, 0, -size, bounds[3] + size),
-    }
-    with MemoryFile() as file, file.open("GTiff", _CELLS, _CELLS, 1, dtype="float64", **place) as raster:
-        raster.write(field, 1)
+    bounds = bounds_of(fit.tracks.xy)
+    grid = cover(bounds, span(bounds) / _CELLS, margin=1)
+    place = {"crs": fit.tracks.projection.crs, "transform": Affine(*grid.affine), "dtype": "float64"}
+    with MemoryFile() as file, file.open("GTiff", grid.columns, grid.rows, 1, **place) as raster:
+        raster.write(random_field(fit, grid, rng), 1)
         yield open_layers([{"noise": raster}], fit.tracks.projection, bounds)[0]
 
 
 def overlay_trial(fit: BehaviourFit, rng: np.random.Generator, planted: bool) -> bool:
+    """The field's outer quarters are tested, as a raster's are. Its slope gives the distance to an edge."""
     fixes, scales = fit.fixes, choose_scales(fit.fixes)
-    with random_layer(fit, rng) as layer:
-        located = list(feature_kinds(layer, None, fixes.xy, scales.arena, scales.near, silent))
+    field = random_field(fit, grid := scales.arena, rng).astype(np.float32)
+    reach = scales.near / grid.cell_size * np.hypot(*np.gradient(field))
+    low, high = np.quantile(field[::5, ::5], [0.25, 0.75])
+    kinds = [
+        FeatureKind(
+            "noise", "", True, True, Zones.of(grid, np.isfinite(depth), depth > 0, np.abs(depth) < reach)
+        )
+        for depth in (low - field, field - high)
+    ]
     if planted:
-        moved = _PLANTED_SHARE * (located[1].distance < 0)[:, None]
+        column, row = grid.cell_coordinates(fixes.xy).astype(int).clip(0, np.array(grid.shape[::-1]) - 1).T
+        moved = _PLANTED_SHARE * (field[row, column] > high)[:, None]
         fixes = replace(fixes, probabilities=(1 - moved) * fixes.probabilities + moved * (0, 0, 1))
-    homing, seed = fit.tracks.home is not None, int(rng.integers(1000))
-    tests, _ = run_tests(fixes, [each.kind for each in located], scales, homing, 199, seed, silent)
+    tests, _ = run_tests(
+        fixes, kinds, scales, fit.tracks.home is not None, 199, int(rng.integers(1000)), silent
+    )
     return any(test["significant"] for test in tests)
 
 
