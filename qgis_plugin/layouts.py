@@ -154,7 +154,7 @@ def caption(result: Any, beneath: list[Any]) -> str:
 
 def _name(layer: Any) -> str:
     """Return a layer's name and, if it draws one band of several, which state that is."""
-    renderer = isinstance(layer, QgsRasterLayer) and layer.renderer()
+    renderer: Any = isinstance(layer, QgsRasterLayer) and layer.renderer()
     several = renderer and layer.bandCount() - (renderer.alphaBand() > 0) > 1  # a mask counts as a band
     if several and len(bands := renderer.usesBands()) == 1:
         return f"{layer.name()} ({layer.bandName(bands[0]).partition(': ')[2] or f'band {bands[0]}'})"

@@ -224,7 +224,7 @@ def _is_revisited(sums: CellSums) -> bool:
     return bool(visits[again].sum() > _LEAST_REVISITED * visits.sum())
 
 
-def _visits_to_squares(sums: CellSums, fold: Integers, share: float) -> Floats:
+def _visits_to_squares(sums: CellSums, fold: Integers, share: float) -> NDArray[Any]:
     """Count visits as (squares, folds). A square's side is a share of the radius of a unit's usual range."""
     lot, sizes = sums.lot, np.bincount(sums.lot, sums.visits)
     places = [along - along.min() for along in np.divmod(sums.cell, sums.grid.columns)]
@@ -236,7 +236,7 @@ def _visits_to_squares(sums: CellSums, fold: Integers, share: float) -> Floats:
     squares, square = np.unique(
         places[0] // side * sums.grid.columns + places[1] // side, return_inverse=True
     )
-    return np.bincount(square * FOLDS + fold, sums.visits, len(squares) * FOLDS).reshape(-1, FOLDS) * 1.0
+    return np.bincount(square * FOLDS + fold, sums.visits, len(squares) * FOLDS).reshape(-1, FOLDS)
 
 
 @dataclass(frozen=True)
