@@ -37,6 +37,12 @@ def test_results_equal_those_of_the_engine_alone(qgis, study, tmp_path):
     assert pyogrio.read_dataframe(path, layer).equals(direct)
 
 
+def test_ranges_come_back_as_layers(qgis, study, tmp_path):
+    outputs = results(qgis.process("geoengine:ranges", INPUT=study, OUTPUT=tmp_path / "ranges"))
+    assert band(outputs["UTILISATION"])[0].sum() == pytest.approx(1, abs=1e-3)
+    assert set(pyogrio.read_dataframe(*outputs["ANIMAL_RANGES"].split("|layername=")).level) == {0.5, 0.95}
+
+
 def test_model_chains_entropy_states_and_rasterise(qgis, desktop, study, tmp_path):
     output = desktop("running.save_model", tmp_path / "chain.model3")
     results(qgis.process(tmp_path / "chain.model3", TRACKS=study, **{output: tmp_path / "model.tif"}))
