@@ -45,7 +45,7 @@ def add_rhythm(page: Page, names: Sequence[str], activity: Mapping[str, Any]) ->
         if "share" not in (row := period[kind]):
             return row["note"] * (kind == 1)
         return f"{row['share']:.0%}" + (
-            "" if row["low"] is None else f" ({row['low']:.0%} to {row['high']:.0%})"
+            "" if row["low"] is None else f" ({100 * row['low']:.0f}\N{EN DASH}{100 * row['high']:.0f})"
         )
 
     periods: dict[tuple[str, str], dict[Any, Any]] = {}
@@ -55,6 +55,7 @@ def add_rhythm(page: Page, names: Sequence[str], activity: Mapping[str, Any]) ->
             row["state"] or row["state_name"]
         ] = row
     kinds = [kind for kind in periods["", "all"] if kind not in ("group", "when")]
+    kinds = [kind for kind in kinds if isinstance(kind, int) or periods["", "all"][kind]["share"] >= 0.005]
     columns = [Column("Group", "group", text=True)] * any(group for group, _ in periods)
     columns += [Column("When", "when", text=True)]
     columns += [

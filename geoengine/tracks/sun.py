@@ -23,11 +23,11 @@ def why_no_sun(tracks: Tracks) -> str:
     """Say what keeps the sun's position from being known; nothing if it is."""
     if tracks.clock is Clock.ELAPSED:
         return "the times have no date"
-    if tracks.projection.crs is None:
-        return "the tracks have no place on Earth (give --input-crs)"
-    if tracks.clock is Clock.UNZONED:
-        return "the times state no zone (give --timezone; most GPS tags record UTC)"
-    return ""
+    reasons = {
+        "the tracks have no place on Earth (give --input-crs)": tracks.projection.crs is None,
+        "the times state no zone (give --timezone; most GPS tags record UTC)": tracks.clock is Clock.UNZONED,
+    }
+    return " and ".join(reason for reason, holds in reasons.items() if holds)
 
 
 @dataclass(frozen=True)
