@@ -205,7 +205,7 @@ def write_model_files(
     rows = [row for curve in fit.long_run_curves for row in _curve_rows(curve, fit.names)]
     write_table(stage.path(f"{prefix}long_run_states.csv"), list(rows[0]), rows)
     if (bands := fit.covariates.effects(fit.model).on_map(canvas.grid, progress)) is not None:
-        when = fit.covariates.available.when([each.name for each in fit.covariates.encodings])
+        when = fit.covariates.available.when([each.name for each in fit.saved.encodings])
         named = OnDemand(len(bands), lambda k: (fit.names[k] + when, bands[k]))
         write_map(canvas, stage.path(f"{prefix}long_run_states.tif"), named, fit.names)
 
