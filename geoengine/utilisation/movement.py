@@ -125,7 +125,7 @@ class _Likelihood:
         size, count = self.design.shape[1], len(self.path.xy)
         starts = np.atleast_2d(starts)
         if size:
-            starts = starts.clip(*zip(*self.bounds, strict=True))
+            starts = starts.clip(np.min(self.bounds, axis=1), np.max(self.bounds, axis=1))
         costs = self.at(starts)[:, _COST]
         point, cost = starts[costs.argmin()], costs.min()
         if size:
@@ -162,7 +162,7 @@ def _candidates(path: _Path) -> list[_Fit]:
         ):
             likelihood = _Likelihood(path, family, noisy=True)
             errors = likelihood.bounds[-1][1] - np.array([1, 4, 7, 10])
-            fits.append(likelihood.maximise(np.array([[*p, error] for p in points for error in errors])))
+            fits.append(likelihood.maximise(np.array([np.append(p, e) for p in points for e in errors])))
     return fits
 
 
