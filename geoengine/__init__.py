@@ -19,6 +19,7 @@ _MODULE_OF = {
     "BehaviourFit": "behaviour.fit",
     "Overlay": "association.overlay",
     "DriverFit": "association.drivers",
+    "SelectionFit": "association.selection",
     "Ranges": "space_use.ranges",
     "Trips": "behaviour.trips",
     "track_entropy": "measures.entropy",

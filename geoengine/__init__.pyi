@@ -23,6 +23,7 @@ from geoengine.tracks.tracks import Tracks as Tracks
 from geoengine.behaviour.fit import BehaviourFit as BehaviourFit
 from geoengine.association.overlay import Overlay as Overlay
 from geoengine.association.drivers import DriverFit as DriverFit
+from geoengine.association.selection import SelectionFit as SelectionFit
 from geoengine.space_use.ranges import Ranges as Ranges
 from geoengine.behaviour.trips import Trips as Trips
 from geoengine.measures.entropy import track_entropy as track_entropy
@@ -36,11 +37,11 @@ _Layer: TypeAlias = _Path | GeoDataFrame | DatasetReader
 
 __version__: str
 __all__ = ['AnalysisError', 'BehaviourFit', 'Cancelled', 'DriverFit', 'GeoengineError', 'InputError',
-    'OptionError', 'OutputError', 'Overlay', 'Ranges', 'Result', 'Tracks', 'Trips', 'analyse', 'associate',
-    'batch', 'covariates', 'drivers', 'entropy', 'estimate_ranges', 'find_drivers', 'find_trips',
-    'fit_behaviour', 'fit_drivers', 'fit_series', 'fit_states', 'inspect', 'load_drivers', 'overlay',
-    'prepare', 'ranges', 'rasterise', 'read_tracks', 'rename', 'sample', 'simulate', 'states',
-    'track_entropy', 'trips']
+    'OptionError', 'OutputError', 'Overlay', 'Ranges', 'Result', 'SelectionFit', 'Tracks', 'Trips', 'analyse',
+    'associate', 'batch', 'covariates', 'drivers', 'entropy', 'estimate_ranges', 'find_drivers', 'find_trips',
+    'fit_behaviour', 'fit_drivers', 'fit_selection', 'fit_series', 'fit_states', 'inspect', 'load_drivers',
+    'overlay', 'prepare', 'ranges', 'rasterise', 'read_tracks', 'rename', 'sample', 'selection', 'simulate',
+    'states', 'track_entropy', 'trips']
 
 def analyse(
     tracks: _Path | DataFrame | Any | Tracks | Iterable[_Path | DataFrame | Any | Tracks],
@@ -866,6 +867,255 @@ def trips(
     >>> import geoengine
     >>> geoengine.sample("sample")
     >>> geoengine.trips("sample/seabirds.csv.gz", "trips")
+    """
+
+def selection(
+    tracks: _Path | DataFrame | Any | Tracks | Iterable[_Path | DataFrame | Any | Tracks],
+    out: _Path,
+    *,
+    landscape: _Layer | Mapping[str, _Layer] | Iterable[_Layer | Mapping[str, _Layer]],
+    states: int | Literal['auto'] | None = 'auto',
+    state_names: str | Iterable[str] | None = (),
+    effects: Literal['linear', 'curved'] | None = 'linear',
+    interval: float | str | timedelta | None = None,
+    track: str | int | Iterable[str | int] | None = (),
+    animal: str | int | None = None,
+    group: str | int | None = None,
+    time: str | int | Iterable[str | int] | None = (),
+    x: str | int | None = None,
+    y: str | int | None = None,
+    altitude: str | int | None = None,
+    date_order: Literal['auto', 'dmy', 'mdy', 'ymd'] | None = 'auto',
+    time_unit: Literal['auto', 's', 'ms', 'min', 'h', 'd', 'hhmm', 'excel'] | None = 'auto',
+    timezone: str | None = None,
+    input_crs: str | int | CRS | None = None,
+    crs: str | int | CRS | None = None,
+    max_dop: float | None = None,
+    colony: Sequence[float] | str | Iterable[Sequence[float] | str] | None = (),
+    colony_radius: float | None = None,
+    find_colony: bool | None = True,
+    deployments: _Path | None = None,
+    find_undeployed: bool | None = True,
+    max_speed: float | None = None,
+    max_gap: float | str | timedelta | None = None,
+    rest_radius: float | None = None,
+    window: int | None = 30,
+    dimension: int | None = 5,
+    lag: int | None = 1,
+    scaling: Literal['isotropic', 'per-column'] | None = 'isotropic',
+    use_altitude: bool | None = False,
+    covariate: str | Iterable[str] | None = (),
+    exclude: str | Iterable[str] | None = (),
+    alternatives: int | None = None,
+    categorical: str | Iterable[str] | None = (),
+    class_names: _Path | dict | Iterable[_Path | dict] | None = (),
+    continuous: str | Iterable[str] | None = (),
+    elevation: str | Iterable[str] | None = (),
+    complete_layers: bool | None = False,
+    radius: float | None = None,
+    map_time: str | None = None,
+    weather: _Path | None = None,
+    neighbours: int | None = None,
+    species: str | int | None = None,
+    neighbour_radius: float | None = None,
+    observe: str | Iterable[str] | None = ('auto',),
+    transition_covariate: str | Iterable[str] | None = (),
+    known: str | int | None = None,
+    random_effects: Literal['auto', 'animal', 'none'] | None = 'auto',
+    effect_shape: Literal['auto', 'linear', 'smooth'] | None = 'auto',
+    knots: int | None = None,
+    interaction: str | None = None,
+    per_track: bool | None = False,
+    model: _Path | BehaviourFit | None = None,
+    cell_size: float | None = None,
+    extent: Sequence[float] | str | None = None,
+    seed: int | None = 0,
+    overwrite: bool | None = False,
+    report: bool | None = True,
+    home: Sequence[float] | str | None = None,
+    trim: bool | None = True,
+    progress: Progress = ...,
+) -> Result:
+    r"""Find what the animals choose to step into, from what was within their reach: over all states, and in each.
+
+    Fits integrated step selection functions for each animal and for the population, with intervals over
+    animals. Relative selection strength is given as curves, and as a map of the effects that held-out
+    animals confirm. States come from the input if it is an analysis, and are otherwise fitted; with one
+    state, none are.
+
+    Parameters
+    ----------
+    tracks
+        GPS fixes: files, folders or patterns.
+    out
+        The folder for the results.
+    landscape
+        What the animals may select. Of a raster its value is used, of polygons being inside, and of lines
+        and points the distance. Repeat it for more.
+    states
+        How many behavioural states to fit. With 'auto' the evidence decides.
+    state_names
+        Names for layers, bands and legends, such as resting,travelling: from the lowest entropy or shortest
+        step up. They also set the number of states.
+    effects
+        With 'curved', radial basis functions bend an effect wherever the steps call for it, as for a best
+        height.
+    interval
+        Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
+        moved. Chosen from the data if not given. For a file without times, the time between its rows.
+    track
+        The column, or columns, that tell one track from another. Found by name if not given.
+    animal
+        The column that names the animal, or 'file' or 'folder' for their names. Found by name if not given;
+        failing that, each track is an animal.
+    group
+        The column that names animals tracked together.
+    time
+        The column with the time of each fix, or a date column and a time column, or the parts from year to
+        second. Found if not given. 'none' ignores the times, and takes the rows to be one interval apart.
+    x
+        The column of longitudes or eastings, by name or by number from 1. Found by name if not given.
+    y
+        The column of latitudes or northings, by name or by number from 1. Found by name if not given.
+    altitude
+        The column of altitudes. Found by name if not given.
+    date_order
+        How to read a date such as 03/04/2021. 'auto' settles it from the whole column, or says that it
+        cannot.
+    time_unit
+        What a time that is a plain number counts. 'excel' is a spreadsheet's day number.
+    timezone
+        The zone of times that do not state their own, such as Europe/London or +02:00. They are converted
+        to UTC. Without it they stay as written.
+    input_crs
+        The coordinate system of the input, such as EPSG:32630, or 'local' for plain metres.
+    crs
+        The projected coordinate system of the results, in metres. By default the national grid.
+    max_dop
+        Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
+    colony
+        The central place that the animals make trips from, such as a colony, nest or den. Fixes there get
+        no state. Found from the tracks if not given.
+    colony_radius
+        A fix within this distance of its colony is at the colony. By default a twentieth of the distance at
+        which the animals travel, and enough for all nests.
+    find_colony
+        Whether to look for a central place, if none is given.
+    deployments
+        A CSV file or workbook with the columns animal, start and end. An animal's fixes outside its periods
+        are set aside, and those within them are taken as deployed. Judged from the tracks if not given.
+    find_undeployed
+        Whether to find and set aside fixes before deployment, in transport, and after death or loss of the
+        tag.
+    max_speed
+        Faster steps, in metres a second, are position errors. Judged from the data if not given.
+    max_gap
+        A longer silence of the tag is not taken as a step. By default that is about six of the usual
+        intervals, or of those of a slower schedule.
+    rest_radius
+        An animal is at rest while the fixes of a window spread less than this (root mean square). Judged
+        from the position noise if not given.
+    window
+        The number of fixes over which entropy and rest are judged.
+    dimension
+        The number of delayed copies of the path that each window compares.
+    lag
+        The delay between those copies.
+    scaling
+        'isotropic' gives the same entropy on every heading. 'per-column' reproduces Roberts et al. (2004),
+        and is inflated where tracks run along a grid axis.
+    use_altitude
+        Measure entropy in three dimensions. GPS altitude is much noisier than position.
+    covariate
+        Other covariates of the layers, such as elevation_slope, woods_distance or wind_support.
+    exclude
+        Covariates or layers not to model. A * stands for any text, as in *_inside.
+    alternatives
+        How many random steps each real one is compared with. By default from 100 in a small study to 10.
+    categorical
+        Rasters or columns whose numbers are classes, such as land cover. Judged from the values if not
+        given.
+    class_names
+        A CSV file or workbook with the columns value and name, and layer if several rasters hold classes.
+        By default the names are those in a raster's QGIS style or attribute table.
+    continuous
+        Rasters that hold a quantity, although they have only a few whole numbers.
+    elevation
+        Rasters that hold heights, and so have a slope. Found by name (elevation, DEM, SRTM...) if not
+        given.
+    complete_layers
+        Trust vector layers beyond their own extent, as for the turbines of one wind farm. Otherwise fixes
+        out there get missing values.
+    radius
+        The distance around each fix within which lines, polygons and points are added up. By default 300 m,
+        or a size that suits a much smaller or larger study.
+    map_time
+        The date, or time in UTC, at which maps take the layers that change, as in 2014-01-05 18:00. By
+        default that of the middle fix.
+    weather
+        A CSV file with a column of times, whose other columns are matched to the fixes.
+    neighbours
+        How many of the nearest other animals to measure; 0 for none. By default 1, if the animals were
+        tracked together.
+    species
+        The column with each animal's species, sex or role. The nearest neighbour of each is then measured.
+    neighbour_radius
+        The distance within which neighbours are counted. By default about three times that to the nearest.
+    observe
+        What tells the states apart: any of entropy, step, speed, turn, turning, heading, straightness,
+        root_speed, residence_time and your own columns. By default it is entropy where most fixes are
+        seconds apart, and otherwise step lengths and turning angles. A distribution may follow a colon:
+        gaussian, gamma, log-normal, von-mises or wrapped-cauchy.
+    transition_covariate
+        What the transition probabilities, the chances of changing state, depend on: solar_time, columns,
+        landscape layers, or any other covariate that the covariates tool measures.
+    known
+        A column with the behaviour of some fixes, as from dives, video or observers, and empty elsewhere.
+        Each label anchors and names a state, and the accuracy on held-out labels is reported.
+    random_effects
+        With 'animal', each animal has a random intercept in every transition. 'auto' does that where there
+        are transition covariates and at least five animals, unless you name the observed variables.
+    effect_shape
+        'smooth' lets each transition covariate curve as far as the data support (penalised splines), and
+        'linear' lets none. 'auto' makes only the time of day smooth.
+    knots
+        How finely a smooth can bend at most. By default 17 through a cycle, such as the day, and otherwise
+        10.
+    interaction
+        A column or layer of classes, such as sex or season. The effect of each transition covariate may
+        then differ between the classes.
+    per_track
+        Fit each track on its own, with states matched across tracks, instead of one model for all.
+    model
+        Apply the model.json of an earlier run instead of fitting a new one.
+    cell_size
+        The side of a raster cell. By default about that of the finest layer.
+    extent
+        The area to map, in longitude and latitude. By default all of the tracks.
+    seed
+        The same input, options and seed always give the same result.
+    overwrite
+        Also replace results that were edited, and files in the way from elsewhere. Inputs are never
+        replaced.
+    report
+        Write a page with the findings, maps and methods, which opens in any browser.
+    home
+        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
+        not given.
+    trim
+        Whether to set aside the fixes that follow arrival at a shared destination.
+    progress
+        Called with the name of a stage and the share of it that is done. It may raise Cancelled.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> import geoengine
+    >>> geoengine.sample("sample")
+    >>> geoengine.selection("sample/collars.csv.gz", landscape="sample/landscape.gpkg:woods", out="selection", states=1)
     """
 
 def inspect(
@@ -3360,4 +3610,237 @@ def estimate_ranges(
     >>> geoengine.sample("sample")
     >>> ranges = geoengine.estimate_ranges("sample/flights.csv.gz", states=2)
     >>> areas = ranges.table
+    """
+
+def fit_selection(
+    tracks: _Path | DataFrame | Any | Tracks | Iterable[_Path | DataFrame | Any | Tracks],
+    landscape: _Layer | Mapping[str, _Layer] | Iterable[_Layer | Mapping[str, _Layer]],
+    *,
+    observe: str | Iterable[str] | None = ('auto',),
+    states: int | Literal['auto'] | None = 'auto',
+    state_names: str | Iterable[str] | None = (),
+    transition_covariate: str | Iterable[str] | None = (),
+    effects: Literal['linear', 'curved'] | None = 'linear',
+    covariate: str | Iterable[str] | None = (),
+    exclude: str | Iterable[str] | None = (),
+    alternatives: int | None = None,
+    track: str | int | Iterable[str | int] | None = (),
+    animal: str | int | None = None,
+    group: str | int | None = None,
+    time: str | int | Iterable[str | int] | None = (),
+    x: str | int | None = None,
+    y: str | int | None = None,
+    altitude: str | int | None = None,
+    date_order: Literal['auto', 'dmy', 'mdy', 'ymd'] | None = 'auto',
+    time_unit: Literal['auto', 's', 'ms', 'min', 'h', 'd', 'hhmm', 'excel'] | None = 'auto',
+    timezone: str | None = None,
+    input_crs: str | int | CRS | None = None,
+    crs: str | int | CRS | None = None,
+    interval: float | str | timedelta | None = None,
+    max_dop: float | None = None,
+    colony: Sequence[float] | str | Iterable[Sequence[float] | str] | None = (),
+    colony_radius: float | None = None,
+    find_colony: bool | None = True,
+    deployments: _Path | None = None,
+    find_undeployed: bool | None = True,
+    max_speed: float | None = None,
+    max_gap: float | str | timedelta | None = None,
+    rest_radius: float | None = None,
+    window: int | None = 30,
+    dimension: int | None = 5,
+    lag: int | None = 1,
+    scaling: Literal['isotropic', 'per-column'] | None = 'isotropic',
+    use_altitude: bool | None = False,
+    categorical: str | Iterable[str] | None = (),
+    class_names: _Path | dict | Iterable[_Path | dict] | None = (),
+    continuous: str | Iterable[str] | None = (),
+    elevation: str | Iterable[str] | None = (),
+    complete_layers: bool | None = False,
+    radius: float | None = None,
+    map_time: str | None = None,
+    weather: _Path | None = None,
+    neighbours: int | None = None,
+    species: str | int | None = None,
+    neighbour_radius: float | None = None,
+    known: str | int | None = None,
+    random_effects: Literal['auto', 'animal', 'none'] | None = 'auto',
+    effect_shape: Literal['auto', 'linear', 'smooth'] | None = 'auto',
+    knots: int | None = None,
+    interaction: str | None = None,
+    per_track: bool | None = False,
+    model: _Path | BehaviourFit | None = None,
+    seed: int | None = 0,
+    home: Sequence[float] | str | None = None,
+    trim: bool | None = True,
+    progress: Progress = ...,
+) -> SelectionFit:
+    r"""Fit integrated step selection functions, for each animal and for the population.
+
+    Given a fit, an analysis or a number of states, it also does so within each state. The result has
+    the tables `table`, `curves`, `skill` and `movement`, and `to_geodataframe()`, `plot()` and
+    `save()`. Its `warnings` say what to weigh.
+
+    Parameters
+    ----------
+    tracks
+        GPS fixes: files, folders or patterns.
+    landscape
+        What the animals may select. Of a raster its value is used, of polygons being inside, and of lines
+        and points the distance. Repeat it for more.
+    observe
+        What tells the states apart: any of entropy, step, speed, turn, turning, heading, straightness,
+        root_speed, residence_time and your own columns. By default it is entropy where most fixes are
+        seconds apart, and otherwise step lengths and turning angles. A distribution may follow a colon:
+        gaussian, gamma, log-normal, von-mises or wrapped-cauchy.
+    states
+        How many behavioural states to fit. With 'auto' the evidence decides.
+    state_names
+        Names for layers, bands and legends, such as resting,travelling: from the lowest entropy or shortest
+        step up. They also set the number of states.
+    transition_covariate
+        What the transition probabilities, the chances of changing state, depend on: solar_time, columns,
+        landscape layers, or any other covariate that the covariates tool measures.
+    effects
+        With 'curved', radial basis functions bend an effect wherever the steps call for it, as for a best
+        height.
+    covariate
+        Other covariates of the layers, such as elevation_slope, woods_distance or wind_support.
+    exclude
+        Covariates or layers not to model. A * stands for any text, as in *_inside.
+    alternatives
+        How many random steps each real one is compared with. By default from 100 in a small study to 10.
+    track
+        The column, or columns, that tell one track from another. Found by name if not given.
+    animal
+        The column that names the animal, or 'file' or 'folder' for their names. Found by name if not given;
+        failing that, each track is an animal.
+    group
+        The column that names animals tracked together.
+    time
+        The column with the time of each fix, or a date column and a time column, or the parts from year to
+        second. Found if not given. 'none' ignores the times, and takes the rows to be one interval apart.
+    x
+        The column of longitudes or eastings, by name or by number from 1. Found by name if not given.
+    y
+        The column of latitudes or northings, by name or by number from 1. Found by name if not given.
+    altitude
+        The column of altitudes. Found by name if not given.
+    date_order
+        How to read a date such as 03/04/2021. 'auto' settles it from the whole column, or says that it
+        cannot.
+    time_unit
+        What a time that is a plain number counts. 'excel' is a spreadsheet's day number.
+    timezone
+        The zone of times that do not state their own, such as Europe/London or +02:00. They are converted
+        to UTC. Without it they stay as written.
+    input_crs
+        The coordinate system of the input, such as EPSG:32630, or 'local' for plain metres.
+    crs
+        The projected coordinate system of the results, in metres. By default the national grid.
+    interval
+        Thin the tracks to about this interval (seconds, or 15min, 6h, 1d), by choosing real fixes: none is
+        moved. Chosen from the data if not given. For a file without times, the time between its rows.
+    max_dop
+        Set aside fixes whose dilution of precision (the column HDOP, else DOP, else PDOP) is above this.
+    colony
+        The central place that the animals make trips from, such as a colony, nest or den. Fixes there get
+        no state. Found from the tracks if not given.
+    colony_radius
+        A fix within this distance of its colony is at the colony. By default a twentieth of the distance at
+        which the animals travel, and enough for all nests.
+    find_colony
+        Whether to look for a central place, if none is given.
+    deployments
+        A CSV file or workbook with the columns animal, start and end. An animal's fixes outside its periods
+        are set aside, and those within them are taken as deployed. Judged from the tracks if not given.
+    find_undeployed
+        Whether to find and set aside fixes before deployment, in transport, and after death or loss of the
+        tag.
+    max_speed
+        Faster steps, in metres a second, are position errors. Judged from the data if not given.
+    max_gap
+        A longer silence of the tag is not taken as a step. By default that is about six of the usual
+        intervals, or of those of a slower schedule.
+    rest_radius
+        An animal is at rest while the fixes of a window spread less than this (root mean square). Judged
+        from the position noise if not given.
+    window
+        The number of fixes over which entropy and rest are judged.
+    dimension
+        The number of delayed copies of the path that each window compares.
+    lag
+        The delay between those copies.
+    scaling
+        'isotropic' gives the same entropy on every heading. 'per-column' reproduces Roberts et al. (2004),
+        and is inflated where tracks run along a grid axis.
+    use_altitude
+        Measure entropy in three dimensions. GPS altitude is much noisier than position.
+    categorical
+        Rasters or columns whose numbers are classes, such as land cover. Judged from the values if not
+        given.
+    class_names
+        A CSV file or workbook with the columns value and name, and layer if several rasters hold classes.
+        By default the names are those in a raster's QGIS style or attribute table.
+    continuous
+        Rasters that hold a quantity, although they have only a few whole numbers.
+    elevation
+        Rasters that hold heights, and so have a slope. Found by name (elevation, DEM, SRTM...) if not
+        given.
+    complete_layers
+        Trust vector layers beyond their own extent, as for the turbines of one wind farm. Otherwise fixes
+        out there get missing values.
+    radius
+        The distance around each fix within which lines, polygons and points are added up. By default 300 m,
+        or a size that suits a much smaller or larger study.
+    map_time
+        The date, or time in UTC, at which maps take the layers that change, as in 2014-01-05 18:00. By
+        default that of the middle fix.
+    weather
+        A CSV file with a column of times, whose other columns are matched to the fixes.
+    neighbours
+        How many of the nearest other animals to measure; 0 for none. By default 1, if the animals were
+        tracked together.
+    species
+        The column with each animal's species, sex or role. The nearest neighbour of each is then measured.
+    neighbour_radius
+        The distance within which neighbours are counted. By default about three times that to the nearest.
+    known
+        A column with the behaviour of some fixes, as from dives, video or observers, and empty elsewhere.
+        Each label anchors and names a state, and the accuracy on held-out labels is reported.
+    random_effects
+        With 'animal', each animal has a random intercept in every transition. 'auto' does that where there
+        are transition covariates and at least five animals, unless you name the observed variables.
+    effect_shape
+        'smooth' lets each transition covariate curve as far as the data support (penalised splines), and
+        'linear' lets none. 'auto' makes only the time of day smooth.
+    knots
+        How finely a smooth can bend at most. By default 17 through a cycle, such as the day, and otherwise
+        10.
+    interaction
+        A column or layer of classes, such as sex or season. The effect of each transition covariate may
+        then differ between the classes.
+    per_track
+        Fit each track on its own, with states matched across tracks, instead of one model for all.
+    model
+        Apply the model.json of an earlier run instead of fitting a new one.
+    seed
+        The same input, options and seed always give the same result.
+    home
+        Where the tracks end, such as the loft. What follows arrival is set aside. Found from the tracks if
+        not given.
+    trim
+        Whether to set aside the fixes that follow arrival at a shared destination.
+    progress
+        Called with the name of a stage and the share of it that is done. It may raise Cancelled.
+
+    Returns
+    -------
+    SelectionFit
+
+    Examples
+    --------
+    >>> import geoengine
+    >>> geoengine.sample("sample")
+    >>> fit = geoengine.fit_selection("sample/collars.csv.gz", "sample/landscape.gpkg:woods")
+    >>> coefficients = fit.table
     """

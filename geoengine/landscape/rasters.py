@@ -256,9 +256,12 @@ def _holds_classes(raster: Any, band: int, study: Bounds | None, fewest: int) ->
     cells = _read(
         raster, [band], Window(left, top, min(2 * _TILE, raster.width), min(2 * _TILE, raster.height))
     )[0]
-    distinct = np.unique(cells[np.isfinite(cells)])
+    changes = np.append(cells[:, 0], cells[:, 1:][cells[:, 1:] != cells[:, :-1]])
+    distinct = np.unique(changes[np.isfinite(changes)])
     if not fewest <= len(distinct) <= _MOST_CLASSES or (distinct != np.round(distinct)).any():
         return False
+    if len(distinct) <= _FEW_CLASSES:
+        return True
     rank = np.where(np.isnan(cells), np.nan, np.searchsorted(distinct, cells))
     steps = np.abs(np.append(np.diff(rank, axis=0), np.diff(rank, axis=1)))
-    return len(distinct) <= _FEW_CLASSES or bool((steps == 1).sum() < 0.6 * (steps >= 1).sum())
+    return bool((steps == 1).sum() < 0.6 * (steps >= 1).sum())

@@ -12,6 +12,7 @@ from .outputs import *
 from .parsing import *
 from .ranges import *
 from .schema import *
+from .selection import *
 from .spelling import *
 from .tracks import *
 from .trips import *

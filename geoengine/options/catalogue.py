@@ -19,6 +19,7 @@ from .outputs import (
 )
 from .ranges import ESTIMATE_RANGES, RANGES
 from .schema import Kind, Operation, Output, Pick, function, option
+from .selection import FIT_SELECTION, SELECTION
 from .tracks import CleaningOptions, MeasuringOptions
 from .trips import FIND_TRIPS, TRIPS
 
@@ -441,6 +442,7 @@ OPERATIONS = {
         _RENAME,
         RANGES,
         TRIPS,
+        SELECTION,
         _INSPECT,
         _PREPARE,
         _ENTROPY,
@@ -506,5 +508,6 @@ FUNCTIONS = {
             "importance = found.table",
         ),
         ESTIMATE_RANGES,
+        FIT_SELECTION,
     )
 }

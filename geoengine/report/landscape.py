@@ -1,4 +1,4 @@
-"""What the landscape, the overlay and the driver model add to an operation's closing summary."""
+"""What the landscape, the overlay, the driver model and step selection add to an operation's closing summary."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -7,6 +7,7 @@ import numpy as np
 from geoengine.association.drivers import BY_CHANCE, SPARSE, DriverFit
 from geoengine.association.permutation import FEWEST_UNITS
 from geoengine.association.predictions import PredictionMap, SavedDrivers
+from geoengine.association.selection import SelectionFit, StateSelection
 from geoengine.effects import OverlayFindings
 from geoengine.landscape import Covariates, MapLayer, RasterLayer, VectorLayer
 from geoengine.rbf import FOLDS
@@ -15,6 +16,7 @@ from geoengine.result import Result
 from geoengine.wording import counted, listed
 
 _WELL_COVERED = 0.9
+_MANY_LOST = 0.2  # of the steps
 _NOTABLE = 0.02  # in R²
 
 
@@ -180,3 +182,83 @@ def describe_prediction(saved: SavedDrivers, prediction: PredictionMap, has_laye
         + f". {np.isnan(prediction.band).mean():.0%} of it is empty, where a layer ends or the model would extrapolate."
     )
     return Result(lines=(line,))
+
+
+def describe_selection(fit: SelectionFit) -> Result:
+    overall, noun = fit.parts[0], fit.available.tracks.units.noun
+    held_out = f"{noun}s" if overall.function.over_units else "stretches of time"
+    lines = [
+        f"Compared {counted(overall.steps, 'step')} of {counted(overall.animals, 'animal')} with {fit.alternatives} "
+        f"alternatives each. Intervals are over {held_out}, and over places."
+    ]
+    lines += [line for part in fit.parts for line in _selection_lines(fit, part, noun)]
+    parts = [
+        part.which
+        | {key: getattr(part, key) for key in ("steps", "animals", "units")}
+        | {key: getattr(part.function, key) for key in ("over_units", "has_pull")}
+        | {key: getattr(part.function, key)._asdict() for key in ("skill", "map_skill")}
+        | {"mapped": [effect.name for effect in part.function.mapped], "band": fit.label(part)}
+        for part in fit.parts
+    ]
+    curved = any(effect.gaussians for part in fit.parts for effect in part.function.effects)
+    found = {"alternatives": fit.alternatives, "unit": noun, "curved": curved, "parts": parts}
+    return Result({"selection": found}, tuple(lines), tuple(_selection_warnings(fit, noun)))
+
+
+def _selection_lines(fit: SelectionFit, part: StateSelection, noun: str) -> Iterator[str]:
+    function = part.function
+    where, skill = f"In {part.name}" if part.state else "Over all states", function.map_skill
+    held_out = f"held-out {noun}s" if function.over_units else "held-out stretches of time"
+    if not function.mapped:
+        yield f"{where}, {held_out} confirm no selection of a place, so the map is flat."
+        return
+    names = [effect.name for effect in function.mapped]
+    yield (
+        f"{where}, {held_out} confirm selection by {listed(names)}. The map{fit.available.when(names)} ranks a real "
+        f"step above an alternative {skill.concordance:.0%} of the time ({skill.low:.0%} to {skill.high:.0%}; chance "
+        "is 50%)."
+    )
+    for effect in function.mapped:
+        encoding = effect.encoding
+        if encoding.levels:
+            chosen = np.flatnonzero(effect.confirmed) + 1
+            values, against = chosen.astype(float), np.zeros(1)
+            texts = [f"{effect.name} = {encoding.labels[at]}, against {encoding.labels[0]}" for at in chosen]
+        else:
+            points = np.quantile(
+                effect.sample, np.linspace(0.05, 0.95, 37) if effect.gaussians else [0.05, 0.95]
+            )
+            points = (
+                np.array([float(f"{each:.3g}") for each in points])
+                if np.ptp(points) > 0.02 * abs(points[0])
+                else points
+            )
+            strength = function.log_rss(effect, points.clip(encoding.low, encoding.high))
+            values, against = points[[strength.argmax()]], points[[strength.argmin()]]
+            texts = [f"{effect.name} of {f'{values[0]:g} {encoding.unit}'.strip()}, against {against[0]:g}"]
+        strengths = np.exp(np.clip(effect.contrasts(function.fit, values, against)[:3], -700, 700))
+        for text, *found in zip(texts, *strengths, strict=True):
+            rss, low, high = (f"{float(f'{each:.3g}'):,g}" for each in found)
+            yield f"  {text}: {rss} times as likely to be chosen (95% interval {low} to {high})."
+
+
+def _selection_warnings(fit: SelectionFit, noun: str) -> Iterator[str]:
+    overall = fit.parts[0]
+    if few := [part for part in fit.parts if not part.function.over_units]:
+        whose = (
+            "The results" if few[0] is overall else f"The results in {listed([part.name for part in few])}"
+        )
+        yield (
+            f"{whose} rest on {counted(max(part.units for part in few), noun)}. They hold for what was tracked, and "
+            "say nothing of how others would choose."
+        )
+    if overall.constant:
+        yield f"Left out {listed(overall.constant)}: too few steps had a choice of it."
+    if fit.skipped:
+        yield f"There is no selection within {listed(fit.skipped)}: too few steps had a choice."
+    if lost := [
+        name
+        for name, share in overall.uncovered.items()
+        if share > _MANY_LOST and name not in overall.constant
+    ]:
+        yield f"Many steps end where {listed(lost)} has no value, and are left out. Without it, they would count."

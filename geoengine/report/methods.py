@@ -9,6 +9,9 @@ from geoengine.report.schema import Summary
 from geoengine.wording import counted, duration, metres
 
 _WORKS = {
+    "Avgar et al. 2016": "Avgar T, Potts JR, Lewis MA, Boyce MS (2016). Integrated step selection analysis: bridging "
+    "the gap between resource selection and animal movement. Methods in Ecology and Evolution 7(5): 619-630. "
+    "doi:10.1111/2041-210X.12528",
     "Fleming et al. 2015": "Fleming CH, Fagan WF, Mueller T, Olson KA, Leimgruber P, Calabrese JM (2015). Rigorous "
     "home range estimation with movement data: a new autocorrelated kernel density estimator. Ecology 96(5): "
     "1182-1188. doi:10.1890/14-2010.1",
@@ -32,7 +35,7 @@ _WORKS = {
 def describe_methods(summary: Summary) -> tuple[str, list[str]]:
     """Return a paragraph on the steps that the summary records, and its references."""
     version = summary.get("versions", {}).get("geoengine", __version__)
-    steps = (_cleaning, _entropy, _states, _maps, _ranges, _overlay, _drivers)
+    steps = (_cleaning, _entropy, _states, _maps, _ranges, _selection, _overlay, _drivers)
     sentences = [sentence for step in steps for sentence in step(summary)]
     paragraph = " ".join([f"The analysis used geoengine {version}.", *sentences])
     return paragraph, [reference for citation, reference in _WORKS.items() if citation in paragraph]
@@ -154,6 +157,29 @@ def _ranges(summary: Summary) -> Iterator[str]:
             "The population's distribution was the mean of the animals', with jackknife intervals of area, and its "
             "representativeness was judged by resampling animals (after Lascelles et al. 2016)."
         )
+
+
+def _selection(summary: Summary) -> Iterator[str]:
+    if not (found := summary.get("selection")):
+        return
+    overall = found["parts"][0]
+    yield (
+        f"We fitted integrated step selection functions (Avgar et al. 2016) to {counted(overall['steps'], 'step')}"
+        f"{', and within each state' * (len(found['parts']) > 1)}, each against {found['alternatives']} alternatives "
+        "from the animal's own gamma distribution of lengths, scaled to the step's duration, and von Mises "
+        "distribution of turns. Covariates were measured at the end of each step. The model also held the length, "
+        "its logarithm and the cosine of the turn"
+        + (", and the distance from the animal's centre with its square." if overall["has_pull"] else ".")
+    )
+    if found["curved"]:
+        yield "Gaussian radial basis functions were added where they shortened the description length."
+    held_out = f"{found['unit']}s" if overall["over_units"] else "stretches of time"
+    if overall["over_units"]:
+        yield f"Coefficients varied normally between {held_out}, and were fitted by penalised quasi-likelihood."
+    yield (
+        f"Each interval is the wider of those robust to clustering by {held_out} and by place. Effects were mapped if "
+        f"significant at 5% by Holm's rule, and if they improved the likelihood of held-out {held_out}."
+    )
 
 
 def _overlay(summary: Summary) -> Iterator[str]:

@@ -104,3 +104,4 @@ class Summary(TypedDict, total=False):
     zonal: list[dict[str, Any]]
     drivers: DriverFindings
     ranges: dict[str, Any]
+    selection: dict[str, Any]

@@ -101,14 +101,14 @@ def save_raster_style(
     _save_pipes(raster, pipes, first)
 
 
-def save_difference_style(raster: Path, bands: Sequence[tuple[str, NDArray[Any]]]) -> None:
+def save_difference_style(raster: Path, bands: Sequence[tuple[str, NDArray[Any]]], first: int = -1) -> None:
     """Write the style of a difference between two maps, on which no difference is white."""
     pipes = {}
     for number, (name, band) in enumerate(bands, start=1):
         held = np.abs(band[np.isfinite(band)])
         reach, remark = _usual_range(np.append(held, 0))[1], "  (no difference holds)" * (len(held) == 0)
         pipes[name] = qml.ramp(number, -reach, reach, DIFFERENCE_RAMP, f"  {name}{remark}")
-    _save_pipes(raster, pipes, bands[-1][0])
+    _save_pipes(raster, pipes, bands[first][0])
 
 
 def save_use_style(raster: Path, heights: Mapping[str, Sequence[float]], colours: Sequence[str]) -> None:
