@@ -157,8 +157,8 @@ def _candidates(path: _Path) -> list[_Fit]:
     if np.median(np.hypot(*np.diff(path.xy, axis=0).T)) < _NOISY_STEP:
         # Error that is not allowed for passes for quick movement, and shortens both time scales.
         for family, points in (
-            ("OU", [rough.point + longer for longer in (0, 2)]),
-            ("OUF", [smooth.point, *([ladder[4], scale] for scale in ladder[:4])]),
+            ("OU", np.array([rough.point, rough.point + 2])),
+            ("OUF", np.array([smooth.point, *([ladder[4], scale] for scale in ladder[:4])])),
         ):
             likelihood = _Likelihood(path, family, noisy=True)
             errors = likelihood.bounds[-1][1] - np.array([1, 4, 7, 10])
