@@ -10,7 +10,7 @@ from typing import Any
 from .errors import AnalysisError, Cancelled, GeoengineError, InputError, OptionError, OutputError
 from .options import FUNCTIONS, OPERATIONS
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _DECLARED = OPERATIONS | FUNCTIONS
 _MODULE_OF = {
