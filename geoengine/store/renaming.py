@@ -55,7 +55,7 @@ class Renaming:
             return list(map(self.in_record, value))
         if not isinstance(value, dict):
             return value
-        record = {}
+        record: dict[str, Any] = {}
         for key, entry in value.items():
             if key in ("names", "state_names") and entry == list(self.old):
                 record[key] = list(self.new)

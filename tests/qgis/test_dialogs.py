@@ -3,8 +3,11 @@
 import json
 import re
 
+import numpy as np
 import pandas as pd
+import pyogrio
 import pytest
+import rasterio
 
 from geoengine.options import HOMING, MEASURES, OPERATIONS, Kind
 from geoengine.reading.timestamps import parse_zone
@@ -131,3 +134,13 @@ def test_analyse_rename_run_again_and_print(desktop, study, tmp_path, batch):
     assert offered == ", ".join(label for label, _ in before["Bouts"])
     assert seen["again"] == seen["analyse"]
     assert (tmp_path / "map.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_classes_take_their_labels_from_the_map(desktop, sample_copy, tmp_path):
+    with rasterio.open(sample_copy / "elevation.tif") as heights:
+        band, profile = heights.read(1), heights.profile | {"dtype": "uint8", "nodata": 0, "predictor": 1}
+    with rasterio.open(tmp_path / "cover.tif", "w", **profile) as raster:
+        raster.write(np.where(band > np.median(band), 140, 11).astype("uint8"), 1)
+    files = sample_copy / "flights.csv.gz", tmp_path / "cover.tif"
+    desktop("picking.covariates_of_labelled", *files, [[11, "11"], [140, "moor"]], tmp_path / "out.gpkg")
+    assert set(pyogrio.read_dataframe(tmp_path / "out.gpkg", "fixes").cover_class.dropna()) == {"11", "moor"}

@@ -2,12 +2,15 @@
 
 import processing
 from qgis.core import (
+    QgsPalettedRasterRenderer,
     QgsProcessingFeedback,
     QgsProcessingModelAlgorithm,
     QgsProcessingModelChildAlgorithm,
     QgsProcessingModelChildParameterSource,
     QgsProject,
+    QgsRasterLayer,
 )
+from qgis.PyQt.QtGui import QColor
 from running import algorithm
 
 
@@ -48,3 +51,11 @@ def run_as_model(name, values, path):
     assert model.fromFile(path)
     processing.run(model, {})
     return model.validate()[1]
+
+
+def covariates_of_labelled(tracks, raster, labels, out):
+    """Label a raster's classes on the map, without saving the style, and measure it."""
+    layer = QgsRasterLayer(raster, "cover")
+    classes = [QgsPalettedRasterRenderer.Class(value, QColor("green"), label) for value, label in labels]
+    layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, classes))
+    processing.run("geoengine:covariates", {"INPUT": tracks, "LANDSCAPE": [layer], "OUTPUT": out})
