@@ -85,10 +85,11 @@ class Renaming:
         with rasterio.open(raster) as opened:
             titles = [title or "" for title in opened.descriptions]
         for first in range(len(titles) - len(self.old) + 1):
-            lead = titles[first].removesuffix(self.old[0])  # such as "standard error of "
-            if titles[first : first + len(self.old)] == [lead + name for name in self.old]:
-                pairs = enumerate(zip(self.old, self.new, strict=True))
-                return {first + k + 1: (k, lead + old, lead + new) for k, (old, new) in pairs}
+            # Titles may share a start, such as "standard error of ", or an end, such as a date.
+            for lead, _, end in (titles[first].partition(self.old[0]), titles[first].rpartition(self.old[0])):
+                old, new = ([lead + name + end for name in names] for names in (self.old, self.new))
+                if titles[first : first + len(old)] == old:
+                    return {first + k + 1: (k, old[k], new[k]) for k in range(len(old))}
         return {}
 
     def _raster(self, source: Path, target: Path) -> None:
