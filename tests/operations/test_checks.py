@@ -21,6 +21,8 @@ WRONG = dict.fromkeys(NAMING.split(), "nonesuch") | {
     "class_names": "nonesuch.csv",
     "model": "nonesuch.json",
     "state_names": "a,a",
+    "season": "wet=Nov-Apx",
+    "map_time": "nonesuch",
 }
 OUT_OF_REACH = [
     {"near": 1e7},

@@ -12,8 +12,8 @@ import rasterio
 from geoengine.options import HOMING, MEASURES, OPERATIONS, Kind
 from geoengine.reading.timestamps import parse_zone
 
-# What no list can hold: new names, an address, and values that only the tracks know.
-FREE_TEXT = {"STATE_NAMES", "TITLE", "SCHEDULER", "FOCAL", "COMPARE"}
+# What no list can hold: new names, dates, an address, and values that only the tracks know.
+FREE_TEXT = {"STATE_NAMES", "TITLE", "SCHEDULER", "SEASON", "MAP_TIME", "FOCAL", "COMPARE"}
 
 
 def test_every_dialog_is_short_and_has_no_needless_free_text(toolbox):

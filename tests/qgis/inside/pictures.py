@@ -136,7 +136,7 @@ def walk_through(project, folder):
     tidy_window()
     iface.messageBar().clearWidgets()
     shoot(iface.mainWindow(), Path(folder, "qgis-result.png"))
-    dialog = show_dialog("rename")
+    dialog = show_dialog("rename", {"ANALYSIS": "results", "STATE_NAMES": "commuting, searching, circling"})
     shoot(dialog, Path(folder, "qgis-rename.png"))
     dialog.close()
     run_dialog("layout", {"OUTPUT": str(Path(folder, "qgis-layout.png")), "DPI": 90})
