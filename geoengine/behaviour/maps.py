@@ -86,6 +86,7 @@ class Study:
     has_extent: bool = False  # the user chose the frame
     drawn: Maps | None = None
     groups: Mapping[str, MapSums | Estimate] = field(default_factory=dict)  # an estimate if read back
+    trip_table: Any = None  # as written, since fixes that are read back lack each trip's last step
 
     @property
     def fixes(self) -> StateFixes:

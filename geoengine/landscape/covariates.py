@@ -251,6 +251,7 @@ def _in_time(
     timelines = {
         each.name: each.timeline for each in layers if isinstance(each, RasterLayer) and each.timeline
     }
+    moment = _moment(asked) if asked else None
     if not timelines:
         return list(layers), ["--map-time had no effect, because no layer changes in time."] * bool(asked)
     if tracks.clock is Clock.ELAPSED:
@@ -266,7 +267,7 @@ def _in_time(
                 f"Layer {name} runs from {timeline.span}, and has no value at the time of any fix: the tracks run "
                 f"from {first} to {last}. Give a layer of those dates."
             )
-        shown[name] = _moment(asked) if asked else float(own[len(own) // 2])
+        shown[name] = float(own[len(own) // 2]) if moment is None else moment
         if timeline.find(np.array([shown[name]]))[0][0] < 0:
             raise OptionError(
                 f"Layer {name} has no value at --map-time {asked}. It runs from {timeline.span}."

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyogrio
 
 from geoengine.association.overlay import Overlay, overlay_states
 from geoengine.association.zonal import ZONAL_COLUMNS, raster_cells, zonal_statistics
@@ -26,6 +27,7 @@ from geoengine.options import (
 )
 from geoengine.own_files import read_settings
 from geoengine.progress import Progress
+from geoengine.reading import gdal_name
 from geoengine.report.landscape import describe_overlay
 from geoengine.result import Result
 from geoengine.store.staging import Stage, staged_folder
@@ -163,6 +165,8 @@ def read_study(source: Path | States, progress: Progress) -> tuple[Study, Result
     if len(names := tuple(row["name"] for row in summary.get("states", ()))) == states.n_states:
         states = replace(states, names=StateNames.of(names, getattr(states.names, "colours", ())))
     study = Study(states, Canvas.of(states.tracks, states.paths.xy, mapping), bool(extent))
+    if "trips" in summary and "trips" in pyogrio.list_layers(gdal_name(path))[:, 0]:
+        study = replace(study, trip_table=pyogrio.read_arrow(gdal_name(path), layer="trips")[1])
     return study, Result(summary, warnings=tuple(summary.get("warnings", ())), files=(path,))
 
 

@@ -87,7 +87,7 @@ def compose(
             if "activity" in summary:
                 add_rhythm(page, study.states.names, summary["activity"])
             if "trips" in summary and study.states.trips is not None:
-                add_trips(page, study.states.trips, layers, summary["trips"]["count"])
+                add_trips(page, study.states.trips, layers, summary["trips"]["count"], study.trip_table)
             if "rest_sites" in summary:
                 add_rest_sites(page, study.states, summary["rest_sites"], layers)
             add_states(page, study.fixes, states, summary)

@@ -66,8 +66,10 @@ def add_rhythm(page: Page, names: Sequence[str], activity: Mapping[str, Any]) ->
     page.table("", caption, columns, list(periods.values()), folded=len(periods) > 16)
 
 
-def add_trips(page: Page, trips: Trips, layers: Sequence[MapLayer] = (), in_all: int = 0) -> None:
-    """`in_all` counts the trips of a study of which these are a sample."""
+def add_trips(
+    page: Page, trips: Trips, layers: Sequence[MapLayer] = (), in_all: int = 0, written: Any = None
+) -> None:
+    """`in_all` counts the trips of a study of which these are a sample. `written` is their table, if saved."""
     page.section(
         "Trips",
         "A trip runs from the first fix away from the colony to the first one back. Its range is the greatest distance "
@@ -78,7 +80,8 @@ def add_trips(page: Page, trips: Trips, layers: Sequence[MapLayer] = (), in_all:
     if len(trips) == 0:
         page.add("paragraph", text="No absence from the colony was long and far enough to be a trip.")
         return
-    lines, table, tracks = trips.lines_by_animal, trips.layer.table, trips.tracks
+    lines, tracks = trips.lines_by_animal, trips.tracks
+    table = trips.layer.table if written is None else written
     view = view_of(np.concatenate([line for own in lines.values() for line in own]))
     backdrop = Backdrop.of(layers, view, Bearings.of(tracks, labelled=False))
     page.figure(

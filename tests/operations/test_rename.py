@@ -18,6 +18,7 @@ from PIL import Image
 
 import geoengine
 from geoengine.store.styles import colours_of
+from tests.foragers import colony
 
 # The first names are words that results use for other things, and the second swap one and need escaping.
 BEFORE, AFTER = ["rest", "tracks"], ["tracks", "=<b>é & [%"]
@@ -103,6 +104,14 @@ def test_the_output_of_states_is_renamed_with_the_files_beside_it(flights, tmp_p
         summary = json.loads((folder / "birds.summary.json").read_bytes())
         (folder / "birds.summary.json").write_text(json.dumps(summary | {"options": {}}))
     assert_alike(files(renamed), files(out.parent))
+
+
+def test_a_renamed_report_keeps_the_figures_of_trips(tmp_path):
+    geoengine.analyse(colony(birds=2), tmp_path, state_names=["Qa", "Qb"])
+    before = meaning(tmp_path / "report.html")
+    geoengine.rename(tmp_path, ["Za", "Zb"])
+    assert "Length (km)" in before
+    assert meaning(tmp_path / "report.html") == before.replace("Qa", "Za").replace("Qb", "Zb")
 
 
 def test_colours_reach_everything_and_last(results, flights, sample):
