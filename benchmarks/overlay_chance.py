@@ -40,7 +40,7 @@ def kinds_of(fixes: StateFixes, layers: dict[str, Any]) -> list[FeatureKind]:
     for name, geometries in layers.items():
         extent = tuple(shapely.total_bounds(geometries))
         coverage = extent if len(geometries) > 10 else None
-        layer = VectorLayer(name, Path(), geometries, pa.table({}), 0, extent, coverage, unmoved, 1e9)
+        layer = VectorLayer(name, Path(), geometries, pa.table({}), extent, coverage, unmoved, 1e9)
         located = feature_kinds(layer, None, fixes.xy[:1], scales.arena, scales.near, silent)
         kinds += [one.kind for one in located]
     return kinds

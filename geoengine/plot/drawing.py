@@ -72,7 +72,7 @@ def plain(text: str, longest: int = 28) -> str:
 
 def state_key(names: Sequence[str]) -> list[Patch]:
     pairs = zip(colours_of(names), names, strict=True)
-    return [Patch(color=colour, label=" " + plain(name, 16)) for colour, name in pairs]
+    return [Patch(color=colour, label=" " + plain(name, 20)) for colour, name in pairs]
 
 
 def with_unit(name: str, unit: str) -> str:
