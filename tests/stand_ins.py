@@ -45,10 +45,15 @@ def collars(middle):
     """Three deer, with a fix an hour."""
     tables, hours = [], pd.date_range("2024-05-01", periods=200, freq="h")
     for deer in range(3):
-        xy = walk(*walking_model().simulate(len(hours), seed=deer)[0].T)
+        values, states = walking_model().simulate(len(hours), seed=deer)
+        xy, seen = walk(*values.T), np.where(hours.hour < 3, np.array(["resting", "moving"])[states], "")
         x, y = (middle + 5000 * xy / np.abs(xy).max()).T
         lon, lat = Transformer.from_crs(27700, 4326, always_xy=True).transform(x, y)
-        tables.append(pd.DataFrame({"animal": f"deer{deer}", "time": hours, "lon": lon, "lat": lat}))
+        tables.append(
+            pd.DataFrame({"animal": f"deer{deer}", "time": hours, "lon": lon, "lat": lat}).assign(
+                sex="FMF"[deer], seen=seen
+            )
+        )
     return pd.concat(tables)
 
 

@@ -41,6 +41,7 @@ from geoengine.tracks.tracks import Tracks
 from geoengine.wording import listed
 
 _MOST_LEVELS = 20
+_FEWEST_STEPS, _FEWEST_WINDOWS = 30, 5  # of a class; fewer would give it shares of 0 or 100%
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,9 @@ class TransitionCovariates:
     table: Floats
     available: Covariates
     missing: dict[str, float]  # the share of the steps at which each lacks a value
+    unfitted: dict[
+        str, tuple[str, ...]
+    ]  # classes that count as missing, since the model met too little of them
     is_class_of_animals: bool  # the class of the interaction, as a sex is and a season is not
 
     def effects(self, model: StateModel) -> "Effects":
@@ -93,7 +97,8 @@ def measure_covariates(
         else column_covariate(tracks, name, name in classes or _has_levels(name, saved)).take(rows)
         for name in names
     ]
-    encodings = tuple(saved) or tuple(map(_encoding, covariates))
+    fewest = max(_FEWEST_STEPS, _FEWEST_WINDOWS * observations.window)
+    encodings = tuple(saved) or tuple(_encoding(each, fewest) for each in covariates)
     for encoding, each in zip(encodings, covariates, strict=True):
         if (encoding.levels is None) != (each.levels is None):
             kind, flag = ("classes", "--categorical") if encoding.levels else ("a quantity", "--continuous")
@@ -113,7 +118,12 @@ def measure_covariates(
     level, animal = values.get(formula.interaction or "", np.full(len(rows), np.nan)), tracks.animal[rows]
     seen = ~np.isnan(level)
     is_fixed = len(np.unique(animal[seen] * _MOST_LEVELS + level[seen])) == len(np.unique(animal[seen]))
-    return TransitionCovariates(formula, table, available, missing, is_fixed)
+    unfitted = {
+        each.name: Encoding.of(each.take(np.isnan(values[each.name]))).labels
+        for each in covariates
+        if each.levels
+    }
+    return TransitionCovariates(formula, table, available, missing, unfitted, is_fixed)
 
 
 def _formula(
@@ -169,21 +179,29 @@ def _resolve(name: str, available: Covariates) -> list[str]:
     return [layer if layer in on_offer else f"{layer}_distance" for layer in layers]
 
 
-def _encoding(covariate: Covariate) -> Encoding:
+def _encoding(covariate: Covariate, fewest: int) -> Encoding:
     if np.isinf(covariate.values).any():
         raise InputError(f"The covariate {covariate.name!r} has an infinite value. Leave such cells empty.")
-    encoding = Encoding.of(covariate, reference=True)
-    if len(levels := encoding.labels) == 1:
-        raise AnalysisError(
-            f"The covariate {covariate.name!r} is {levels[0]} at every fix, so it can explain nothing."
-        )
+    levels = Encoding.of(covariate).levels or ()
     if len(levels) > _MOST_LEVELS:
         raise AnalysisError(
             f"The covariate {covariate.name!r} has {len(levels):,} classes, and the limit is "
             f"{_MOST_LEVELS}. Merge some."
         )
+    if levels:
+        codes, counts = np.unique(covariate.values, return_counts=True)
+        if len(common := codes[(counts >= fewest) & ~np.isnan(codes)]) < 2:
+            found = (
+                f"is {levels[0]} at every fix"
+                if len(levels) == 1
+                else f"has no two classes of {fewest} fixes"
+            )
+            raise AnalysisError(f"The covariate {covariate.name!r} {found}, so it can explain nothing.")
+        covariate = replace(
+            covariate, values=np.where(np.isin(covariate.values, common), covariate.values, np.nan)
+        )
     check_varies(covariate.values, f"The covariate {covariate.name!r}")
-    return encoding
+    return Encoding.of(covariate, reference=True)
 
 
 def _share_missing(name: str, values: Floats) -> float:

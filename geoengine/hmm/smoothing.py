@@ -189,7 +189,7 @@ def _restricted(hmm: Hmm, information: Information) -> tuple[Logit, float]:
             np.column_stack([each[:, terms].sum(axis=1) for terms in logit.penalised])
             for each in (learnt, coefficients**2)
         )
-        sds[moves] = np.where(degrees[moves] > 0, np.sqrt(squares / degrees[moves].clip(1e-300)), sds[moves])
+        sds[moves] = np.where(degrees[moves] > 0, np.sqrt(squares / degrees[moves].clip(1e-12)), sds[moves])
         sds = sds.clip(start.sds / _FARTHEST_MOVE, start.sds * _FARTHEST_MOVE).clip(_LEAST_SD, _GREATEST_SD)
         logit = replace(logit, sds=sds, degrees=degrees.clip(0))
         history.append(degrees.clip(0))

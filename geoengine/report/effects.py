@@ -48,6 +48,11 @@ def _covariates(fit: BehaviourFit) -> Result:
     gaps = [
         f"The covariate {name!r} has no usable value at {100 * share:.3g}% of the fixes; its mean stands in "
         "there, which weakens its effect."
+        + (
+            f" The fit had too few fixes of {listed(rare)}."
+            if (rare := fit.covariates.unfitted.get(name))
+            else ""
+        )
         for name, share in fit.covariates.missing.items()
         if share
     ]

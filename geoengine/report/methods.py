@@ -105,7 +105,7 @@ def _states(summary: Summary) -> Iterator[str]:
     if "methods" in summary:
         yield summary["methods"]
         if "intervals" in summary:
-            yield "Each 95% interval is the wider of the Wald interval and a cluster-robust one."
+            yield "Each 95% interval is the widest of the Wald interval and the cluster-robust ones."
             yield f"The {summary['intervals']}"
         if curves := [curve for curve in summary.get("long_run_curves", ()) if curve["p_value"] is not None]:
             yield f"The covariates of switching were: {', '.join(curve['covariate'] for curve in curves)}."

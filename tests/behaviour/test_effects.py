@@ -74,6 +74,16 @@ def test_a_model_that_is_spelt_out_is_that_of_movehmm(study):
     assert geoengine.fit_behaviour(few, **asked).model.n_parameters == 15
 
 
+def test_a_class_of_two_fixes_gets_no_share(study):
+    few = study[study.animal < "0-10"]
+    ground = np.where(few.index % 700 == 350, "bog", np.where(few.cover > 0, "wood", "field"))
+    found = geoengine.fit_behaviour(
+        few.assign(ground=ground), states=2, transition_covariate="ground", **LOCAL
+    )
+    assert curve(found, "ground")["values"] == ["field", "wood"]
+    assert "too few fixes of bog" in " ".join(found.warnings)
+
+
 def test_a_saved_model_applies_to_new_animals_and_simulates(fit, tmp_path):
     others, file = herd(1, 2), fit.save(tmp_path / "model.json")
     applied = geoengine.fit_behaviour(others, model=file, **LOCAL)
