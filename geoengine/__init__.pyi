@@ -98,7 +98,7 @@ def analyse(
     random_effects: Literal['auto', 'animal', 'none'] | None = 'auto',
     effect_shape: Literal['auto', 'linear', 'smooth'] | None = 'auto',
     knots: int | None = None,
-    interaction: str | None = None,
+    interaction: str | int | None = None,
     per_track: bool | None = False,
     model: _Path | BehaviourFit | None = None,
     target: str | None = 'entropy',
@@ -271,8 +271,8 @@ def analyse(
         How finely a smooth can bend at most. By default 17 through a cycle, such as the day, and otherwise
         10.
     interaction
-        A column or layer of classes, such as sex or season. The effect of each transition covariate may
-        then differ between the classes.
+        A column of classes, such as sex or season. The effect of each transition covariate may then differ
+        between the classes.
     per_track
         Fit each track on its own, with states matched across tracks, instead of one model for all.
     model
@@ -442,7 +442,7 @@ def ranges(
     random_effects: Literal['auto', 'animal', 'none'] | None = 'auto',
     effect_shape: Literal['auto', 'linear', 'smooth'] | None = 'auto',
     knots: int | None = None,
-    interaction: str | None = None,
+    interaction: str | int | None = None,
     per_track: bool | None = False,
     model: _Path | BehaviourFit | None = None,
     seed: int | None = 0,
@@ -600,8 +600,8 @@ def ranges(
         How finely a smooth can bend at most. By default 17 through a cycle, such as the day, and otherwise
         10.
     interaction
-        A column or layer of classes, such as sex or season. The effect of each transition covariate may
-        then differ between the classes.
+        A column of classes, such as sex or season. The effect of each transition covariate may then differ
+        between the classes.
     per_track
         Fit each track on its own, with states matched across tracks, instead of one model for all.
     model
@@ -1545,7 +1545,7 @@ def states(
     random_effects: Literal['auto', 'animal', 'none'] | None = 'auto',
     effect_shape: Literal['auto', 'linear', 'smooth'] | None = 'auto',
     knots: int | None = None,
-    interaction: str | None = None,
+    interaction: str | int | None = None,
     per_track: bool | None = False,
     model: _Path | BehaviourFit | None = None,
     seed: int | None = 0,
@@ -1693,8 +1693,8 @@ def states(
         How finely a smooth can bend at most. By default 17 through a cycle, such as the day, and otherwise
         10.
     interaction
-        A column or layer of classes, such as sex or season. The effect of each transition covariate may
-        then differ between the classes.
+        A column of classes, such as sex or season. The effect of each transition covariate may then differ
+        between the classes.
     per_track
         Fit each track on its own, with states matched across tracks, instead of one model for all.
     model
@@ -2084,7 +2084,7 @@ def drivers(
     random_effects: Literal['auto', 'animal', 'none'] | None = 'auto',
     effect_shape: Literal['auto', 'linear', 'smooth'] | None = 'auto',
     knots: int | None = None,
-    interaction: str | None = None,
+    interaction: str | int | None = None,
     per_track: bool | None = False,
     focal: str | None = None,
     exclude: str | Iterable[str] | None = (),
@@ -2243,8 +2243,8 @@ def drivers(
         How finely a smooth can bend at most. By default 17 through a cycle, such as the day, and otherwise
         10.
     interaction
-        A column or layer of classes, such as sex or season. The effect of each transition covariate may
-        then differ between the classes.
+        A column of classes, such as sex or season. The effect of each transition covariate may then differ
+        between the classes.
     per_track
         Fit each track on its own, with states matched across tracks, instead of one model for all.
     focal
@@ -2905,7 +2905,7 @@ def fit_behaviour(
     random_effects: Literal['auto', 'animal', 'none'] | None = 'auto',
     effect_shape: Literal['auto', 'linear', 'smooth'] | None = 'auto',
     knots: int | None = None,
-    interaction: str | None = None,
+    interaction: str | int | None = None,
     per_track: bool | None = False,
     model: _Path | BehaviourFit | None = None,
     seed: int | None = 0,
@@ -3046,8 +3046,8 @@ def fit_behaviour(
         How finely a smooth can bend at most. By default 17 through a cycle, such as the day, and otherwise
         10.
     interaction
-        A column or layer of classes, such as sex or season. The effect of each transition covariate may
-        then differ between the classes.
+        A column of classes, such as sex or season. The effect of each transition covariate may then differ
+        between the classes.
     per_track
         Fit each track on its own, with states matched across tracks, instead of one model for all.
     model
@@ -3196,7 +3196,7 @@ def find_drivers(
     random_effects: Literal['auto', 'animal', 'none'] | None = 'auto',
     effect_shape: Literal['auto', 'linear', 'smooth'] | None = 'auto',
     knots: int | None = None,
-    interaction: str | None = None,
+    interaction: str | int | None = None,
     per_track: bool | None = False,
     model: _Path | BehaviourFit | None = None,
     focal: str | None = None,
@@ -3345,8 +3345,8 @@ def find_drivers(
         How finely a smooth can bend at most. By default 17 through a cycle, such as the day, and otherwise
         10.
     interaction
-        A column or layer of classes, such as sex or season. The effect of each transition covariate may
-        then differ between the classes.
+        A column of classes, such as sex or season. The effect of each transition covariate may then differ
+        between the classes.
     per_track
         Fit each track on its own, with states matched across tracks, instead of one model for all.
     model
@@ -3435,7 +3435,7 @@ def estimate_ranges(
     random_effects: Literal['auto', 'animal', 'none'] | None = 'auto',
     effect_shape: Literal['auto', 'linear', 'smooth'] | None = 'auto',
     knots: int | None = None,
-    interaction: str | None = None,
+    interaction: str | int | None = None,
     per_track: bool | None = False,
     model: _Path | BehaviourFit | None = None,
     seed: int | None = 0,
@@ -3584,8 +3584,8 @@ def estimate_ranges(
         How finely a smooth can bend at most. By default 17 through a cycle, such as the day, and otherwise
         10.
     interaction
-        A column or layer of classes, such as sex or season. The effect of each transition covariate may
-        then differ between the classes.
+        A column of classes, such as sex or season. The effect of each transition covariate may then differ
+        between the classes.
     per_track
         Fit each track on its own, with states matched across tracks, instead of one model for all.
     model

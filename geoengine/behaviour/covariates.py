@@ -73,7 +73,7 @@ def measure_covariates(
     asked, saved = options.transition_covariate, formula.encodings if formula else ()
     asked = asked if all(isinstance(name, str) for name in asked) else ()  # layers in memory stand for all
     crossed = [options.interaction] if options.interaction and not saved else []
-    files = [name for name in (*asked, *crossed) if names_a_file(name) and name not in columns]
+    files = [name for name in asked if names_a_file(name) and name not in columns]
     if files or not layers:
         landscape = replace(options, landscape=(*options.landscape, *files))
         layers = (

@@ -255,11 +255,10 @@ class ModellingOptions(SeedOptions, CovariateOptions, MeasuringOptions):
         advanced=True,
     )
     interaction: str | None = option(
-        Kind.TEXT,
+        Kind.COLUMN,
         "Class that effects differ by",
-        "A column or layer of classes, such as sex or season. The effect of each transition covariate may then "
+        "A column of classes, such as sex or season. The effect of each transition covariate may then "
         "differ between the classes.",
-        picks=(Pick.COLUMNS, Pick.LAYERS),
         advanced=True,
     )
     per_track: bool = option(

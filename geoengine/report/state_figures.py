@@ -222,6 +222,11 @@ def _panels(count: int, most: int = MOST_PANELS) -> tuple[Figure, list[Axes]]:
 
 def _legend(figure: Figure, lines: Sequence[Any], names: Sequence[str]) -> None:
     columns = 2 * round(figure.get_figwidth() / _PANEL_WIDTH) + 1
+    letters = max(int(13 * figure.get_figwidth() / min(columns, len(names))) - 7, 14)
     figure.legend(
-        lines, [f" {plain(name, 14)}" for name in names], loc="upper center", ncols=columns, handletextpad=0.3
+        lines,
+        [f" {plain(name, letters)}" for name in names],
+        loc="upper center",
+        ncols=columns,
+        handletextpad=0.3,
     )
