@@ -685,7 +685,7 @@ def trips(
     random_effects: Literal['auto', 'animal', 'none'] | None = 'auto',
     effect_shape: Literal['auto', 'linear', 'smooth'] | None = 'auto',
     knots: int | None = None,
-    interaction: str | None = None,
+    interaction: str | int | None = None,
     per_track: bool | None = False,
     model: _Path | BehaviourFit | None = None,
     seed: int | None = 0,
@@ -837,8 +837,8 @@ def trips(
         How finely a smooth can bend at most. By default 17 through a cycle, such as the day, and otherwise
         10.
     interaction
-        A column or layer of classes, such as sex or season. The effect of each transition covariate may
-        then differ between the classes.
+        A column of classes, such as sex or season. The effect of each transition covariate may then differ
+        between the classes.
     per_track
         Fit each track on its own, with states matched across tracks, instead of one model for all.
     model
@@ -924,7 +924,7 @@ def selection(
     random_effects: Literal['auto', 'animal', 'none'] | None = 'auto',
     effect_shape: Literal['auto', 'linear', 'smooth'] | None = 'auto',
     knots: int | None = None,
-    interaction: str | None = None,
+    interaction: str | int | None = None,
     per_track: bool | None = False,
     model: _Path | BehaviourFit | None = None,
     cell_size: float | None = None,
@@ -1082,8 +1082,8 @@ def selection(
         How finely a smooth can bend at most. By default 17 through a cycle, such as the day, and otherwise
         10.
     interaction
-        A column or layer of classes, such as sex or season. The effect of each transition covariate may
-        then differ between the classes.
+        A column of classes, such as sex or season. The effect of each transition covariate may then differ
+        between the classes.
     per_track
         Fit each track on its own, with states matched across tracks, instead of one model for all.
     model
@@ -2680,7 +2680,7 @@ def find_trips(
     random_effects: Literal['auto', 'animal', 'none'] | None = 'auto',
     effect_shape: Literal['auto', 'linear', 'smooth'] | None = 'auto',
     knots: int | None = None,
-    interaction: str | None = None,
+    interaction: str | int | None = None,
     per_track: bool | None = False,
     model: _Path | BehaviourFit | None = None,
     seed: int | None = 0,
@@ -2827,8 +2827,8 @@ def find_trips(
         How finely a smooth can bend at most. By default 17 through a cycle, such as the day, and otherwise
         10.
     interaction
-        A column or layer of classes, such as sex or season. The effect of each transition covariate may
-        then differ between the classes.
+        A column of classes, such as sex or season. The effect of each transition covariate may then differ
+        between the classes.
     per_track
         Fit each track on its own, with states matched across tracks, instead of one model for all.
     model
@@ -3666,7 +3666,7 @@ def fit_selection(
     random_effects: Literal['auto', 'animal', 'none'] | None = 'auto',
     effect_shape: Literal['auto', 'linear', 'smooth'] | None = 'auto',
     knots: int | None = None,
-    interaction: str | None = None,
+    interaction: str | int | None = None,
     per_track: bool | None = False,
     model: _Path | BehaviourFit | None = None,
     seed: int | None = 0,
@@ -3817,8 +3817,8 @@ def fit_selection(
         How finely a smooth can bend at most. By default 17 through a cycle, such as the day, and otherwise
         10.
     interaction
-        A column or layer of classes, such as sex or season. The effect of each transition covariate may
-        then differ between the classes.
+        A column of classes, such as sex or season. The effect of each transition covariate may then differ
+        between the classes.
     per_track
         Fit each track on its own, with states matched across tracks, instead of one model for all.
     model
