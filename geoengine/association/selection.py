@@ -322,7 +322,7 @@ def _coefficient_rows(
 
 def _curve_rows(part: StateSelection, effect: Effect) -> Iterator[Row]:
     values, reference, estimates = part.function.curve(effect)
-    for value, *strengths in zip(values, *np.exp(np.clip(estimates[:3], -700, 700)).tolist(), strict=True):
+    for value, *strengths in zip(values, *np.exp(np.clip(estimates[:3], -100, 100)).tolist(), strict=True):
         row = {"covariate": effect.name, **part.which, "value": value, "reference": reference}
         yield row | dict(zip(("rss", "low", "high"), strengths, strict=True))
 

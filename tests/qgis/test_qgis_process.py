@@ -72,3 +72,10 @@ def test_from_an_empty_profile_to_a_map(qgis, plugin_zip, study, tmp_path):
         assert "profiles/default/geoengine" in desktop("running.set_up", timeout=600)
         tree = desktop("running.run_and_load", "analyse", {"INPUT": study, "OUTPUT": tmp_path / "out"})
     assert [layer["name"] for layer in tree if layer["visible"]] == ["Likeliest state"]
+
+
+def test_selection_comes_back_as_a_map(qgis, sample, tmp_path):
+    asked = {"INPUT": sample / "collars.csv.gz", "LANDSCAPE": f"{sample / 'landscape.gpkg'}|layername=woods"}
+    outputs = results(qgis.process("geoengine:selection", **asked, STATES=1, OUTPUT=tmp_path / "out"))
+    assert outputs["SELECTION_MAP"].endswith("selection.tif")
+    assert "woods_inside = 1" in (tmp_path / "out" / "selection.csv").read_text()
