@@ -26,7 +26,9 @@ def million_steps(folder: Path) -> None:
     walked = random.normal(0, 100, (2, ANIMALS, FIXES)).cumsum(axis=2).reshape(2, -1)
     x, y = 1000 + np.abs(walked % 36_000 - 18_000)  # reflected at the edges
     hours = pd.to_datetime(np.tile(np.arange(FIXES), ANIMALS) + 440_000, unit="h", utc=True)
-    fixes = pd.DataFrame({"animal": np.repeat(range(ANIMALS), FIXES), "time": hours, "x": x + WEST, "y": y + SOUTH})
+    fixes = pd.DataFrame(
+        {"animal": np.repeat(range(ANIMALS), FIXES), "time": hours, "x": x + WEST, "y": y + SOUTH}
+    )
     tracks, start = geoengine.read_tracks(fixes, input_crs=CRS), time.process_time()
     fit = geoengine.fit_selection(tracks, layers, categorical="cover", alternatives=10)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

@@ -21,7 +21,9 @@ PRIOR_SD = 2.5
 """Of a coefficient, for a class or for the usual difference between alternatives. It only keeps estimates finite."""
 
 _BLOCK = 50_000
-_FEWEST_PLACES = 4  # for a population, whose shared errors add up over larger areas than one animal's
+_FEWEST_TO_COUNT = (
+    4  # places; halves may raise the variance, but one degree of freedom would allow no finding
+)
 _TINY = 1e-100
 _MOST_ITERATIONS = 60
 _SETTLED = 1e-3  # of a standard error. Newton's last step leaves about the square of it
@@ -245,7 +247,8 @@ class ChoiceFit:
             scores, expected = (
                 np.add.reduceat(each, np.arange(0, len(each), 2)) for each in (scores, expected)
             )
-            coarser, freedom = _sandwich(scores, expected)
+            coarser, fewer = _sandwich(scores, expected)
+            freedom = fewer if len(scores) >= _FEWEST_TO_COUNT else freedom
             between = np.maximum(between, coarser)
         excess = np.maximum(between - expected.sum(axis=0), 1e-6 * modelled)
         margin, p = np.zeros((2, len(estimate)))
@@ -278,11 +281,13 @@ def fit_choices(
     place: Integers | None = None,
     *,
     mixed: bool = False,
+    fewest_places: int = 4,
     prior_sd: float = PRIOR_SD,
 ) -> ChoiceFit:
     """Fit one set of coefficients or, if `mixed`, a population of them. `group` and `place` label each choice.
 
-    Places are numbered so that each pair of them, and each pair of pairs, are neighbours.
+    Places are numbered so that each pair of them, and each pair of pairs, are neighbours. Intervals merge them
+    down to the `fewest_places`.
 
     >>> offered = np.array([[1, 0], [1, 0], [1, 0], [0, 1]], dtype=np.float32)[:, :, None]
     >>> np.exp(fit_choices(Choices(offered, np.array([0])), prior_sd=np.inf).coefficients).round(3)
@@ -335,7 +340,7 @@ def fit_choices(
         group,
         Clusters(residuals * scale, weights * square),
         by_place,
-        _FEWEST_PLACES if mixed else 2 * _FEWEST_PLACES,
+        fewest_places,
         scale,
         prior.diagonal() * scale**2,
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ LEVEL = 0.05
 
 _TIME_BLOCKS, _STEPS_IN_A_BLOCK = 20, 5
 _PLACE_SPLITS = 4  # so 16 places
+_DIRECTED = 0.5  # the mean cosine of the turns
 _LANDMARKS = (0.05, 0.275, 0.5, 0.725, 0.95)  # quantiles of what is on offer, between which a curve is tested
 _CENTRES, _RADII = 7, (0.15, 0.3)  # of the Gaussians to choose from; radii are shares of the usual range
 _MOST_GAUSSIANS = 4  # for one covariate
@@ -113,10 +115,12 @@ def fit_function(offered: Offer, unit: Integers, curved: bool, placed: Sequence[
     choices, place = offered.choices, places(offered.steps.start)
     over_units = len(np.unique(unit)) >= FEWEST_UNITS
     group = unit if over_units else time_blocks(offered.steps, unit)
-    linear = fit = fit_choices(choices, group, place, mixed=over_units)
+    fewest = _fewest_places(offered.steps, over_units)
+    fitted = partial(fit_choices, group=group, place=place, mixed=over_units, fewest_places=fewest)
+    linear = fit = fitted(choices)
     if is_centre := _is_the_pull(fit, int(choices.starts[len(offered.encodings)])):
         choices.values[:, :, -PULL_TERMS:] = 0
-        linear = fit = fit_choices(choices, group, place, mixed=over_units)
+        linear = fit = fitted(choices)
     straight = effects = [
         Effect(encoding, sample, (), np.arange(*choices.starts[column : column + 2]))
         for column, (encoding, sample) in enumerate(zip(offered.encodings, offered.sample, strict=True))
@@ -124,7 +128,7 @@ def fit_function(offered: Offer, unit: Integers, curved: bool, placed: Sequence[
     shapes = [_search(choices, linear, column, each) if curved else () for column, each in enumerate(effects)]
     while any(shapes):
         choices, effects = _with_gaussians(offered.choices, straight, shapes)
-        fit = fit_choices(choices, group, place, mixed=over_units)
+        fit = fitted(choices)
         held = _HeldOut(choices, fit)
         idle = [bool(each.gaussians) and held.gain_of(each.terms[1:]) <= 0 for each in effects]
         if not any(idle):
@@ -152,7 +156,15 @@ def _is_the_pull(fit: ChoiceFit, habitat: int) -> bool:
 
 def fit_alone(choices: Choices, steps: Steps) -> ChoiceFit:
     """Fit the linear model to one animal."""
-    return fit_choices(choices, time_blocks(steps, steps.animal), places(steps.start))
+    group, fewest = time_blocks(steps, steps.animal), _fewest_places(steps, False)
+    return fit_choices(choices, group, places(steps.start), fewest_places=fewest)
+
+
+def _fewest_places(steps: Steps, is_population: bool) -> int:
+    """The model's errors add up over larger areas if animals share them, and again if they hold their course."""
+    cosines = np.cos(np.angle(steps.moves) - steps.heading_before)
+    is_directed = np.nansum(cosines) > _DIRECTED * np.isfinite(cosines).sum()
+    return 8 >> (is_population + int(is_directed))
 
 
 def time_blocks(steps: Steps, unit: Integers) -> Integers:

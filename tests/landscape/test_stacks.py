@@ -4,7 +4,7 @@ import geopandas
 import numpy as np
 import pandas as pd
 import pytest
-import rasterio
+import rasterio.shutil
 
 import geoengine
 from geoengine.landscape import dated, layer_covariates, open_layers
@@ -212,3 +212,15 @@ def test_an_analysis_takes_a_changing_layer_everywhere_but_in_the_overlay(tracks
         geoengine.overlay(out, tmp_path / "overlay", landscape=sst)
     with pytest.raises(geoengine.OptionError, match=r"no value at.*2014-02-01"):
         geoengine.analyse(tracks, out, landscape=sst, **asked | {"map_time": "2014-02-01"})
+
+
+def test_grib_bands_have_their_valid_times(tracks, tmp_path):
+    hours = {
+        f"BAND_{k + 1}_PDS_TEMPLATE_ASSEMBLED_VALUES": f"2 2 2 0 0 0 0 1 {6 * k} 103 0 10 255 0 0"
+        for k in range(3)
+    }
+    source, ids = write_bands(tmp_path / "x.tif", warming(3)), "REF_TIME=2014-01-05T00:00:00Z"
+    rasterio.shutil.copy(
+        source, tmp_path / "x.grb2", driver="GRIB", DISCIPLINE=0, IDS=ids, PDS_PDTN=0, **hours
+    )
+    assert frame_at(tracks, tmp_path / "x.grb2", "2014-01-05 09:00") == pytest.approx([1.5], abs=0.01)
