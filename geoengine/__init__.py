@@ -8,11 +8,9 @@ from importlib import import_module
 from typing import Any
 
 from .errors import AnalysisError, Cancelled, GeoengineError, InputError, OptionError, OutputError
-from .options import FUNCTIONS, OPERATIONS
 
 __version__ = "0.3.0"
 
-_DECLARED = OPERATIONS | FUNCTIONS
 _MODULE_OF = {
     "Result": "result",
     "Tracks": "tracks.tracks",
@@ -29,13 +27,17 @@ _MODULE_OF = {
     "load_drivers": "association.predictions",
 }
 
-__all__ = ["AnalysisError", "Cancelled", "GeoengineError", "InputError", "OptionError", "OutputError"]
-__all__ += [*_DECLARED, *_MODULE_OF]
+_ERRORS = (AnalysisError, Cancelled, GeoengineError, InputError, OptionError, OutputError)
 
 
 def __getattr__(name: str) -> Any:
-    if name in _DECLARED:
-        value = import_module(".operations.functions", __name__).as_function(_DECLARED[name])
+    from .options import FUNCTIONS, OPERATIONS
+
+    declared = OPERATIONS | FUNCTIONS
+    if name == "__all__":
+        value: Any = [*(error.__name__ for error in _ERRORS), *declared, *_MODULE_OF]
+    elif name in declared:
+        value = import_module(".operations.functions", __name__).as_function(declared[name])
     elif name in _MODULE_OF:
         value = getattr(import_module(f".{_MODULE_OF[name]}", __name__), name)
     else:
@@ -45,4 +47,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted(__all__)
+    return sorted(__getattr__("__all__"))

@@ -91,21 +91,26 @@ class _Command(click.Command):
     def __init__(self, operation: Operation) -> None:
         super().__init__(
             operation.name,
-            params=[_parameter(option) for option in operation.options],
             callback=lambda **given: _run(operation, given),
             help=f"{operation.summary}\n\n{operation.description}",
             short_help=operation.summary,
             no_args_is_help=True,
         )
-        self._headings = {
-            o.name: (o.topic or "Other") if o.advanced else "Options" for o in operation.options
-        }
+        self._operation = operation
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        # Only the command that was asked for needs its own.
+        self.params = self.params or [_parameter(option) for option in self._operation.options]
+        return super().get_params(ctx)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        headings = {
+            o.name: (o.topic or "Other") if o.advanced else "Options" for o in self._operation.options
+        }
         sections: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
             if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
-                sections.setdefault(self._headings.get(parameter.name or "", "Options"), []).append(record)
+                sections.setdefault(headings.get(parameter.name or "", "Options"), []).append(record)
         for title, records in sections.items():
             with formatter.section(title):
                 formatter.write_dl(records)
