@@ -50,7 +50,7 @@ def test_operations_take_tracks_and_fits(fit, tmp_path, saved):
     model = fit.save(tmp_path / "model.json") if saved else fit
     geoengine.analyse(fit.tracks, tmp_path / "out", model=model, report=False)
     assert fixes_of(tmp_path / "out/analysis.gpkg").state.tolist() == fit.to_geodataframe().state.tolist()
-    geoengine.rasterise(fit, column="p_state1", out=tmp_path / "p.tif")
+    geoengine.rasterise(fit, column="p_state1", out=tmp_path / "p.tif", paper_map=True)
     with rasterio.open(tmp_path / "p.tif") as raster:
         assert 0 <= np.nanmin(raster.read()) < 0.2 and 0.8 < np.nanmax(raster.read()) <= 1
 

@@ -9,14 +9,14 @@ import pytest
 
 # Runs an entry point with an operation that, like a user's own code or a library, asks GeoPandas for a layer.
 _WITH_GEOPANDAS = """
-import geoengine
+from geoengine.operations import functions
 from geoengine.result import Result
 
-def inspect(tracks, progress, **options):
+def inspect(options, progress):
     import geopandas
-    return Result(lines=(f"{{len(geopandas.read_file(tracks[0]))}} features",))
+    return Result(lines=(f"{{len(geopandas.read_file(options.tracks[0]))}} features",))
 
-geoengine.inspect = inspect
+functions.implementation = lambda _: inspect
 from geoengine.{module} import main
 main()
 """

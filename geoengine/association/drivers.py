@@ -45,7 +45,7 @@ SPARSE, CONSTANT, BY_CHANCE = "often missing", "does not vary", "no better than 
 _OWN_COURSE = ("release", HOME, "colony", "time of day", "sun", "neighbours")
 _LEAST_SKILL = 0.005  # in R²
 _MOST_ROWS, _FEW_ROWS, _LEAST_ROWS = 200_000, 5000, 50
-_ROWS_PER_WINDOW = 1.5  # more would only repeat one another
+_ROWS_PER_WINDOW = 3  # more would only repeat one another
 _TIME_BLOCKS = 20
 
 

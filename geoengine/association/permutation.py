@@ -117,8 +117,10 @@ class Pairing:
             ((codes & AT > 0) & self.zones.linear, cosine * _AXES[0, codes] + sine * _AXES[1, codes]),
         ]
         unit, seconds = patches.visit_unit, patches.visit_seconds
-        product = np.column_stack([np.bincount(unit, exposed * response) for exposed, response in tests])
-        spread = np.column_stack([np.bincount(unit, exposed * exposed * seconds) for exposed, _ in tests])
+        product: Any = np.column_stack([np.bincount(unit, exposed * response) for exposed, response in tests])
+        spread: Any = np.column_stack(
+            [np.bincount(unit, exposed * exposed * seconds) for exposed, _ in tests]
+        )
         signs, covered = np.sign(product), np.maximum(np.bincount(unit, seconds * (codes > 0)), 1e-300)
         for test, (exposed, response) in enumerate(tests):
             within = np.bincount(unit, seconds * (codes & (EDGE if response is changes else AT) > 0))

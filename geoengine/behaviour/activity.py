@@ -166,7 +166,7 @@ def _add_thinned_ends(sums: Floats, cell: Integers, tracks: Tracks, sun: Sun) ->
     extra = tracks.tracked_seconds[tracks.track[last]] - (tracks.time[last] - tracks.time[first])
     there = Sun(sun.time[last], sun.lon[last], sun.lat[last], sun.almanac)
     for row in (there.solar_time.astype(int) % HOURS, HOURS + there.daylight):
-        np.add.at(sums, (cell[last], row, -1), extra.round(4))
+        np.add.at(sums[..., -1], (cell[last], row), extra.round(4))
 
 
 @kernel

@@ -115,8 +115,6 @@ def _analyse(
 
     def draw() -> tuple[Share, Maps]:
         share = added or Share.of(fit, canvas, options)
-        use = use_bands(canvas, share.maps.states)
-        write_use(stage.path("use.tif"), canvas.grid, canvas.crs, fit.names, use, colours_of(fit.names))
         return share, _write_maps(share.maps, canvas, stage)
 
     progress("Drawing maps", 0.0)
@@ -193,6 +191,8 @@ def _write_maps(sums: MapSums, canvas: Canvas, stage: Stage, folder: str = "") -
     write_estimate(canvas, there / "states.tif", maps.states, sums.names, of_states=True)
     write_likeliest(canvas, there / "dominant_state.tif", maps.states, sums.names)
     write_totals(canvas, there, sums.time_in_states, sums.states, sums.names)
+    use = use_bands(canvas, sums.states)
+    write_use(there / "use.tif", canvas.grid, canvas.crs, sums.names, use, colours_of(sums.names))
     estimates: list[tuple[Sequence[str], Estimate]] = [(sums.names, maps.states)]
     if maps.entropy:
         write_estimate(canvas, there / "entropy.tif", maps.entropy, ["entropy"], "bits")

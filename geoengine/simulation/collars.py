@@ -40,11 +40,11 @@ def simulate_collars(
         chosen = (appeal + rng.gumbel(size=appeal.shape)).argmax(axis=0)
         here, heading = ends[chosen, animals], headings[chosen, animals]
     # A fix every half hour by night and every hour by day, a tenth of them missed, and each a little late.
-    animal, tick = np.nonzero((night | (ticks % 2 == 0)) & (rng.random((len(centres), len(ticks))) > 0.1))
+    animal, slot = np.nonzero((night | (ticks % 2 == 0)) & (rng.random((len(centres), len(ticks))) > 0.1))
     columns = {
         "animal": np.char.add("collar", (animal + 1).astype(str)),
         "sex": np.where(animal % 2, "male", "female"),
-        "time": (_START + tick * _TICK + rng.integers(5, 90, len(tick))).astype(float),
-        "true_state": state[tick, animal] + 1,
+        "time": (_START + slot * _TICK + rng.integers(5, 90, len(slot))).astype(float),
+        "true_state": state[slot, animal] + 1,
     }
-    return columns, xy[tick, animal] + rng.normal(0, 5, (len(tick), 2))
+    return columns, xy[slot, animal] + rng.normal(0, 5, (len(slot), 2))

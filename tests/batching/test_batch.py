@@ -1,3 +1,4 @@
+import glob
 import json
 import os
 import random
@@ -142,13 +143,18 @@ def assert_whole_or_absent(out, undisturbed):
     assert rasters(out).keys() <= rasters(undisturbed).keys()  # and each of them can be read
 
 
+def stages_in(out):
+    """Unlike Path.glob, this bears with folders that vanish meanwhile."""
+    return set(glob.glob("*/**/.geoengine-[0-9]*", root_dir=out, recursive=True))  # noqa: PTH207
+
+
 @posix_only
 def test_after_kills_at_random_moments_a_rerun_gives_the_same(study, undisturbed):
     out, chance = study.with_name("study_results"), random.Random(0)
     for _ in range(3):
-        seen = set(out.glob("*/**/.geoengine-[0-9]*"))
+        seen = stages_in(out)
         with subprocess.Popen([sys.executable, "-m", "geoengine", "batch", study, "--workers", "2"]) as batch:
-            while batch.poll() is None and set(out.glob("*/**/.geoengine-[0-9]*")) <= seen:
+            while batch.poll() is None and stages_in(out) <= seen:
                 time.sleep(0.02)
             time.sleep(chance.uniform(0, 0.8))
             workers = psutil.Process(batch.pid).children(recursive=True) if batch.poll() is None else []

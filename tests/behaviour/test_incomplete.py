@@ -13,6 +13,9 @@ def fixes(path):
     return geopandas.read_file(path, layer="fixes")
 
 
+QUICK_DRIVERS = {"covariate": "release_distance", "max_terms": 2, "report": False}
+
+
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("herd")
@@ -61,7 +64,7 @@ def test_shares_of_a_part_come_with_a_warning(folder, tmp_path, name, partial):
 
 @pytest.mark.parametrize(("target", "warned"), [("speed", True), ("entropy", False)])
 def test_drivers_of_what_resting_animals_also_have(folder, tmp_path, target, warned):
-    result = geoengine.drivers(folder / "part.gpkg", tmp_path, target=target, max_terms=2, report=False)
+    result = geoengine.drivers(folder / "part.gpkg", tmp_path, target=target, **QUICK_DRIVERS)
     assert any("that part alone" in warning for warning in result.warnings) == warned
 
 
@@ -76,5 +79,5 @@ def test_fitted_marks_the_output_of_drivers_and_not_a_column_of_the_user(tmp_pat
     herd = pd.concat([table(flight(seed, 400), track=f"t{seed}", fitted="May") for seed in range(3)])
     geoengine.prepare(herd, tmp_path / "whole.gpkg", input_crs="local")
     assert has_neighbours(tmp_path / "whole.gpkg", tmp_path)
-    geoengine.drivers(tmp_path / "whole.gpkg", tmp_path, neighbours=0, max_terms=2, report=False)
+    geoengine.drivers(tmp_path / "whole.gpkg", tmp_path, neighbours=0, **QUICK_DRIVERS)
     assert not has_neighbours(tmp_path / "drivers.gpkg", tmp_path)

@@ -72,7 +72,7 @@ def test_real_logger_files(real_data):
     for name, expected in json.loads((folder / "expected.json").read_text()).items():
         options = AMBIGUOUS.get(name, {})
         if options:
-            with pytest.raises(InputError, match=".*".join(f"{option}=" for option in options)):
+            with pytest.raises(InputError, match=".*".join(rf"\b{option}[=`]" for option in options)):
                 geoengine.inspect(folder / name)
         found = geoengine.inspect(folder / name, **options).summary
         assert (found["fixes"], found["tracks"]) == (expected["fixes"], expected["tracks"]), name

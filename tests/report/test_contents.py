@@ -73,7 +73,7 @@ def headings(path):
 
 def test_the_page_leads_with_what_was_found(study):
     page, summary = study / "report.html", json.loads((study / "summary.json").read_bytes())
-    assert headings(page)[:4] == ["Findings", "Maps", "Landscape", "Drivers"]
+    assert headings(page)[:5] == ["Findings", "Maps", "Use by state", "Landscape", "Drivers"]
     assert headings(page)[-3:] == ["Diagnostics", "Cleaning", "Methods"]
     findings = text_of(page).split("Each cell of")[0]
     circling = next(t for t in summary["overlay"]["tests"] if (t["layer"], t.get("state")) == (FORMULA, 3))
