@@ -95,7 +95,7 @@ def trips_figure(hours: Floats, kilometres: Floats, bearings: Floats) -> Figure:
     figure = Figure((7.0, 2.4), DPI)
     for left, values, label in ((0.08, hours, "Duration (h)"), (0.4, kilometres, "Range (km)")):
         axes = figure.add_axes((left, 0.2, 0.26, 0.74))
-        axes.hist(values, min(len(values), 24), (0, values.max()), color=GREY)
+        axes.hist(values, min(len(values), 24), range=(0, values.max()), color=GREY)
         axes.set(xlabel=label, ylabel="Trips" * (values is hours))
         axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     rose: Any = figure.add_axes((0.7, 0.12, 0.28, 0.76), projection="polar")

@@ -32,7 +32,7 @@ def test_a_group_equals_a_single_run_with_that_model(by_site, sample, tmp_path):
             round((grouped[name][0].f - transform.f) / 150),
         )
         window = grouped[name][1][:, top : top + bands.shape[1], left : left + bands.shape[2]]
-        if name == "use.tif":  # its smoothing turns back at the edge of the grid, which is nearer when alone
+        if name == "use.tif":  # its smoothing is cut off at the edge of the grid, which is nearer when alone
             assert np.nansum(np.abs(window - bands), axis=(1, 2)).max() < 0.05
             continue
         np.testing.assert_allclose(window, bands, rtol=1e-6, atol=1e-9)
