@@ -36,7 +36,6 @@ def simulated(**how: Any) -> Tracks:
 STUDIES = {
     "boobies": lambda: geoengine.read_tracks(real_data() / "boobies" / "boobies.csv.gz"),
     "fishers": lambda: geoengine.read_tracks(real_data() / "fishers" / "fishers.csv.gz"),
-    "buffalo": lambda: geoengine.read_tracks(real_data() / "buffalo" / "buffalo.csv.gz"),
     "walkers": lambda: simulated(animals=10, missed=0.2),
     "one_den": lambda: simulated(animals=20, steps=200, homing=0.4, spread=100),
     "one_walker": lambda: simulated(animals=1, steps=1000, homing=0.1),

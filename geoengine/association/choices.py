@@ -21,9 +21,7 @@ PRIOR_SD = 2.5
 """Of a coefficient, for a class or for the usual difference between alternatives. It only keeps estimates finite."""
 
 _BLOCK = 50_000
-_FEWEST_TO_COUNT = (
-    4  # places; halves may raise the variance, but one degree of freedom would allow no finding
-)
+_FREEDOM_OF_HALVES = 2  # their own 1 would allow no finding
 _TINY = 1e-100
 _MOST_ITERATIONS = 60
 _SETTLED = 1e-3  # of a standard error. Newton's last step leaves about the square of it
@@ -248,7 +246,7 @@ class ChoiceFit:
                 np.add.reduceat(each, np.arange(0, len(each), 2)) for each in (scores, expected)
             )
             coarser, fewer = _sandwich(scores, expected)
-            freedom = fewer if len(scores) >= _FEWEST_TO_COUNT else freedom
+            freedom = fewer if len(scores) > 2 else np.minimum(freedom, _FREEDOM_OF_HALVES)
             between = np.maximum(between, coarser)
         excess = np.maximum(between - expected.sum(axis=0), 1e-6 * modelled)
         margin, p = np.zeros((2, len(estimate)))
