@@ -115,10 +115,9 @@ def test_picked_layers_reach_the_engine_even_as_copies(desktop, sample_copy, tmp
     )
     tests = pd.read_csv(tmp_path / "overlay.csv")
     classes = tests.dropna(subset="class").query("layer != 'elevation'")
-    assert set(classes.layer) == {"roads"} and set(classes["class"]) <= {
-        "simulated road 1",
-        "simulated road 2",
-    }
+    assert set(classes.layer) == {"roads"} and set(classes["class"]) == {"simulated road 1"}
+    # The other road of the two lies too near the ends of the flights to be tested.
+    assert "Not tested: roads (simulated road 2)." in (tmp_path / "summary.json").read_text(encoding="utf-8")
     assert "elevation" in set(tests.layer) - set(pd.read_csv(tmp_path / "importance.csv").layer)
 
 
