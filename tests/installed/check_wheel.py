@@ -41,6 +41,10 @@ COMMANDS = (
     f"drivers prepared.gpkg {LANDSCAPE} --model results/drivers.json --no-report --out drivers",
     "simulate --model results/model.json --count 4 --out simulated.csv",
     "batch study.toml --workers 2",
+    "ranges sample/collars.csv.gz --out ranges",
+    "trips sample/seabirds.csv.gz --out trips",
+    "selection sample/collars.csv.gz --landscape sample/landscape.gpkg:woods --out selection",
+    "rename steps.gpkg --state-names slow,fast --no-report",
 )
 STUDY = """
 [[study]]
@@ -113,7 +117,9 @@ def test_the_oldest_installation_stands_on_every_declared_floor(both):
     listed = json.loads(uv("pip", "list", "--python", both["oldest"].prefix, "--format", "json").stdout)
     versions = {canonicalize_name(package["name"]): Version(package["version"]) for package in listed}
     floors = {
-        one.name: Version(*(each.version for each in one.specifier)) for one in declared if not one.marker
+        one.name: Version(*(each.version for each in one.specifier if each.operator == ">="))
+        for one in declared
+        if not one.marker
     }
     assert {name: versions[name] for name in floors} == floors
 
@@ -147,7 +153,9 @@ def test_the_analysis_finds_the_simulated_truth(installation):
 def test_the_single_steps_agree_with_the_analysis(installation):
     work = installation.work
     analysed = fixes(work / "results/analysis.gpkg")
-    np.testing.assert_allclose(fixes(work / "entropy.gpkg").entropy.dropna(), analysed.entropy, atol=1e-5)
+    np.testing.assert_allclose(
+        fixes(work / "entropy.gpkg").entropy.dropna(), analysed.entropy.dropna(), atol=1e-5
+    )
     pd.testing.assert_frame_equal(
         *(pd.read_csv(work / name / "overlay.csv") for name in ("overlay", "results"))
     )
