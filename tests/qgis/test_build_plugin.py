@@ -121,11 +121,12 @@ def test_every_library_has_a_wheel_for_the_python_that_set_up_fetches(platform):
 
 
 def test_the_plugin_runs_on_python_39_with_nothing_but_qgis():
-    allowed = {*sys.stdlib_module_names, "qgis", "processing"}
+    allowed = {*sys.stdlib_module_names, "qgis", "processing", "osgeo"}  # QGIS brings all three
     for path in (ROOT / "qgis_plugin").glob("*.py"):
         nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"), feature_version=(3, 9))))
         imported = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
         imported |= {node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level}
         foreign = {name for name in imported if name.split(".")[0] not in allowed}
-        assert foreign == ({"geoengine.options"} if path.name == "declarations.py" else set()), path.name
+        bundled = {"geoengine.errors", "geoengine.options"}
+        assert foreign == (bundled if path.name == "declarations.py" else set()), path.name
         assert not {node.id for node in nodes if isinstance(node, ast.Name)} & {"eval", "exec", "pickle"}

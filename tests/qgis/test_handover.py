@@ -1,5 +1,7 @@
 """What the engine reads of a handed-over layer must be what QGIS shows, by whichever route it came."""
 
+from pathlib import Path
+
 import geopandas
 import numpy as np
 import pandas as pd
@@ -173,7 +175,7 @@ def test_times_keep_their_zones(desktop, tmp_path):
 def test_selection_keeps_the_clock_and_the_settings_of_an_earlier_step(hand_over):
     delivered = hand_over("geopackage", select="n > 9")
     assert read(delivered).clock is Clock.UTC
-    assert read_settings(View(**delivered[0]).write(), "my fixes") == {"window": 12}
+    assert read_settings(Path(View(**delivered[0]).write()), "my fixes") == {"window": 12}
 
 
 def test_empty_selection_is_refused(hand_over):

@@ -24,7 +24,9 @@ def test_no_example_is_left_out():
 
 def test_the_example_for_the_console(desktop, sample_copy, tmp_path):
     added = desktop("running.type_in_console", sample_copy / "sample.qgz", tmp_path, code_in("python"))
-    assert [[label for label, _ in layer["legend"]] for layer in added] == [["state 1", "state 2", "state 3"]]
+    assert [[label for label, _ in layer["legend"]] for layer in added] == [
+        ["straight", "winding", "tortuous"]
+    ]
     assert (tmp_path / "results" / "report.html").exists()
 
 

@@ -34,7 +34,7 @@ def test_no_result_is_open_while_a_rerun_replaces_it(desktop, given, tmp_path):
 
 
 def test_a_rerun_that_fails_leaves_the_layers_as_they_were(desktop, given, tmp_path):
-    seen = desktop("reruns.rerun", given, {"INTERVAL": "soon"}, tmp_path / "saved.qgs")
+    seen = desktop("reruns.rerun", given, {"CELL_SIZE": 0.001}, tmp_path / "saved.qgs")
     assert not seen["succeeded"]
     assert seen["after"] == seen["before"]
 
@@ -94,7 +94,7 @@ def test_qgis_process_prints_over_a_project(qgis, analysis, sample_copy, tmp_pat
     words = words_in(tmp_path / "a.pdf")
     fixes = json.loads((analysis / "summary.json").read_text(encoding="utf-8"))["analysed_fixes"]
     assert all(
-        part in words for part in ("Gulls [% 1 + 1 %]", "State probabilities (state 2)", f"{fixes:,} fixes")
+        part in words for part in ("Gulls [% 1 + 1 %]", "State probabilities (tortuous)", f"{fixes:,} fixes")
     )
     assert "roads" in words
 
