@@ -73,7 +73,7 @@ def test_a_silence_is_rest_only_if_it_ends_where_it_began(tmp_path):
     stateless = budgets[budgets.state.isna()].set_index("state_name")
     assert stateless.seconds.to_dict() == {"rest": 10 * 3600 + 600, "unobserved": 61 * 600}
     stops = geopandas.read_file(tmp_path / "analysis.gpkg", layer="stops")
-    assert 36_600 <= stops.duration_s.max() < 2 * 36_600 and (stops.duration_s >= 36_600).sum() == 1
+    assert stops.query("duration_s >= 36_600").duration_s.tolist() == [36_600]
 
     layer = geopandas.read_file(tmp_path / "analysis.gpkg", layer="tracks")
     for shares in (
