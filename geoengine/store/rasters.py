@@ -27,6 +27,7 @@ from geoengine.store.styles import (
     save_raster_style,
     save_use_style,
 )
+from geoengine.tracks.projection import crs_text
 
 _TILE = 256
 _MASK_OF_ALL_BANDS = 2  # GDAL's GMF_PER_DATASET
@@ -197,7 +198,7 @@ def _profile(grid: Grid, crs: CRS | None, dtype: np.dtype[Any]) -> dict[str, Any
         "height": grid.rows,
         "width": grid.columns,
         "dtype": dtype,
-        "crs": None if crs is None else rasterio.CRS.from_user_input(crs.to_string()),
+        "crs": None if crs is None else rasterio.CRS.from_user_input(crs_text(crs)),
         "transform": rasterio.Affine(*grid.affine),
         "nodata": np.nan if floating else 0,
         "tiled": True,

@@ -27,6 +27,7 @@ from geoengine.parallel import blocks
 from geoengine.progress import Progress, silent
 from geoengine.reading import WKB_POINT, gdal_name
 from geoengine.store.styles import style_table
+from geoengine.tracks.projection import crs_text
 
 FORMAT_VERSION = 1
 MOST_INDEXED = 200_000  # features; the spatial index of a larger layer would add a third to its writing
@@ -139,7 +140,7 @@ def _write_layer(path: Path, crs: CRS | None, layer: Layer, progress: Progress) 
         driver="GPKG",
         geometry_name="geom",
         geometry_type=layer.geometry_type,
-        crs=crs.to_string() if crs else _LOCAL_METRES,
+        crs=crs_text(crs) if crs else _LOCAL_METRES,
         layer_metadata={MARK.upper(): json.dumps(metadata)},
         dataset_options={"VERSION": "1.2"},  # older GDAL, as in QGIS 3.22, warns of later versions
         layer_options={"SPATIAL_INDEX": layer.rows <= MOST_INDEXED},

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -86,14 +87,24 @@ class Projection:
         """Return the grid and the coordinate operation, as JSON values."""
         if self.crs is None:
             return {"crs": None, "name": "local metres", "operation": "none", "accuracy_m": 0.0}
-        authority = self.crs.to_authority(min_confidence=100)
         return {
-            "crs": ":".join(authority) if authority else self.crs.to_wkt(),
+            "crs": crs_text(self.crs),
             "name": self.crs.name,
             "operation": self.from_input.name,
             "accuracy_m": self.from_input.accuracy,
             "scale_error": round(self.scale_error, 5),
         }
+
+
+@lru_cache(maxsize=16)
+def crs_text(crs: CRS) -> str:
+    """Return a grid's code, or else its WKT. PROJ searches its whole database to find that a grid has no code.
+
+    >>> crs_text(CRS.from_epsg(27700))
+    'EPSG:27700'
+    """
+    authority = crs.to_authority(min_confidence=100)
+    return ":".join(authority) if authority else crs.to_wkt()
 
 
 @dataclass(frozen=True)

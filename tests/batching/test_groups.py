@@ -4,6 +4,8 @@ import geopandas
 import numpy as np
 import pandas as pd
 import pytest
+import rasterio
+from pyproj import CRS
 
 import geoengine
 from geoengine import GeoengineError
@@ -131,3 +133,20 @@ def test_files_and_folders_can_stand_for_a_column(options, sample, tmp_path):
     found = {row["group"]: row["tracks"] for row in result.summary["groups"]}
     assert found.keys() == {"folder=tracks,file=north", "folder=tracks,file=rest"}
     assert found["folder=tracks,file=north"] == rows.query("site == 'north'")["track"].nunique()
+
+
+def test_a_grid_without_a_code_is_looked_up_once_and_written_to_every_file(tmp_path, monkeypatch):
+    """One search of PROJ's database takes longer than all the maps of a small group."""
+    searches, search = [], CRS.to_authority
+    monkeypatch.setattr(CRS, "to_authority", lambda crs, **how: searches.append(crs) or search(crs, **how))
+    rows = pd.concat(
+        table(flight(seed) / 1e5 + [lon, -41.0], track=f"bird{seed}")
+        for seed, lon in enumerate([-131.0, -125.0, -119.0, -113.0])
+    ).rename(columns={"x": "lon", "y": "lat"})
+    summary = geoengine.analyse(rows, tmp_path, by="track", **QUICK).summary
+    grid = CRS(summary["coordinate_operation"]["crs"])
+    assert grid.name.startswith("Stereographic")
+    assert searches.count(grid) == 1
+    assert geopandas.read_file(tmp_path / "analysis.gpkg", layer="bouts").crs == grid
+    with rasterio.open(tmp_path / "groups/track=bird2/states.tif") as raster:
+        assert CRS(raster.crs.to_wkt()).equals(grid)
