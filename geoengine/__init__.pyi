@@ -280,7 +280,8 @@ def analyse(
     target
         entropy, speed, turning, a state by its name or as p_state2, or any numeric column; approach, how
         fast the gap to the nearest neighbour closes, or speed_toward, the animal's own part in that. With
-        `species`, also approach_NAME and speed_toward_NAME.
+        `species`, also approach_NAME and speed_toward_NAME. Where the states are not of entropy, as for
+        collars, the default is the fastest state.
     focal
         Explain the behaviour of this value of the species column only. The others still count as
         neighbours.
@@ -1764,8 +1765,8 @@ def rasterise(
 ) -> Result:
     r"""Map any numeric column of the fixes as a smoothed raster.
 
-    Each cell holds the mean over tracks of each track's own mean there, so one circling animal does not
-    outweigh ten that pass. Cells that no track came near stay empty.
+    The smoothing is chosen by cross-validation. Each visit to a cell counts once, so one circling
+    animal does not outweigh ten that pass. Cells that no track came near stay empty.
 
     Parameters
     ----------
@@ -2119,7 +2120,8 @@ def drivers(
     target
         entropy, speed, turning, a state by its name or as p_state2, or any numeric column; approach, how
         fast the gap to the nearest neighbour closes, or speed_toward, the animal's own part in that. With
-        `species`, also approach_NAME and speed_toward_NAME.
+        `species`, also approach_NAME and speed_toward_NAME. Where the states are not of entropy, as for
+        collars, the default is the fastest state.
     landscape
         A raster, a vector file with all its layers, or file.gpkg:layer, in any CRS. Repeat it for more.
         NetCDF, dated bands and a folder of dated rasters are layers that change in time.
@@ -3236,7 +3238,8 @@ def find_drivers(
     target
         entropy, speed, turning, a state by its name or as p_state2, or any numeric column; approach, how
         fast the gap to the nearest neighbour closes, or speed_toward, the animal's own part in that. With
-        `species`, also approach_NAME and speed_toward_NAME.
+        `species`, also approach_NAME and speed_toward_NAME. Where the states are not of entropy, as for
+        collars, the default is the fastest state.
     track
         The column, or columns, that tell one track from another. Found by name if not given.
     animal

@@ -3,6 +3,8 @@
 import inspect
 import re
 import textwrap
+from collections import Counter
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -23,6 +25,9 @@ Each command is also a Python function and a QGIS algorithm. `geoengine analyse 
 is `geoengine.analyse("a.csv", "r", cell_size=50, trim=False)` in Python, and `geoengine:analyse` with `CELL_SIZE` and
 `TRIM` in QGIS. The exit status is 0 on success, 1 if a job of a batch failed, 2 for a mistake in the input or
 options, and 130 if cancelled.
+
+Options that several commands share are [listed by topic](#shared-options), after the commands. A QGIS dialog keeps most
+of them under **Advanced Parameters**, after the name of their topic. It shows a `--no-` option as a box to untick.
 """
 _API_OPENING = """# Python API
 
@@ -32,9 +37,10 @@ _API_OPENING = """# Python API
 
 ## Operations
 
-Each returns a [`Result`](#result), and links to the meaning of its options. One that may repeat takes a list, or one
-value. `progress(stage, done)` is called with a name and a share from 0 to 1, and may raise `Cancelled`. Messages
-name options as keyword arguments, and an error lists those that it names in `options`.
+Each writes the files of its command, and returns a [`Result`](#result). Its `options` are the command's, as keywords:
+`--cell-size 50` is `cell_size=50`, and `--no-trim` is `trim=False`. One that may repeat takes a list, or one value.
+`help()` and your editor show them all. `progress(stage, done)` is called with a name and a share from 0 to 1, and may
+raise `Cancelled`. Messages name options as keywords, and an error lists those that it names in `options`.
 """
 _STUB_OPENING = """# Written by scripts/write_reference.py from geoengine/options.
 # ruff: noqa
@@ -127,22 +133,40 @@ def _annotation(option: Option) -> str:
 
 
 def command_reference() -> str:
-    """Return the page. An option that several commands share is described once."""
+    """Return the page. An option that several commands share is described once, under its topic."""
+    taken = {name: [replace(o, advanced=False) for o in one.options] for name, one in OPERATIONS.items()}
+    uses = Counter(option for options in taken.values() for option in options if not option.required)
+    topics: dict[str, list[Option]] = {}
+    for option in uses:
+        if uses[option] > 1:
+            topics.setdefault(option.topic or "General", []).append(option)
     parts = [_OPENING]
-    first_used_by: dict[Option, str] = {}
-    for operation in OPERATIONS.values():
-        parts.append(f"## {operation.name}\n\n{operation.summary} {operation.description}\n")
-        shared: dict[str, list[str]] = {}
-        rows = []
-        for option in operation.options:
-            if (earlier := first_used_by.setdefault(option, operation.name)) == operation.name:
-                rows.append(_row(option))
-            else:
-                shared.setdefault(earlier, []).append(f"`{option.flag}`")
-        if rows:
-            parts.append("\n".join(["| Option | Default | Meaning |", "|---|---|---|", *rows, ""]))
-        parts += [f"As for [{name}](#{name}): {', '.join(flags)}.\n" for name, flags in shared.items()]
+    for name, operation in OPERATIONS.items():
+        about = f"In QGIS, **{operation.title}**. {operation.summary} {operation.description}"
+        parts.append(f"## {name}\n\n{about}\n")
+        if own := [option for option in taken[name] if uses[option] <= 1]:
+            parts.append(_option_table(own))
+        shared = filter(None, (_share_of(topic, options, taken[name]) for topic, options in topics.items()))
+        parts.append(f"Shared options: {'; '.join(shared)}.\n")
+    parts.append("## Shared options\n")
+    for topic, options in topics.items():
+        parts += [f"### {topic}: options\n", _option_table(options)]
     return "\n".join(parts)
+
+
+def _share_of(topic: str, options: list[Option], taken: list[Option]) -> str:
+    """Return a link to a topic, with the options that a command takes of it or, if they are fewer, lacks."""
+    link = f"[{topic}](#{topic.lower().replace(' ', '-')}-options)"
+    has, lacks = ([f"`{o.flag}`" for o in options if (o in taken) is wanted] for wanted in (True, False))
+    if not lacks or not has:
+        return link * bool(has)
+    return f"{link} except {', '.join(lacks)}" if len(lacks) < len(has) else f"{', '.join(has)} of {link}"
+
+
+def _option_table(options: list[Option]) -> str:
+    return "\n".join(
+        ["| Option | In QGIS | Default | Meaning |", "|---|---|---|---|", *map(_row, options), ""]
+    )
 
 
 def _row(option: Option) -> str:
@@ -152,7 +176,7 @@ def _row(option: Option) -> str:
         else f"{option.flag} {option.placeholder}"
     )
     default = "required" if option.required else option.default_text
-    cells = f"`{usage}`", "" if option.kind is Kind.SWITCH else default, option.flag_help
+    cells = f"`{usage}`", option.label, "" if option.kind is Kind.SWITCH else default, option.flag_help
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
@@ -162,14 +186,14 @@ def api_reference() -> str:
         name: getattr(geoengine, name) for name in geoengine.__all__ if name not in OPERATIONS | FUNCTIONS
     }
     parts = [_API_OPENING]
-    for name, operation in OPERATIONS.items():
-        call = _call(getattr(geoengine, name))
-        parts.append(_paragraph(f"**[{name}](commands.md#{name})**: {operation.summary} `{call}`"))
-    parts.append("## Functions\n")
+    rows = [
+        f"| [`{_short_call(one)}`](commands.md#{one.name}) | {one.summary} |" for one in OPERATIONS.values()
+    ]
+    parts += ["\n".join(["| Function | Does |", "|---|---|", *rows, ""]), "## Functions\n"]
     for name, declared in FUNCTIONS.items():
         about = f"{declared.summary} {declared.description} Returns `{declared.returns}`."
-        parts += [f"### {name}\n", _paragraph(f"`{_call(getattr(geoengine, name))}`")]
-        parts += [_paragraph(respell(about, as_keyword)), *_own_options(declared)]
+        parts += [f"### {name}\n", _paragraph(f"`{_short_call(declared)}`")]
+        parts += [_paragraph(respell(about, as_keyword)), *_options_of(declared)]
     functions = {name: value for name, value in public.items() if inspect.isfunction(value)}
     for name, function in (functions | {"hmm.fit_each": fit_each}).items():
         parts += [f"### {name}\n", _paragraph(f"`{_call(function)}`"), _prose(function)]
@@ -179,19 +203,31 @@ def api_reference() -> str:
         if members:
             parts.append(_table("Member", [_member(kind, name) for name in members.split()]))
     errors = [value for value in public.values() if inspect.isclass(value) and issubclass(value, Exception)]
-    rows = [
+    raised = [
         (f"{error.__name__}({', '.join(base.__name__ for base in error.__bases__)})", error)
         for error in errors
     ]
-    return "\n".join([*parts, "## Exceptions\n", _table("Exception", rows)])
+    return "\n".join([*parts, "## Exceptions\n", _table("Exception", raised)])
 
 
-def _own_options(declared: Operation) -> list[str]:
-    """Return a table of the options that no command has. The others are in the reference of the commands."""
-    shared = {(option.name, option.help) for one in OPERATIONS.values() for option in one.options}
-    own = [option for option in declared.options if (option.name, option.help) not in shared]
-    rows = [f"| `{option.name}` | {respell(option.help, as_keyword)} |" for option in own]
-    return ["\n".join(["| Option | Meaning |", "|---|---|", *rows, ""])] * bool(own)
+def _short_call(declared: Operation) -> str:
+    return f"{declared.name}({', '.join(declared.leading)}, **options)"
+
+
+def _options_of(declared: Operation) -> list[str]:
+    """Return a function's options as those of the most similar command, and a table of any that differ."""
+    mine = {option.name: option for option in declared.options}
+    command = min(OPERATIONS.values(), key=lambda one: len(mine.keys() ^ {o.name for o in one.options}))
+    theirs = {option.name: option for option in command.options}
+    lacks = ", ".join(f"`{name}`" for name in theirs if name not in mine)
+    sentence = f"Its options are those of [{command.name}](commands.md#{command.name}), except {lacks}."
+    rows = [
+        f"| `{name}` | {option.default_text} | {respell(option.help, as_keyword)} |"
+        for name, option in mine.items()
+        if name not in theirs or (option.help, option.default) != (theirs[name].help, theirs[name].default)
+    ]
+    table = "\n".join(["| Its own option | Default | Meaning |", "|---|---|---|", *rows, ""])
+    return [_paragraph(sentence), *[table] * bool(rows)]
 
 
 def _call(function: Any) -> str:

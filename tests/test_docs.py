@@ -3,6 +3,7 @@ import re
 import runpy
 import shutil
 import signal
+from itertools import takewhile
 
 import pyogrio
 import pytest
@@ -65,9 +66,15 @@ def test_the_examples_run_and_their_outputs_are_documented(page, stand_ins, fold
     shutil.copytree(stand_ins, folder, dirs_exist_ok=True)
     if "geoengine sample" in code:
         shutil.rmtree(folder / "sample_layers")
-    for name, source in REAL_FILES.items():
-        if name in code:
+    simulated = list(takewhile(lambda block: not any(name in block.code for name in REAL_FILES), blocks))
+    run_and_check_outputs(simulated, folder)
+    if real := blocks[len(simulated) :]:  # last, since they are skipped without the real tracks
+        for name, source in REAL_FILES.items():
             shutil.copy(request.getfixturevalue("real_data") / source / name, folder)
+        run_and_check_outputs(real, folder)
+
+
+def run_and_check_outputs(blocks, folder):
     inputs = set(folder.rglob("*"))
     run_blocks(blocks)
     described = (ROOT / "docs/outputs.md").read_text(encoding="utf-8")

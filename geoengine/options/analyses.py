@@ -131,7 +131,8 @@ class DriverOptions(CovariateOptions):
         "Behaviour to explain",
         "entropy, speed, turning, a state by its name or as p_state2, or any numeric column; approach, how fast "
         "the gap to the nearest neighbour closes, or speed_toward, the animal's own part in that. With --species, "
-        "also approach_NAME and speed_toward_NAME.",
+        "also approach_NAME and speed_toward_NAME. Where the states are not of entropy, as for collars, the "
+        "default is the fastest state.",
         default="entropy",
         inherited=True,
         names=(*MEASURES, *_PROBABILITIES, "approach", "speed_toward"),

@@ -343,8 +343,8 @@ _RASTERISE = Operation(
     "Map a column",
     _STEPS,
     "Map any numeric column of the fixes as a smoothed raster.",
-    "Each cell holds the mean over tracks of each track's own mean there, so one circling animal does not "
-    "outweigh ten that pass. Cells that no track came near stay empty.",
+    "The smoothing is chosen by cross-validation. Each visit to a cell counts once, so one circling animal "
+    "does not outweigh ten that pass. Cells that no track came near stay empty.",
     RasteriseOptions,
     (Output("raster", "Mapped column", show=True),),
     example='geoengine.entropy("sample/flights.csv.gz", "measured.gpkg")\n'

@@ -1,7 +1,7 @@
 """The description length of Pérez-Barbería and Small (2015), in nats, for a standardised target.
 
 Beyond the printed formula it charges for each weight's magnitude and for naming each term, and counts effective rows
-(see docs/driver-model.md). Slow errors say little against a covariate that changes at every fix, and much against one
+(see docs/drivers.md). Slow errors say little against a covariate that changes at every fix, and much against one
 that drifts as slowly. So errors and effect are both split by time scale with the Haar transform, whose coefficients
 are close to uncorrelated, and compared scale by scale. The coarsest scale holds the differences between animals.
 """
