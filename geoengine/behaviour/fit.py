@@ -167,7 +167,7 @@ class BehaviourFit(States):
         columns = {
             name: measure(self.tracks, name).values for name in self.observations.names if name in MEASURES
         }
-        for name, values in self._residuals[0].items():
+        for name, values in () if self.observations.only_windows else self._residuals[0].items():
             columns[name] = np.full(len(self.tracks), np.nan)
             columns[name][self.observations.rows] = values
         return columns

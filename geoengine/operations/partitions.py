@@ -9,28 +9,27 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from geoengine.arrays import Floats
-from geoengine.batching.partitions import Partition, put_aside, spill, take_back
+from geoengine.batching.partitions import Partition, put_aside, restore, spill, store, take_back
 from geoengine.batching.workers import Workers
 from geoengine.behaviour.fit import BehaviourFit, apply_model, refuse_failure
 from geoengine.behaviour.groups import label_groups
 from geoengine.behaviour.maps import Groups, MapSums, add_groups, sum_groups, sum_maps
 from geoengine.behaviour.observations import may_observe_entropy, skipped_tracks
 from geoengine.errors import AnalysisError
-from geoengine.hmm import Series, StateModel, refine
+from geoengine.hmm import StateModel, refine
 from geoengine.maps.canvas import Canvas, frame_sample
-from geoengine.measures import described
 from geoengine.operations.pipeline import protect, with_settings
 from geoengine.operations.routines import Routines
 from geoengine.operations.states import find_states, observe_as_asked
 from geoengine.options import AnalyseOptions
 from geoengine.progress import Progress
-from geoengine.reading import read_in_chunks, release_memory
+from geoengine.reading import release_memory
 from geoengine.report.cleaning import add_cleanings, cleaning_account, describe_cleaning
 from geoengine.report.summary import Totals
 from geoengine.result import Result
@@ -38,11 +37,11 @@ from geoengine.store.staging import Stage
 from geoengine.store.vectors import Layer
 from geoengine.tracks.loading import tracks_of
 from geoengine.tracks.projection import Placed, Projection, choose_projection
-from geoengine.tracks.tracks import Findings, Tracks
+from geoengine.tracks.tracks import Findings, Tracks, Units
 from geoengine.wording import counted
 
 PARTITION_FIXES, SAMPLE_FIXES = 500_000, 2_000_000
-_SERIES = ("values", "offsets", "covariates", "durations")
+_OUTLINE_FIXES = 100_000
 
 
 @dataclass(frozen=True)
@@ -77,14 +76,12 @@ class _Plan:
     projection: Projection
     findings: Findings | None
     scales: dict[str, float]
+    unit: str  # what counts as independent
+    is_one_unit: bool
     scratch: Path
 
-    def tracks(self, partition: Partition, progress: Progress) -> Tracks:
-        """Cleaning a partition again takes less time and disk than keeping it would."""
-        tracks = tracks_of(
-            Placed.on(partition.load(), self.projection), self.options, progress, like=self.findings
-        )
-        return replace(tracks, scales=dict(self.scales))
+    def file(self, partition: Partition, name: str) -> Path:
+        return self.scratch / f"{partition.tracks[0]}.{name}"
 
 
 class Partitions:
@@ -95,38 +92,46 @@ class Partitions:
         self._scratch = stage.folder.with_name("scratch").absolute()
         self._scratch.mkdir()
         self._size = options.partition_size or PARTITION_FIXES
-        self._study = spill(read_in_chunks(options, max(2 * self._size, 100_000), progress), self._scratch)
-        protect(stage, options, self._study.empty.files)
+        self._spilled = spill(options, max(2 * self._size, 100_000), self._scratch, progress)
+        self._track_count = len(self._spilled.usable_rows)
+        protect(stage, options, self._spilled.study.files)
 
     def sample(self, options: AnalyseOptions) -> tuple[Tracks, AnalyseOptions]:
         """Return some random tracks, and the options with the settings that they are measured with."""
-        records = self._study.sample(max(self._size, SAMPLE_FIXES)).load()
-        placed = Placed.on(records, choose_projection(records, options.crs))
-        tracks = tracks_of(placed, options, self._progress, for_entropy=may_observe_entropy(options.observe))
+        outline = records = self._spilled.sample(max(self._size, SAMPLE_FIXES)).load()
         self._sampled = len(records.identities.track_names)
+        if self._sampled < self._track_count:  # the grid must suit a site that the sample missed
+            every = int(self._spilled.usable_rows.sum()) // _OUTLINE_FIXES + 1
+            outline = self._spilled.of(np.arange(self._track_count)).positions(every)
+        placed = Placed.on(records, choose_projection(outline, options.crs))
+        tracks = tracks_of(placed, options, self._progress, for_entropy=may_observe_entropy(options.observe))
         return tracks, with_settings(options, tracks)
 
     def survey(self, sample: Tracks, options: AnalyseOptions) -> Floats:
         """Clean and measure every partition, and return positions that stand for those to be mapped."""
+        units = sample.units.noun, not sample.units.of_track.any()
         self._plan = _Plan(
-            options, sample.projection, sample.provenance.findings, sample.scales, self._scratch
+            options, sample.projection, sample.provenance.findings, sample.scales, *units, self._scratch
         )
         release_memory()
-        partitions = self._study.partitions(self._size)
+        partitions = self._spilled.partitions(self._size)
         surveys = list(self._map(partial(_survey, self._plan), partitions, "Measuring each partition"))
         self._partitions = [
-            each for each, (_, outline, _) in zip(partitions, surveys, strict=True) if len(outline)
+            each for each, found in zip(partitions, surveys, strict=True) if len(found.outline)
         ]
-        self._skipped = {name: reason for _, _, skipped in surveys for name, reason in skipped.items()}
-        self._cleaning = add_cleanings([cleaning for cleaning, _, _ in surveys])
+        self._skipped = {name: reason for each in surveys for name, reason in each.skipped.items()}
+        animals = {name for each in surveys for name in each.animals}
+        self._cleaning = add_cleanings([each.cleaning for each in surveys]) | {"animals": len(animals)}
         self._count = len(partitions)
-        return np.concatenate([outline for _, outline, _ in surveys])
+        for chunk in self._spilled.chunks:
+            chunk.path.unlink()
+        return np.concatenate([each.outline for each in surveys])
 
     def refine(self, fit: BehaviourFit) -> BehaviourFit:
         """Fit the sample's model to all partitions, and return the sample's states under it."""
-        if not fit.is_fitted or self._sampled == len(self._study.shuffled):
+        if not fit.is_fitted or self._sampled == self._track_count:
             return fit
-        files = [_file(self._scratch, partition, "series.npz") for partition in self._partitions]
+        files = [self._plan.file(partition, "series") for partition in self._partitions]
         model = refine(
             fit.model,
             lambda model: reduce(
@@ -152,21 +157,19 @@ class Partitions:
             add_groups(groups, share.groups)
             routines = [reduce(add, [*routines, share.routines])]
             layers.append(written)
-        joined = [
-            _joined(list(parts), self._scratch, self._partitions) for parts in zip(*layers, strict=True)
-        ]
+        joined = [_joined(list(parts), plan, self._partitions) for parts in zip(*layers, strict=True)]
         fixes = int(joined[0].name == "fixes")
         return joined[:fixes], Share(totals, maps[0], groups, routines[0], joined[fixes:])
 
     def account(self, totals: Totals) -> Result:
         """Say what was read and set aside, and what rests on the sample."""
-        cleaning = describe_cleaning(self._cleaning | {"animals": len(totals.seconds_by_animal)})
+        cleaning = describe_cleaning(self._cleaning)
         line = f"Analysed {counted(totals.analysed_fixes, 'fix')} in {counted(self._count, 'partition')}."
-        warnings = (*self._study.empty.warnings, *self._plan.projection.warnings)
-        if self._sampled < len(self._study.shuffled):
+        warnings = (*self._spilled.study.warnings, *self._plan.projection.warnings)
+        if self._sampled < self._track_count:
             warnings += (
                 f"Thresholds, the number of states, intervals, checks, bouts and timelines rest on {self._sampled:,} "
-                f"random tracks of {len(self._study.shuffled):,}"
+                f"random tracks of {self._track_count:,}"
                 + ", as do the overlay's seconds and tests and the drivers"
                 * bool(self._plan.options.landscape)
                 + ". Maps, layers, parameters and time budgets rest on all.",
@@ -179,51 +182,58 @@ class Partitions:
         return self._workers.map(work, items, self._progress, stage)
 
 
-def _file(scratch: Path, partition: Partition, name: str) -> Path:
-    return scratch / f"{partition.tracks[0]}.{name}"
+class _Survey(NamedTuple):
+    """What cleaning and measuring found in a partition."""
+
+    cleaning: dict[str, Any]
+    animals: list[str]
+    outline: Floats  # positions that stand for those with a state
+    skipped: dict[str, str]  # why, if no track has any
 
 
-def _survey(
-    plan: _Plan, partition: Partition, progress: Progress
-) -> tuple[dict[str, Any], Floats, dict[str, str]]:
-    """Keep what the model observes. Return the facts of cleaning, the outline, and the tracks if all are skipped."""
-    tracks = plan.tracks(partition, progress)
+def _survey(plan: _Plan, partition: Partition, progress: Progress) -> _Survey:
+    """Clean and measure a partition, and keep its tracks and what the model observes."""
+    options = plan.options
+    tracks = tracks_of(Placed.on(partition.load(), plan.projection), options, progress, like=plan.findings)
+    tracks, who = replace(tracks, scales=dict(plan.scales)), tracks.identities
+    animals = [who.animal_names[each] for each in np.unique(who.animal_of_track[tracks.segment_track])]
     try:
-        observed = observe_as_asked(tracks, plan.options, progress)[0]
+        observed = observe_as_asked(tracks, options, progress)[0]
     except AnalysisError:
         nowhere = np.zeros(len(tracks), dtype=bool)
-        skipped = skipped_tracks(tracks, nowhere, [text.partition(":")[0] for text in plan.options.observe])
-        return cleaning_account(tracks, nowhere).summary, tracks.xy[:0], skipped
-    windowed = {name: each.values for name, each in observed.tracks.measured.items() if each.window > 1}
-    np.savez(_file(plan.scratch, partition, "windowed.npz"), **windowed)  # type: ignore[arg-type]
-    parts = {name: part for name in _SERIES if (part := getattr(observed.series, name)) is not None}
-    np.savez(_file(plan.scratch, partition, "series.npz"), **parts)
-    return cleaning_account(tracks, observed.source >= 0).summary, frame_sample(observed.xy), {}
+        skipped = skipped_tracks(tracks, nowhere, [text.partition(":")[0] for text in options.observe])
+        return _Survey(cleaning_account(tracks, nowhere).summary, animals, tracks.xy[:0], skipped)
+    store(plan.file(partition, "tracks.pickle"), replace(observed.tracks, columns=pa.table({})))
+    store(plan.file(partition, "series"), replace(observed.series))
+    return _Survey(
+        cleaning_account(tracks, observed.source >= 0).summary, animals, frame_sample(observed.xy), {}
+    )
 
 
 def _statistics(model: StateModel, series: Path, progress: Progress) -> Any:
-    with np.load(series) as arrays:
-        return model.statistics(Series(**arrays))
+    return model.statistics(restore(series))
 
 
 def _share(
     plan: _Plan, canvas: Canvas, partition: Partition, progress: Progress
 ) -> tuple[Share, list[tuple[Layer, int]]]:
     """Give a partition its states. Its layers go to disk, and are returned as a few rows and their count."""
-    tracks, options, layers = plan.tracks(partition, progress), plan.options, []
-    with np.load(_file(plan.scratch, partition, "windowed.npz")) as windowed:
-        tracks.measured.update({name: described(tracks, name, values) for name, values in windowed.items()})
+    options, layers = plan.options, []
+    tracks = replace(restore(plan.file(partition, "tracks.pickle")), columns=partition.columns())
+    if tracks.identities.group_of_track is None:  # a herd shows in the study, and not in a few of its tracks
+        animal = tracks.identities.animal_of_track
+        vars(tracks)["units"] = Units(np.zeros_like(animal) if plan.is_one_unit else animal, plan.unit)
     fit = find_states(observe_as_asked(tracks, options, progress)[0], options, progress)
     share = Share.of(fit, canvas, options)
     for layer in fix_layers(fit, options) + share.layers:
-        put_aside(_file(plan.scratch, partition, layer.name), layer.table)
+        put_aside(plan.file(partition, layer.name), layer.table)
         layers.append(
             (layer.with_rows(layer.table.take(np.arange(0, len(layer.table), 1000))), len(layer.table))
         )
     return replace(share, layers=[]), layers
 
 
-def _joined(parts: list[tuple[Layer, int]], scratch: Path, partitions: list[Partition]) -> Layer:
+def _joined(parts: list[tuple[Layer, int]], plan: _Plan, partitions: list[Partition]) -> Layer:
     """Return one layer that streams the rows of every partition. Its own few rows only set its style."""
     specimen = pa.concat_tables([layer.table for layer, _ in parts], promote_options="default")
     first = parts[0][0].with_rows(specimen)
@@ -235,8 +245,13 @@ def _joined(parts: list[tuple[Layer, int]], scratch: Path, partitions: list[Part
             first = replace(first, settings={**first.settings, "colonies": list(colonies)})
 
     def tables() -> Iterator[pa.Table]:
+        segments = 0
         for partition in partitions:
-            table = take_back(_file(scratch, partition, first.name))
+            table = take_back(plan.file(partition, first.name))
+            if first.name == "fixes":
+                segment = table["segment"].to_numpy() + segments
+                table = table.set_column(table.schema.get_field_index("segment"), "segment", [segment])
+                segments = int(segment.max())
             # A partition leaves out input_NAME if it equals NAME throughout.
             filled = [
                 next(

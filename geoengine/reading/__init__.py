@@ -7,6 +7,8 @@ of the batches names the tracks of the whole `study`.
 
 # ruff: noqa: F401
 from geoengine.reading.frames import series_column
+from geoengine.reading.interpreting import Batch
+from geoengine.reading.inventory import Key, Study
 from geoengine.reading.layers import (
     WKB_POINT,
     declared_crs,
@@ -25,7 +27,7 @@ from geoengine.reading.side_tables import (
     read_timed_table,
 )
 from geoengine.reading.sources import Format, Source, matching_files, named_after, names_a_file, split_layer
-from geoengine.reading.study import estimated_rows, read_in_chunks, read_records
+from geoengine.reading.study import Rows, estimated_rows, read_in_chunks, read_records, records_of
 from geoengine.reading.tables import (
     Origin,
     X,

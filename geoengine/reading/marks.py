@@ -210,10 +210,12 @@ class Verdicts:
     gps_only: Flags
     warnings: list[str]
 
-    def applied(self, status: NDArray[np.uint8], marks: Marks, track: Integers, time: Floats) -> Any:
+    def applied(
+        self, status: NDArray[np.uint8], sensor: NDArray[np.uint8] | None, track: Integers, time: Floats
+    ) -> Any:
         """Return the status of some rows, with those set aside that their whole track speaks against."""
-        if marks.sensor is not None:
-            is_displaced = (status == Status.USED) & (marks.sensor > GPS) & self.gps_only[track]
+        if sensor is not None:
+            is_displaced = (status == Status.USED) & (sensor > GPS) & self.gps_only[track]
             status = np.where(is_displaced, np.uint8(Status.MARKED_OUTLIER), status)
         if np.isfinite(self.dead_from).any():
             is_dead = (status == Status.USED) & (time >= self.dead_from[track])

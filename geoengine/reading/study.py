@@ -2,16 +2,18 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import compress, groupby, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
+from pyproj import CRS
 
 from geoengine.arrays import Integers
 from geoengine.errors import InputError
@@ -49,6 +51,8 @@ from geoengine.reading.tables import (
 from geoengine.reading.timestamps import AmbiguousDates, parse_zone
 from geoengine.records import Records
 from geoengine.transforms import choose_transform
+
+Kept = TypeVar("Kept")
 
 _FILES_AT_ONCE = 128
 _FILES_SAMPLED = 12
@@ -234,25 +238,33 @@ def read_records(options: ReadingOptions, progress: Progress = silent) -> Record
     if not inventory and len(loader.results) == 1:
         return read_records(replace(options, tracks=(str(loader.results[0].path),)), progress)
     study = _study(inventory, loader, options)
-    records = _records(list(filter(study.holds, batches)), study)
+    held = list(filter(study.holds, batches))
+    records = records_of(list(map(Rows.of, held)), list(map(study.tracks, held)), study)
     release_memory()
     return records
 
 
-def read_in_chunks(options: ReadingOptions, rows: int, progress: Progress = silent) -> Iterator[Records]:
-    """Yield the rows that `read_records` gives, about `rows` at a time, however many there are.
+def read_in_chunks(
+    options: ReadingOptions, rows: int, keep: Callable[[Batch], Kept], progress: Progress = silent
+) -> tuple[Study, list[Kept]]:
+    """Hand the input to `keep`, about `rows` at a time, and return the study with what was kept of its batches.
 
-    Every chunk has the whole study's identities, CRS, clock, readings and warnings. To know those, the input
-    is read twice, so any refusal comes before the first chunk. The types of the input's own columns may
-    differ between chunks; `stack` reconciles them.
+    Only the study can say whose the rows are, so `records_of` needs both. The types of the input's own columns may
+    differ between batches; `stack` reconciles them.
     """
     schemas: dict[object, Schema] = {}
     for is_last_try in (False, True):
         loader, inventory, ambiguous = Loader(options, progress, rows), Inventory(), None
+        kept, rows_before = [], Counter[object]()
         for sheets in loader.chunks():
             try:
                 for batch in _alike(sheets, loader, options, schemas):
                     inventory.add(batch)
+                    for piece in () if batch.has_times else batch.pieces:
+                        batch.time[piece.rows] += rows_before[piece.key] * (options.interval or 1.0)
+                        rows_before[piece.key] += len(batch.time[piece.rows])
+                    if ambiguous is None:
+                        kept.append((batch.pieces[0].key, keep(batch)))
             except AmbiguousDates as problem:  # a later chunk may settle them
                 ambiguous = ambiguous or problem
         if ambiguous is None:
@@ -260,16 +272,9 @@ def read_in_chunks(options: ReadingOptions, rows: int, progress: Progress = sile
         if is_last_try or not schemas:
             raise ambiguous
     if not inventory and len(loader.results) == 1:
-        yield from read_in_chunks(replace(options, tracks=(str(loader.results[0].path),)), rows, progress)
-        return
+        return read_in_chunks(replace(options, tracks=(str(loader.results[0].path),)), rows, keep, progress)
     study = _study(inventory, loader, options)
-    loader, rows_before = Loader(options, progress, rows), Counter[object]()
-    for sheets in loader.chunks():
-        for batch in filter(study.holds, _alike(sheets, loader, options, schemas)):
-            for piece in () if batch.has_times else batch.pieces:
-                batch.time[piece.rows] += rows_before[piece.key] * (options.interval or 1.0)
-                rows_before[piece.key] += len(batch.time[piece.rows])
-            yield _records([batch], study)
+    return study, [each for key, each in kept if key in study.track_of]
 
 
 def _study(inventory: Inventory, loader: Loader, options: ReadingOptions) -> Study:
@@ -328,35 +333,64 @@ def _batches(
     return batches
 
 
-def _records(batches: list[Batch], study: Study) -> Records:
-    order = _oldest_first(batches)
+class Rows(NamedTuple):
+    """What is known of some rows before the rest of the study is read."""
 
-    def joined(arrays: list[NDArray[Any]]) -> NDArray[Any]:
-        whole = arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
-        return whole if order is None else whole[order]
+    arrays: dict[str, NDArray[Any]]  # x, y, time and status, and any altitude and sensor
+    columns: pa.Table
+    crs: CRS | None
 
-    def coordinates(batch: Batch) -> Any:
-        if batch.crs is None or study.crs is None or batch.crs == study.crs:
-            return batch.x, batch.y
-        return choose_transform(batch.crs, study.crs).apply(batch.x, batch.y).T.copy()
+    @classmethod
+    def of(cls, batch: Batch) -> "Rows":
+        """Turn round the tracks that are written newest first."""
+        named = {name: getattr(batch, name) for name in ("x", "y", "time", "status", "altitude")}
+        arrays = {
+            name: each for name, each in (named | {"sensor": batch.marks.sensor}).items() if each is not None
+        }
+        rows = cls(arrays, batch.sheet.table.select(batch.sheet.names), batch.crs)
+        if not batch.newest_first:
+            return rows
+        order = np.arange(len(batch.x))
+        for own in batch.newest_first:
+            order[own] = own[::-1]
+        return rows.take(order)
 
-    def altitude(batch: Batch) -> NDArray[Any]:
-        return np.full(len(batch.x), np.nan) if batch.altitude is None else batch.altitude
+    def take(self, order: Integers) -> "Rows":
+        columns = self.columns.take(order) if self.columns.num_columns else self.columns
+        return Rows({name: each[order] for name, each in self.arrays.items()}, columns, self.crs)
 
-    def status(batch: Batch, track: Integers) -> NDArray[Any]:
-        return study.verdicts.applied(batch.status, batch.marks, track, batch.time)
 
-    tracks = list(map(study.tracks, batches))
-    x, y = zip(*map(coordinates, batches), strict=True)
-    columns = stack([batch.sheet.table.select(batch.sheet.names) for batch in batches])
+def records_of(parts: Sequence[Rows], tracks: Sequence[Integers], study: Study) -> Records:
+    """Join rows of a study, given the track of each."""
+
+    def joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+        return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+    def coordinates(rows: Rows) -> Any:
+        x, y = rows.arrays["x"], rows.arrays["y"]
+        if rows.crs is None or study.crs is None or rows.crs == study.crs:
+            return x, y
+        return choose_transform(rows.crs, study.crs).apply(x, y).T.copy()
+
+    def altitude(rows: Rows) -> NDArray[Any]:
+        return (
+            rows.arrays["altitude"] if "altitude" in rows.arrays else np.full(len(rows.arrays["x"]), np.nan)
+        )
+
+    def status(rows: Rows, track: Integers) -> Any:
+        return study.verdicts.applied(
+            rows.arrays["status"], rows.arrays.get("sensor"), track, rows.arrays["time"]
+        )
+
+    x, y = zip(*map(coordinates, parts), strict=True)
     return Records(
-        x=joined(list(x)),
-        y=joined(list(y)),
-        time=joined([batch.time for batch in batches]),
-        altitude=joined(list(map(altitude, batches))) if study.has_altitude else None,
+        x=joined(x),
+        y=joined(y),
+        time=joined([rows.arrays["time"] for rows in parts]),
+        altitude=joined(list(map(altitude, parts))) if study.has_altitude else None,
         track=joined(tracks),
-        status=joined(list(map(status, batches, tracks))),
-        columns=columns if order is None or not columns.num_columns else columns.take(order),
+        status=joined(list(map(status, parts, tracks))),
+        columns=stack([rows.columns for rows in parts]),
         identities=study.identities,
         crs=study.crs,
         clock=study.clock,
@@ -364,15 +398,3 @@ def _records(batches: list[Batch], study: Study) -> Records:
         readings=study.readings,
         warnings=study.warnings,
     )
-
-
-def _oldest_first(batches: list[Batch]) -> Integers | None:
-    """Return the order of rows that turns round the tracks written newest first, if there are any."""
-    if not any(batch.newest_first for batch in batches):
-        return None
-    starts = np.cumsum([0, *(len(batch.x) for batch in batches)])
-    order = np.arange(starts[-1])
-    for start, batch in zip(starts, batches, strict=False):
-        for rows in batch.newest_first:
-            order[start + rows] = start + rows[::-1]
-    return order

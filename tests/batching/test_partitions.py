@@ -21,8 +21,7 @@ def in_partitions(tracks, out, **options):
 
 
 def layer(path, name):
-    frame = geopandas.read_file(path, layer=name).drop(columns="segment", errors="ignore")
-    return frame.sort_values(["track", "time" if "time" in frame else "start"], ignore_index=True)
+    return geopandas.read_file(path, layer=name)
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +72,7 @@ def test_a_model_from_a_sample_is_carried_to_that_of_the_whole(tmp_path, monkeyp
     np.testing.assert_allclose(
         *([state["mean"] for state in run["states"]] for run in (parts, whole)), atol=1e-3
     )
-    fixes = geopandas.read_parquet(tmp_path / "parts/fixes.parquet").sort_values(["track", "time"])
+    fixes = geopandas.read_parquet(tmp_path / "parts/fixes.parquet")
     wanted = layer(tmp_path / "whole/analysis.gpkg", "fixes")
     assert fixes.crs == wanted.crs
     np.testing.assert_array_equal(fixes.get_coordinates(), wanted.get_coordinates())

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from geoengine.batching.partitions import spill
 from geoengine.errors import OptionError
 from geoengine.options import ReadingOptions
-from geoengine.reading import read_in_chunks
 from geoengine.records import Status
 
 
@@ -99,7 +99,9 @@ def test_mortality_is_a_death_only_if_the_tag_never_leaves(on, off, step, collar
     assert rows_with(records, Status.NOT_DEPLOYED) == list(range(150, 200))
     [warning] = records.warnings
     assert "Ada from 2022-02-07 06:00 to 2022-02-09 07:00 (50 fixes)" in warning
-    chunks = list(read_in_chunks(ReadingOptions(tracks=(str(path),)), 40))
+    chunks = [
+        each.load() for each in spill(ReadingOptions(tracks=(str(path),)), 40, path.parent).partitions(40)
+    ]
     dead = np.concatenate([chunk.time[chunk.status == Status.NOT_DEPLOYED] for chunk in chunks])
     assert sorted(dead) == records.time[150:].tolist()
 

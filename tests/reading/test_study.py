@@ -7,7 +7,7 @@ import pytest
 
 from geoengine.errors import InputError
 from geoengine.options import ReadingOptions
-from geoengine.reading import estimated_rows, read_in_chunks, read_records, sources, stack
+from geoengine.reading import Rows, estimated_rows, read_in_chunks, read_records, records_of, sources, stack
 
 
 @pytest.fixture
@@ -30,9 +30,15 @@ def study():
     return pd.concat(trips, ignore_index=True)
 
 
+def in_chunks(options, rows):
+    """Return the records of each chunk."""
+    study, batches = read_in_chunks(options, rows, lambda batch: batch)
+    return [records_of([Rows.of(batch)], [study.tracks(batch)], study) for batch in batches]
+
+
 def assert_chunks_equal_the_whole(path, rows=250, **options):
     options = ReadingOptions(tracks=(str(path),), **options)
-    whole, chunks = read_records(options), list(read_in_chunks(options, rows))
+    whole, chunks = read_records(options), in_chunks(options, rows)
     assert len(chunks) > 1
     assert max(len(chunk.x) for chunk in chunks) <= rows
     for field in ("x", "y", "time", "track", "status"):
@@ -75,17 +81,17 @@ def test_chunks_of_many_files_join_the_same_tracks(study, write, tmp_path):
 def test_chunks_are_not_bound_by_the_limits(study, write, monkeypatch):
     monkeypatch.setattr(sources, "MAX_ROWS", 1000)
     monkeypatch.setattr(sources, "MAX_UNPACKED_BYTES", 1000)
-    chunks = read_in_chunks(ReadingOptions(tracks=(str(write(study)),)), 500)
+    chunks = in_chunks(ReadingOptions(tracks=(str(write(study)),)), 500)
     assert sum(len(chunk.x) for chunk in chunks) == len(study)
 
 
-def test_chunks_that_would_be_read_differently_are_refused_before_the_first(study, write, seconds):
+def test_chunks_that_would_be_read_differently_are_refused(study, write, seconds):
     first, second = study[:900], study[900:]
     unsettled = first.to_csv(index=False, date_format="%d/%m/%Y %T")
     mixed = study.assign(time=np.concatenate([seconds(first["time"]), seconds(second["time"]) * 1000]))
     for content, cause in ((unsettled, "--date-order"), (mixed, "different ways")):
         with pytest.raises(InputError, match=cause):
-            next(read_in_chunks(ReadingOptions(tracks=(str(write(content)),)), 300))
+            in_chunks(ReadingOptions(tracks=(str(write(content)),)), 300)
 
 
 def test_estimated_rows(study, write, tmp_path):
