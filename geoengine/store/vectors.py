@@ -30,7 +30,7 @@ from geoengine.store.styles import style_table
 from geoengine.tracks.projection import crs_text
 
 FORMAT_VERSION = 1
-MOST_INDEXED = 200_000  # features; the spatial index of a larger layer would add a third to its writing
+MANY_POINTS = 10_000  # from which they are written in bulk
 RESERVED_COLUMNS = ("fid", "geom")
 _LOCAL_METRES = (
     'LOCAL_CS["Undefined Cartesian SRS",UNIT["metre",1],AXIS["Easting",EAST],AXIS["Northing",NORTH]]'
@@ -77,7 +77,7 @@ class Layer:
         columns = {name: table[name] for name in table.column_names if name != "geom"}
         return replace(self, geometry=table["geom"], columns=columns)
 
-    def batches(self, progress: Progress, rows: int = 2000) -> Iterator[pa.RecordBatch]:
+    def batches(self, progress: Progress, rows: int) -> Iterator[pa.RecordBatch]:
         """Yield the rows to write, and report after each batch."""
         done = 0
         for table in self.stream[1]() if self.stream else [self.table]:
@@ -94,8 +94,13 @@ def write_geopackage(
     written = []
     try:
         for layer in layers:
-            with _as_scratch(large=layer.rows > MOST_INDEXED):
-                _write_layer(path, crs, layer, progress)
+            in_bulk = layer.geometry_type == "Point" and layer.rows >= MANY_POINTS
+            with _as_scratch(large=in_bulk):
+                _write_layer(path, crs, layer, () if in_bulk else layer.batches(progress, rows=2000))
+            if in_bulk:
+                from geoengine.store.bulk_points import fill_points
+
+                fill_points(path, layer.name, layer.batches(progress, rows=50_000))
             written.append(layer)
         with _as_scratch(large=False):
             pyogrio.write_arrow(
@@ -122,14 +127,15 @@ def _as_scratch(large: bool) -> Iterator[None]:
             pyogrio.set_gdal_config_options(usual)
 
 
-def _write_layer(path: Path, crs: CRS | None, layer: Layer, progress: Progress) -> None:
+def _write_layer(path: Path, crs: CRS | None, layer: Layer, rows: Iterable[pa.RecordBatch]) -> None:
+    """Give it small batches: GDAL holds the interpreter lock during each."""
     metadata = {"format_version": FORMAT_VERSION, "columns": len(layer.columns), **layer.settings}
     stopped: list[BaseException] = []
 
     def batches() -> Any:
         # GDAL would turn an exception from here into its own error, so it is kept and raised afterwards.
         try:
-            yield from layer.batches(progress)  # small ones: GDAL holds the interpreter lock during each
+            yield from rows
         except BaseException as stop:
             stopped.append(stop)
 
@@ -143,7 +149,6 @@ def _write_layer(path: Path, crs: CRS | None, layer: Layer, progress: Progress) 
         crs=crs_text(crs) if crs else _LOCAL_METRES,
         layer_metadata={MARK.upper(): json.dumps(metadata)},
         dataset_options={"VERSION": "1.2"},  # older GDAL, as in QGIS 3.22, warns of later versions
-        layer_options={"SPATIAL_INDEX": layer.rows <= MOST_INDEXED},
     )
     if stopped:
         raise stopped[0]

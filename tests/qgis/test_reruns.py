@@ -5,15 +5,12 @@ import shutil
 import pytest
 
 import geoengine
-from geoengine.store import vectors
 from geoengine.store.staging import check_folder
 
 
 @pytest.fixture(scope="module")
 def first(study, tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(vectors, "MOST_INDEXED", 1000)  # so that QGIS has an index to make
-        geoengine.analyse(study, out := tmp_path_factory.mktemp("first"), states=2, report=False)
+    geoengine.analyse(study, out := tmp_path_factory.mktemp("first"), states=2, report=False)
     return out
 
 

@@ -20,6 +20,9 @@ def _layer(folder, name):
 
 def look(folder):
     """Draw everything, with statistics, a new spatial index and an edit that is taken back. The layers stay open."""
+    package = gdal.OpenEx(f"{folder}/analysis.gpkg", gdal.OF_UPDATE | gdal.OF_VECTOR)
+    package.ReleaseResultSet(package.ExecuteSQL("SELECT DisableSpatialIndex('fixes', 'geom')"))
+    del package  # so that QGIS has an index to make, as in large layers of version 0.2.0
     layers = [_layer(folder, name) for name in ("fixes", "bouts", "tracks")]
     for layer in layers:
         layer.updateExtents(True)
