@@ -10,7 +10,7 @@ import pyarrow as pa
 import shapely
 
 from geoengine.arrays import Flags, Floats, Integers
-from geoengine.association.budgets import Budget, Corridors, distinct_counts, points_in_polygons
+from geoengine.association.budgets import BAND_EDGES, Budget, Corridors, distinct_counts, points_in_polygons
 from geoengine.association.permutation import Zones
 from geoengine.behaviour.states import StateFixes
 from geoengine.covariate import Covariate
@@ -50,7 +50,7 @@ class Located(NamedTuple):
     """A kind of feature, and how the fixes lie to it."""
 
     kind: FeatureKind
-    distance: Floats  # negative inside an area, NaN where unknown
+    distance: Floats  # negative inside an area, infinite beyond the last band, NaN where unknown
     feature: Integers | None = None  # of a whole vector layer: the one that holds each fix, else the nearest
 
 
@@ -93,7 +93,10 @@ def _vector_kinds(
                 parts.append((label, replace(layer, geometries=layer.geometries[members])))
     centres, covered = grid.centres(), layer.covers(xy)
     for label, part in parts:
-        at_cells, at_fixes = part.nearest(centres, progress), part.nearest(xy, progress)
+        at_cells, at_fixes = (
+            part.nearest(centres, progress, near),
+            part.nearest(xy, progress, near * BAND_EDGES[-1]),
+        )
         direction = at_cells.direction if part.dimension == 1 else None
         zones, inside_only = _zones(grid, _signed(at_cells, known), near, direction)
         kind = FeatureKind(layer.name, label, part.dimension == 2, inside_only, zones)

@@ -34,7 +34,7 @@ _AXES = np.array([np.cos(_DOUBLED), np.sin(_DOUBLED)])  # of the nearest line, f
 LEVEL = 0.05
 FEWEST_PLACES = 3
 FEWEST_UNITS = 5  # for an interval across animals
-_LANES = 64
+_LANES = 256
 _NEGLIGIBLE = 1e-9
 
 

@@ -72,12 +72,11 @@ class VectorLayer:
         x, y = self.placement.to_layer(xy).T
         return (x >= west) & (x <= east) & (y >= south) & (y <= north)
 
-    def nearest(self, xy: Floats, progress: Progress = silent) -> Nearest:
+    def nearest(self, xy: Floats, progress: Progress = silent, reach: float = np.inf) -> Nearest:
         """Return what lies nearest to each point; unknown outside the coverage, or if nothing is in reach."""
-        nearest = self.shapes.nearest(np.where(self.covers(xy)[:, None], xy, np.nan), progress)
-        beyond = nearest.distance > self.reach  # a feature that was not read may be nearer
-        nearest.feature[beyond], nearest.offset[beyond], nearest.direction[beyond] = -1, np.nan, np.nan
-        return nearest
+        covered = np.where(self.covers(xy)[:, None], xy, np.nan)
+        # Beyond the layer's own reach, a feature that was not read may be nearer.
+        return self.shapes.nearest(covered, progress, min(reach, self.reach))
 
 
 MapLayer = VectorLayer | RasterLayer

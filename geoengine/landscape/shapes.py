@@ -21,7 +21,7 @@ _BLOCK = 20_000
 _STAGE = "Measuring the landscape"
 _NUDGE = (1.234567e-6, 0.765432e-6)  # metres; takes a point off any edge that it lies exactly on
 _LEAF = 4
-_DEPTH = 64
+_DEPTH = 128
 
 
 @dataclass(frozen=True)
@@ -61,19 +61,21 @@ class Shapes:
         middles = (edges[:, :2] + edges[:, 2:]) / 2
         order = np.argsort(hilbert_positions(middles), kind="stable") if len(edges) else slice(None)
         self._edges, self._part = edges[order], part[order]
-        self._boxes = _build_boxes(self._edges) if len(edges) else np.empty((0, 4))
-        self._polygon = np.where(dimensions[self._part] == 2, self._part, -1)
+        self._boxes = _build_boxes(self._edges, _LEAF)
+        bounds = np.where(dimensions[:, None] == 2, shapely.bounds(self._parts), np.nan)
+        in_order = self._part[np.sort(np.unique(self._part, return_index=True)[1])]
+        polygons = bounds[in_order[dimensions[in_order] == 2]]
+        self._polygons = self._part, bounds, _build_boxes(polygons, 1)
 
-    def nearest(self, xy: Floats, progress: Progress = silent) -> Nearest:
-        """Return what lies nearest to each of (n, 2) points, which may be NaN."""
+    def nearest(self, xy: Floats, progress: Progress = silent, reach: float = np.inf) -> Nearest:
+        """Return what lies nearest to each of (n, 2) points, which may be NaN. No edge beyond `reach` is found."""
         xy = np.ascontiguousarray(xy, dtype=float)
         edge, enclosing, offset = np.full(len(xy), -1), np.full(len(xy), -1), np.full(xy.shape, np.nan)
 
         def search(rows: slice) -> None:
-            _find_nearest(self._edges, self._boxes, xy[rows], edge[rows], offset[rows])
+            _find_nearest(self._edges, self._boxes, xy[rows], float(reach), edge[rows], offset[rows])
             if self.dimension == 2:
-                clearance = np.hypot(*offset[rows].T)
-                _find_enclosing(self._edges, self._boxes, self._polygon, xy[rows], clearance, enclosing[rows])
+                enclosing[rows] = self._enclosing(xy[rows], offset[rows])
 
         if len(self._edges):
             thread_map(search, blocks(len(xy), _BLOCK), progress, _STAGE)
@@ -93,12 +95,16 @@ class Shapes:
 
         def add_up(rows: slice) -> None:
             _sum_within(shapes._edges, shapes._boxes, xy[rows], float(radius), areas, sums[rows])
+            if areas:
+                inside = shapes._enclosing(xy[rows], np.zeros_like(xy[rows])) >= 0
+                sums[rows] = np.clip(inside + sums[rows] / (np.pi * radius**2), 0, 1)
 
         if len(shapes._edges):
             thread_map(add_up, blocks(len(xy), _BLOCK // 4), progress, _STAGE)
-        if areas:
-            sums = np.clip(shapes.nearest(xy, progress).inside + sums / (np.pi * radius**2), 0, 1)
         return np.where(np.isfinite(xy[:, 0] + xy[:, 1]), sums, np.nan)
+
+    def _enclosing(self, xy: Floats, offsets: Floats) -> Integers:
+        return _find_enclosing(self._edges, self._boxes, *self._polygons, xy, offsets)
 
     @cached_property
     def _directions(self) -> Floats:
@@ -146,11 +152,11 @@ def _edges(parts: Any, dimensions: Integers) -> tuple[Floats, Integers]:
     return np.hstack([vertices[start], vertices[end]]), part_of_path[path[start]]
 
 
-def _build_boxes(edges: Floats) -> Floats:
+def _build_boxes(edges: Floats, per_leaf: int) -> Floats:
     """Return the box of every node. Those of empty nodes are inside out, so that nothing is near them."""
-    leaves = 1 << max(math.ceil(math.log2(len(edges) / _LEAF)), 0)
+    leaves = 1 << math.ceil(math.log2(max(len(edges) / per_leaf, 1)))
     low, high = np.full((2 * leaves, 2), np.inf), np.full((2 * leaves, 2), -np.inf)
-    starts = np.arange(0, len(edges), _LEAF)
+    starts = np.arange(0, len(edges), per_leaf)
     for corner, extreme in ((low, np.minimum), (high, np.maximum)):
         corner[leaves : leaves + len(starts)] = extreme.reduceat(extreme(edges[:, :2], edges[:, 2:]), starts)
         level = leaves
@@ -182,17 +188,23 @@ def _offset(edges: Floats, edge: int, x: float, y: float) -> tuple[float, float]
 
 
 @kernel
-def _find_nearest(edges: Floats, boxes: Floats, xy: Floats, nearest: Integers, offsets: Floats) -> None:
-    """Fill in the nearest edge to each point, the first of equals, and the way to it."""
+def _find_nearest(
+    edges: Floats, boxes: Floats, xy: Floats, reach: float, nearest: Integers, offsets: Floats
+) -> None:
+    """Fill in the nearest edge within reach of each point, the first of equals, and the way to it."""
     leaves, stack, best = len(boxes) // 2, np.empty(_DEPTH, dtype=np.int64), 0
     for point in range(len(xy)):
         x, y = xy[point, 0], xy[point, 1]
         if not np.isfinite(x + y):
             continue
-        # The last point's edge is nearly always close, which rules out most of the tree at once.
+        # The last point's edge is nearly always close, which rules out most branches on the way up from it.
         east, north = _offset(edges, best, x, y)
-        least = east * east + north * north
-        stack[0], depth = 1, 1
+        least, node, depth = min(east * east + north * north, reach * reach), leaves + best // _LEAF, 1
+        stack[0] = node
+        while node > 1:
+            stack[depth] = node ^ 1
+            depth += _box_gap(boxes, node ^ 1, x, y) <= least
+            node >>= 1
         if point and x == xy[point - 1, 0] and y == xy[point - 1, 1]:
             depth = 0
         while depth:
@@ -204,16 +216,16 @@ def _find_nearest(edges: Floats, boxes: Floats, xy: Floats, nearest: Integers, o
                 if min(left, right) > least:
                     node = 0
                     break
-                if max(left, right) <= least:
-                    stack[depth] = node ^ 1
-                    depth += 1
+                stack[depth] = node ^ 1
+                depth += max(left, right) <= least
             if node:
                 for edge in range((node - leaves) * _LEAF, min((node - leaves + 1) * _LEAF, len(edges))):
                     dx, dy = _offset(edges, edge, x, y)
                     gap = dx * dx + dy * dy
                     if gap < least or (gap == least and edge < best):
                         least, best, east, north = gap, edge, dx, dy
-        nearest[point], offsets[point, 0], offsets[point, 1] = best, east, north
+        if east * east + north * north <= reach * reach:
+            nearest[point], offsets[point, 0], offsets[point, 1] = best, east, north
 
 
 @kernel
@@ -237,28 +249,40 @@ def _next_leaf(boxes: Floats, node: int, west: float, south: float, east: float,
 
 @kernel
 def _find_enclosing(
-    edges: Floats, boxes: Floats, polygon: Integers, xy: Floats, clearance: Floats, enclosing: Integers
-) -> None:
-    """Fill in the last polygon that holds each point, or -1, by counting the edges that a ray east crosses.
+    edges: Floats,
+    boxes: Floats,
+    part: Integers,
+    bounds: Floats,
+    polygons: Floats,
+    xy: Floats,
+    offsets: Floats,
+) -> Integers:
+    """Return the last polygon that holds each point, or -1, by counting the edges that a ray east crosses.
 
-    `polygon` is -1 for the edges of lines. `clearance` is each point's distance from the nearest edge: until
-    the track has moved that far, it cannot have crossed one.
+    The ray ends with the `bounds` of the parts that might hold the point; `polygons` is a tree of those. Until the
+    track has moved as far as the offset to the nearest edge, it cannot have crossed one.
     """
     leaves, crossed = len(boxes) // 2, np.empty(len(edges), dtype=np.int64)
+    enclosing = np.empty(len(xy), dtype=np.int64)
     last_x, last_y, safe, answer = 0.0, 0.0, 0.0, -1
     for point in range(len(xy)):
         x, y = xy[point, 0], xy[point, 1]
         if not (x - last_x) ** 2 + (y - last_y) ** 2 < safe:
-            count, node = 0, _next_leaf(boxes, 0, x, y, np.inf, y)
+            count, end, node = 0, -np.inf, _next_leaf(polygons, 0, x, y, x, y)
+            while node:
+                end, node = max(end, polygons[node, 2]), _next_leaf(polygons, node, x, y, x, y)
+            node = _next_leaf(boxes, 0, x, y, end, y)
             while node:
                 for edge in range((node - leaves) * _LEAF, min((node - leaves + 1) * _LEAF, len(edges))):
                     ay, by = edges[edge, 1] - y, edges[edge, 3] - y
-                    if polygon[edge] >= 0 and (ay > 0) != (by > 0):
-                        crossed[count] = polygon[edge]
+                    if (ay > 0) != (by > 0) and bounds[part[edge], 0] <= x:
+                        crossed[count] = part[edge]
                         count += ((edges[edge, 0] - x) * by > (edges[edge, 2] - x) * ay) == (by > 0)
-                node = _next_leaf(boxes, node, x, y, np.inf, y)
-            last_x, last_y, safe, answer = x, y, clearance[point] ** 2, _last_odd(crossed, count)
+                node = _next_leaf(boxes, node, x, y, end, y)
+            last_x, last_y, answer = x, y, _last_odd(crossed, count)
+            safe = offsets[point, 0] ** 2 + offsets[point, 1] ** 2
         enclosing[point] = answer
+    return enclosing
 
 
 @kernel
