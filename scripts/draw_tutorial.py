@@ -72,7 +72,7 @@ def collars() -> None:
         for ax, title in zip(
             figure.axes, ("Doing what, and where?", "When?", "In what home range?"), strict=True
         ):
-            ax.get_legend().remove()
+            ax.legend(handles=[], frameon=False)  # one key serves all three
             ax.set_title(title, loc="left", fontsize=12, fontweight="bold")
         key = [*state_key(names), Patch(color=_WOODS, label="woods")]
         figure.legend(handles=key, loc="outside lower left", ncols=4, frameon=False, fontsize=11)

@@ -26,8 +26,9 @@ is `geoengine.analyse("a.csv", "r", cell_size=50, trim=False)` in Python, and `g
 `TRIM` in QGIS. The exit status is 0 on success, 1 if a job of a batch failed, 2 for a mistake in the input or
 options, and 130 if cancelled.
 
-Options that several commands share are [listed by topic](#shared-options), after the commands. A QGIS dialog keeps most
-of them under **Advanced Parameters**, after the name of their topic. It shows a `--no-` option as a box to untick.
+`TRACKS` is any mix of [files, folders and patterns](reading.md#inputs), and `--out` is where the results go.
+Options that several commands share are [listed by topic](#shared-options), and a QGIS dialog keeps most of them
+under **Advanced Parameters**. It shows a `--no-` option as a box to untick.
 """
 _API_OPENING = """# Python API
 
@@ -42,6 +43,12 @@ Each writes the files of its command, and returns a [`Result`](#result). Its `op
 `help()` and your editor show them all. `progress(stage, done)` is called with a name and a share from 0 to 1, and may
 raise `Cancelled`. Messages name options as keywords, and an error lists those that it names in `options`.
 """
+_CLASSES_OPENING = """## Classes
+
+Every `plot()` draws on the Matplotlib axes `ax`, or on a new figure. Every `save()` refuses to replace a file that
+geoengine did not write, or that was changed since, unless `overwrite` is true.
+"""
+_COMMON_PARAMETERS = re.compile(r"^ *(ax|overwrite|folder|path): .*$", re.M)  # which that opening covers
 _STUB_OPENING = """# Written by scripts/write_reference.py from geoengine/options.
 # ruff: noqa
 # fmt: off
@@ -80,6 +87,7 @@ _TYPES = {
 _MEMBERS: dict[type, str] = {
     Result: "",
     geoengine.Tracks: "from_geodataframe to_geodataframe track animal segment where numbers",
+    geoengine.BehaviourFit: "activity activity_by to_geodataframe plot save",
     geoengine.Overlay: "table time_by_zone by_distance to_geodataframe plot save",
     geoengine.DriverFit: "table curves predict to_geodataframe plot save",
     StateModel: "n_states families means sds initial transition probabilities viterbi decode residuals "
@@ -135,16 +143,17 @@ def _annotation(option: Option) -> str:
 def command_reference() -> str:
     """Return the page. An option that several commands share is described once, under its topic."""
     taken = {name: [replace(o, advanced=False) for o in one.options] for name, one in OPERATIONS.items()}
-    uses = Counter(option for options in taken.values() for option in options if not option.required)
+    uses = Counter(option for options in taken.values() for option in options)
     topics: dict[str, list[Option]] = {}
     for option in uses:
-        if uses[option] > 1:
+        if uses[option] > 1 and not option.required:
             topics.setdefault(option.topic or "General", []).append(option)
     parts = [_OPENING]
     for name, operation in OPERATIONS.items():
-        about = f"In QGIS, **{operation.title}**. {operation.summary} {operation.description}"
-        parts.append(f"## {name}\n\n{about}\n")
-        if own := [option for option in taken[name] if uses[option] <= 1]:
+        required = " ".join(_usage(option) for option in operation.options if option.required)
+        parts.append(f"## {name}\n\n`geoengine {name} {required}`, or **{operation.title}** in QGIS.\n")
+        parts.append(f"{operation.summary} {operation.description}\n")
+        if own := [option for option in taken[name] if uses[option] == 1]:
             parts.append(_option_table(own))
         shared = filter(None, (_share_of(topic, options, taken[name]) for topic, options in topics.items()))
         parts.append(f"Shared options: {'; '.join(shared)}.\n")
@@ -169,14 +178,19 @@ def _option_table(options: list[Option]) -> str:
     )
 
 
+def _usage(option: Option) -> str:
+    is_bare = option.positional or option.kind is Kind.SWITCH
+    return option.flag if is_bare else f"{option.flag} {option.placeholder}"
+
+
 def _row(option: Option) -> str:
-    usage = (
-        option.flag
-        if option.positional or option.kind is Kind.SWITCH
-        else f"{option.flag} {option.placeholder}"
-    )
     default = "required" if option.required else option.default_text
-    cells = f"`{usage}`", option.label, "" if option.kind is Kind.SWITCH else default, option.flag_help
+    cells = (
+        f"`{_usage(option)}`",
+        option.label,
+        "" if option.kind is Kind.SWITCH else default,
+        option.flag_help,
+    )
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
@@ -186,10 +200,8 @@ def api_reference() -> str:
         name: getattr(geoengine, name) for name in geoengine.__all__ if name not in OPERATIONS | FUNCTIONS
     }
     parts = [_API_OPENING]
-    rows = [
-        f"| [`{_short_call(one)}`](commands.md#{one.name}) | {one.summary} |" for one in OPERATIONS.values()
-    ]
-    parts += ["\n".join(["| Function | Does |", "|---|---|", *rows, ""]), "## Functions\n"]
+    parts += [f"- [`{_short_call(one)}`](commands.md#{one.name})" for one in OPERATIONS.values()]
+    parts.append("\n## Functions\n")
     for name, declared in FUNCTIONS.items():
         about = f"{declared.summary} {declared.description} Returns `{declared.returns}`."
         parts += [f"### {name}\n", _paragraph(f"`{_short_call(declared)}`")]
@@ -197,7 +209,7 @@ def api_reference() -> str:
     functions = {name: value for name, value in public.items() if inspect.isfunction(value)}
     for name, function in (functions | {"hmm.fit_each": fit_each}).items():
         parts += [f"### {name}\n", _paragraph(f"`{_call(function)}`"), _prose(function)]
-    parts.append("## Classes\n")
+    parts.append(_CLASSES_OPENING)
     for kind, members in _MEMBERS.items():
         parts += [f"### {kind.__name__}\n", _prose(kind)]
         if members:
@@ -257,7 +269,8 @@ def _paragraph(text: str) -> str:
 
 
 def _table(title: str, rows: list[tuple[str, Any]]) -> str:
-    lines = [f"| `{name}` | {' '.join(_prose(documented).split())} |" for name, documented in rows]
+    meanings = [(name, _COMMON_PARAMETERS.sub("", _prose(documented))) for name, documented in rows]
+    lines = [f"| `{name}` | {' '.join(meaning.split())} |" for name, meaning in meanings]
     return "\n".join([f"| {title} | Meaning |", "|---|---|", *lines, ""])
 
 
