@@ -180,6 +180,15 @@ def _specimen(columns: pa.Table) -> pa.Table:
     return pa.table(values, names=columns.column_names)
 
 
+def compact(table: pa.Table) -> pa.Table:
+    """Return the table with a code for each text that repeats, such as the names that are half of a layer of fixes."""
+    columns = [
+        column.dictionary_encode() if column.type == "string" and len(column[:1000].unique()) < 100 else column
+        for column in table.columns
+    ]
+    return pa.table(columns, names=table.column_names)
+
+
 def put_aside(path: Path, table: pa.Table) -> None:
     """Write a table to a scratch file, and close that. Compressing it would take longer than the disk does."""
     with pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, table.schema) as writer:

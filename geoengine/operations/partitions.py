@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from geoengine.arrays import Floats
-from geoengine.batching.partitions import Partition, put_aside, restore, spill, store, take_back
+from geoengine.batching.partitions import Partition, compact, put_aside, restore, spill, store, take_back
 from geoengine.batching.workers import Workers
 from geoengine.behaviour.fit import BehaviourFit, apply_model, refuse_failure
 from geoengine.behaviour.groups import label_groups
@@ -115,7 +115,7 @@ class Partitions:
         )
         release_memory()
         partitions = self._spilled.partitions(self._size)
-        surveys = list(self._map(partial(_survey, self._plan), partitions, "Measuring each partition"))
+        surveys = list(self._pass(partial(_survey, self._plan), partitions, ".rows", "Measuring each partition"))
         self._partitions = [
             each for each, found in zip(partitions, surveys, strict=True) if len(found.outline)
         ]
@@ -123,8 +123,6 @@ class Partitions:
         animals = {name for each in surveys for name in each.animals}
         self._cleaning = add_cleanings([each.cleaning for each in surveys]) | {"animals": len(animals)}
         self._count = len(partitions)
-        for chunk in self._spilled.chunks:
-            chunk.path.unlink()
         return np.concatenate([each.outline for each in surveys])
 
     def refine(self, fit: BehaviourFit) -> BehaviourFit:
@@ -150,9 +148,10 @@ class Partitions:
         maps: list[MapSums] = []
         routines: list[Routines] = []
         totals, groups, layers = Totals({}, 0, self._skipped), Groups(), []
-        for share, written in self._map(
-            partial(_share, plan, canvas), self._partitions, "Mapping each partition"
-        ):
+        shares = self._pass(partial(_share, plan, canvas), self._partitions, ".columns", "Mapping each partition")
+        for partition, (share, written) in zip(self._partitions, shares, strict=True):
+            for name in ("tracks.pickle", "series"):
+                plan.file(partition, name).unlink()
             totals, maps = totals + share.totals, [reduce(add, maps, share.maps)]
             add_groups(groups, share.groups)
             routines = [reduce(add, [*routines, share.routines])]
@@ -177,6 +176,15 @@ class Partitions:
         return cleaning + Result(
             {"partitions": self._count, "sampled_tracks": self._sampled}, (line,), warnings
         )
+
+    def _pass(self, work: Any, partitions: list[Partition], suffix: str, stage: str) -> Iterator[Any]:
+        """Work through the partitions, and delete the chunks' files of one kind as soon as none needs them."""
+        last_use = {pieces.path: each for each in partitions for pieces in each.pieces}
+        for outcome, partition in zip(self._map(work, partitions, stage), partitions, strict=True):
+            for pieces in partition.pieces:
+                if last_use[pieces.path] is partition:
+                    pieces.path.with_suffix(suffix).unlink()
+            yield outcome
 
     def _map(self, work: Any, items: list[Any], stage: str) -> Iterator[Any]:
         return self._workers.map(work, items, self._progress, stage)
@@ -226,7 +234,7 @@ def _share(
     fit = find_states(observe_as_asked(tracks, options, progress)[0], options, progress)
     share = Share.of(fit, canvas, options)
     for layer in fix_layers(fit, options) + share.layers:
-        put_aside(plan.file(partition, layer.name), layer.table)
+        put_aside(plan.file(partition, layer.name), compact(layer.table))
         layers.append(
             (layer.with_rows(layer.table.take(np.arange(0, len(layer.table), 1000))), len(layer.table))
         )
@@ -236,7 +244,8 @@ def _share(
 def _joined(parts: list[tuple[Layer, int]], plan: _Plan, partitions: list[Partition]) -> Layer:
     """Return one layer that streams the rows of every partition. Its own few rows only set its style."""
     specimen = pa.concat_tables([layer.table for layer, _ in parts], promote_options="default")
-    first = parts[0][0].with_rows(specimen)
+    fullest = max((layer.table.column_names for layer, _ in parts), key=len)
+    first = parts[0][0].with_rows(specimen.select(list(dict.fromkeys(fullest + specimen.column_names))))
     if "releases" in first.settings:
         releases = {name: start for layer, _ in parts for name, start in layer.settings["releases"].items()}
         stateless = {name: own for layer, _ in parts for name, own in layer.settings["stateless_s"].items()}
