@@ -183,7 +183,9 @@ def _specimen(columns: pa.Table) -> pa.Table:
 def compact(table: pa.Table) -> pa.Table:
     """Return the table with a code for each text that repeats, such as the names that are half of a layer of fixes."""
     columns = [
-        column.dictionary_encode() if column.type == "string" and len(column[:1000].unique()) < 100 else column
+        column.dictionary_encode()
+        if column.type == "string" and len(column[:1000].unique()) < 100
+        else column
         for column in table.columns
     ]
     return pa.table(columns, names=table.column_names)

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pyproj import CRS
 
-from geoengine.arrays import Floats
+from geoengine.arrays import Floats, run_offsets
 from geoengine.errors import OptionError
 from geoengine.maps.cells import CellSums, block_length, sum_cells
 from geoengine.maps.estimates import Estimate, estimate, smoothed, where_they_differ
@@ -25,6 +25,25 @@ _FEWEST_TO_JUDGE, _MOST_STRAYS, _MINOR_SHARE, _FEWEST_CELLS = 200, 5, 0.05, 20
 _WIDE = 300_000.0  # metres across, beyond which the usual cell no longer serves
 
 
+class Outline(NamedTuple):
+    """Positions that stand for many more in framing a map, each with the number of its fixes."""
+
+    xy: Floats
+    fixes: Floats
+
+    @classmethod
+    def of(cls, xy: Floats) -> "Outline":
+        """Keep a position in each small square, and the outermost."""
+        core = np.quantile(xy[:: len(xy) // 5000 + 1], [0.1, 0.9], axis=0)
+        east, north = np.floor(xy / max(np.ptp(core, axis=0).max() / 100, 1.0)).T
+        runs = run_offsets(east, north)
+        _, firsts, square = np.unique(east[runs[:-1]] + 1j * north[runs[:-1]], True, True)
+        outermost = [pick(xy[:, axis]) for pick in (np.argmin, np.argmax) for axis in (0, 1)]
+        return cls(
+            xy[np.append(runs[firsts], outermost)], np.append(np.bincount(square, np.diff(runs)), [0] * 4)
+        )
+
+
 @dataclass(frozen=True)
 class Canvas:
     """The grid, the smoothing and the independent units that all rasters of a run share."""
@@ -38,7 +57,7 @@ class Canvas:
     longest_block: float = np.inf  # of time, in seconds
 
     @classmethod
-    def of(cls, tracks: Tracks, xy: Floats, options: MappingOptions) -> "Canvas":
+    def of(cls, tracks: Tracks, xy: Floats | Outline, options: MappingOptions) -> "Canvas":
         """Like `around`, for maps of the study that these tracks are, or are a sample of."""
         canvas = replace(cls.around(xy, tracks.projection, options), unit=tracks.units.noun)
         tracked = np.bincount(tracks.track, tracks.seconds) if canvas.unit != "animal" else np.zeros(1)
@@ -48,10 +67,13 @@ class Canvas:
         return replace(canvas, longest_block=block_length(np.quantile(tracked[tracked > 0], 0.25)))
 
     @classmethod
-    def around(cls, xy: Floats, projection: Projection, options: MappingOptions) -> "Canvas":
+    def around(cls, xy: Floats | Outline, projection: Projection, options: MappingOptions) -> "Canvas":
         """Cover the extent asked for, or else all but remote positions, and the reach of the smoothing."""
+        xy, fixes = xy if isinstance(xy, Outline) else (xy, np.broadcast_to(1.0, len(xy)))
         framed, beyond = (
-            _main_site(xy) if options.extent is None else (_outline(options.extent, projection), [])
+            _main_site(Outline(xy, fixes))
+            if options.extent is None
+            else (_outline(options.extent, projection), [])
         )
         west, south, east, north = bounds = bounds_of(framed)
         cell_size = options.cell_size or choose_cell_size(max(east - west, north - south))
@@ -115,16 +137,10 @@ class Canvas:
         )
 
 
-def frame_sample(xy: Floats) -> Floats:
-    """Return some positions that stand for all of them in `Canvas.around`, the outermost included."""
-    outermost = [pick(xy[:, axis]) for pick in (np.argmin, np.argmax) for axis in (0, 1)]
-    return xy[np.union1d(np.arange(0, len(xy), len(xy) // 5000 + 1), outermost)]
-
-
-def _main_site(xy: Floats) -> tuple[Floats, list[Floats]]:
+def _main_site(all_of: Outline) -> tuple[Floats, list[Outline]]:
     """Return the positions to frame, and the groups so remote that a map with them would show next to nothing."""
-    beyond = []
-    while len(xy) >= _FEWEST_TO_JUDGE:
+    (xy, fixes), beyond = all_of, []
+    while fixes.sum() >= _FEWEST_TO_JUDGE:
         west, south, east, north = bounds_of(xy)
         along, span = (
             (xy[:, 0] - west, east - west)
@@ -135,35 +151,36 @@ def _main_site(xy: Floats) -> tuple[Floats, list[Floats]]:
             break
         strip = (along * (63 / span)).astype(np.uint8)
         # The busiest run of strips, with no wide gap in it.
-        counts = np.bincount(strip)
+        counts = np.bincount(strip, fixes)
         used = np.flatnonzero(counts)
         runs = np.split(used, np.flatnonzero(np.diff(used) > 12) + 1)
         if len(runs) == 1:
             break
         busiest = max(runs, key=lambda run: counts[run].sum())
         inside = (strip >= busiest[0]) & (strip <= busiest[-1])
-        main, rest = xy[inside], xy[~inside]
+        main, rest = xy[inside], Outline(xy[~inside], fixes[~inside])
         width = np.ptp(np.reshape(bounds_of(main), (2, 2)), axis=0).max()
-        are_strays = len(rest) <= _MOST_STRAYS and span > 4 * width
-        is_minor = len(rest) < _MINOR_SHARE * len(xy) and span > 10 * width
+        are_strays = rest.fixes.sum() <= _MOST_STRAYS and span > 4 * width
+        is_minor = rest.fixes.sum() < _MINOR_SHARE * fixes.sum() and span > 10 * width
         if not (
             are_strays or (span > _WIDE and (is_minor or width < _FEWEST_CELLS * choose_cell_size(span)))
         ):
             break
-        xy = main
+        xy, fixes = main, fixes[inside]
         beyond.append(rest)
     return xy, beyond
 
 
-def _left_out(beyond: list[Floats], projection: Projection) -> tuple[str, ...]:
+def _left_out(beyond: list[Outline], projection: Projection) -> tuple[str, ...]:
     if not beyond:
         return ()
-    site = _main_site(max(beyond, key=len))[0]
+    counts = [int(each.fixes.sum()) for each in beyond]
+    site = _main_site(beyond[np.argmax(counts)])[0]
     x, y = projection.to_lonlat(site[:: len(site) // 10_000 + 1]).T
     west, east = longitude_range(x) if projection.crs else (x.min(), x.max())
     extent = f"{west - 0.01:.3f},{y.min() - 0.01:.3f},{east + 0.01:.3f},{y.max() + 0.01:.3f}"
     return (
-        f"The rasters leave out {counted(sum(map(len, beyond)), 'fix')} far from the main site, which the other "
+        f"The rasters leave out {counted(sum(counts), 'fix')} far from the main site, which the other "
         f"results include. To map them, run again with --extent={extent}.",
     )
 

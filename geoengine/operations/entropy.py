@@ -28,5 +28,9 @@ def run(options: EntropyOptions, progress: Progress) -> Result:
         "analysed_fixes": int(measured.sum()),
         "fixes_without_window": int(np.sum(~measured & ~tracks.resting)),
     }
-    result = cleaning_account(tracks) + describe_entropy(tracks, measured) + Result(counts, files=stage.files)
+    result = (
+        cleaning_account(tracks)
+        + describe_entropy(tracks, int(measured.sum()))
+        + Result(counts, files=stage.files)
+    )
     return result + describe_skipped(skipped_tracks(tracks, measured, ["entropy"]))

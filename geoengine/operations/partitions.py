@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from geoengine.arrays import Floats
 from geoengine.batching.partitions import Partition, compact, put_aside, restore, spill, store, take_back
 from geoengine.batching.workers import Workers
 from geoengine.behaviour.fit import BehaviourFit, apply_model, refuse_failure
@@ -23,7 +22,7 @@ from geoengine.behaviour.maps import Groups, MapSums, add_groups, sum_groups, su
 from geoengine.behaviour.observations import may_observe_entropy, skipped_tracks
 from geoengine.errors import AnalysisError
 from geoengine.hmm import StateModel, refine
-from geoengine.maps.canvas import Canvas, frame_sample
+from geoengine.maps.canvas import Canvas, Outline
 from geoengine.operations.pipeline import protect, with_settings
 from geoengine.operations.routines import Routines
 from geoengine.operations.states import find_states, observe_as_asked
@@ -107,7 +106,7 @@ class Partitions:
         tracks = tracks_of(placed, options, self._progress, for_entropy=may_observe_entropy(options.observe))
         return tracks, with_settings(options, tracks)
 
-    def survey(self, sample: Tracks, options: AnalyseOptions) -> Floats:
+    def survey(self, sample: Tracks, options: AnalyseOptions) -> Outline:
         """Clean and measure every partition, and return positions that stand for those to be mapped."""
         units = sample.units.noun, not sample.units.of_track.any()
         self._plan = _Plan(
@@ -115,15 +114,16 @@ class Partitions:
         )
         release_memory()
         partitions = self._spilled.partitions(self._size)
-        surveys = list(self._pass(partial(_survey, self._plan), partitions, ".rows", "Measuring each partition"))
-        self._partitions = [
-            each for each, found in zip(partitions, surveys, strict=True) if len(found.outline)
-        ]
+        surveys = list(
+            self._pass(partial(_survey, self._plan), partitions, ".rows", "Measuring each partition")
+        )
+        self._partitions = [each for each, found in zip(partitions, surveys, strict=True) if found.outline]
         self._skipped = {name: reason for each in surveys for name, reason in each.skipped.items()}
         animals = {name for each in surveys for name in each.animals}
         self._cleaning = add_cleanings([each.cleaning for each in surveys]) | {"animals": len(animals)}
         self._count = len(partitions)
-        return np.concatenate([each.outline for each in surveys])
+        outlines = [each.outline for each in surveys if each.outline]
+        return Outline(*map(np.concatenate, zip(*outlines, strict=True)))
 
     def refine(self, fit: BehaviourFit) -> BehaviourFit:
         """Fit the sample's model to all partitions, and return the sample's states under it."""
@@ -147,8 +147,10 @@ class Partitions:
         plan = replace(self._plan, options=replace(self._plan.options, model=fit.saved))
         maps: list[MapSums] = []
         routines: list[Routines] = []
-        totals, groups, layers = Totals({}, 0, self._skipped), Groups(), []
-        shares = self._pass(partial(_share, plan, canvas), self._partitions, ".columns", "Mapping each partition")
+        totals, groups, layers = Totals({}, 0, 0, self._skipped), Groups(), []
+        shares = self._pass(
+            partial(_share, plan, canvas), self._partitions, ".columns", "Mapping each partition"
+        )
         for partition, (share, written) in zip(self._partitions, shares, strict=True):
             for name in ("tracks.pickle", "series"):
                 plan.file(partition, name).unlink()
@@ -167,11 +169,11 @@ class Partitions:
         warnings = (*self._spilled.study.warnings, *self._plan.projection.warnings)
         if self._sampled < self._track_count:
             warnings += (
-                f"Thresholds, the number of states, intervals, checks, bouts and timelines rest on {self._sampled:,} "
-                f"random tracks of {self._track_count:,}"
-                + ", as do the overlay's seconds and tests and the drivers"
-                * bool(self._plan.options.landscape)
-                + ". Maps, layers, parameters and time budgets rest on all.",
+                f"The study was analysed in partitions, and {counted(self._sampled, 'random track')} of "
+                f"{self._track_count:,} stand for it in the cleaning thresholds, the number of states, the intervals "
+                "of parameters, the checks of the fit, and the report's bouts, speeds and timelines"
+                + ", and in the overlay and the drivers" * bool(self._plan.options.landscape)
+                + ". Maps, the layers of analysis.gpkg, parameters and time budgets rest on all.",
             )
         return cleaning + Result(
             {"partitions": self._count, "sampled_tracks": self._sampled}, (line,), warnings
@@ -195,7 +197,7 @@ class _Survey(NamedTuple):
 
     cleaning: dict[str, Any]
     animals: list[str]
-    outline: Floats  # positions that stand for those with a state
+    outline: Outline | None  # of the fixes with a state
     skipped: dict[str, str]  # why, if no track has any
 
 
@@ -210,11 +212,11 @@ def _survey(plan: _Plan, partition: Partition, progress: Progress) -> _Survey:
     except AnalysisError:
         nowhere = np.zeros(len(tracks), dtype=bool)
         skipped = skipped_tracks(tracks, nowhere, [text.partition(":")[0] for text in options.observe])
-        return _Survey(cleaning_account(tracks, nowhere).summary, animals, tracks.xy[:0], skipped)
+        return _Survey(cleaning_account(tracks, nowhere).summary, animals, None, skipped)
     store(plan.file(partition, "tracks.pickle"), replace(observed.tracks, columns=pa.table({})))
     store(plan.file(partition, "series"), replace(observed.series))
     return _Survey(
-        cleaning_account(tracks, observed.source >= 0).summary, animals, frame_sample(observed.xy), {}
+        cleaning_account(tracks, observed.source >= 0).summary, animals, Outline.of(observed.xy), {}
     )
 
 

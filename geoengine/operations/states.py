@@ -5,8 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import numpy as np
-
 from geoengine.behaviour.fit import BehaviourFit, apply_model, fit_model
 from geoengine.behaviour.known import Labels
 from geoengine.behaviour.maps import Study
@@ -23,12 +21,11 @@ from geoengine.errors import AnalysisError
 from geoengine.hmm import COLUMNS
 from geoengine.maps.canvas import Canvas
 from geoengine.maps.grid import OnDemand
-from geoengine.measures import measure
 from geoengine.operations.pipeline import check_measures, load, provenance, write_report
 from geoengine.options import MappingOptions, ModellingOptions, StatesOptions
 from geoengine.progress import Progress
 from geoengine.report.cleaning import cleaning_account
-from geoengine.report.summary import Totals, describe_choice, describe_entropy, describe_fit
+from geoengine.report.summary import Totals, describe_choice, describe_fit
 from geoengine.result import Result
 from geoengine.store.rasters import write_map
 from geoengine.store.staging import Stage, staged_file
@@ -147,8 +144,6 @@ def observe_as_asked(
         result = Result(lines=(describe_choice(tracks, variables),))
     warnings = check_measures(tracks, [each.name for each in variables], options)
     observed = replace(observe(tracks, variables, progress), is_automatic=bool(result.lines))
-    if "entropy" in observed.names:
-        result += describe_entropy(tracks, np.isfinite(measure(tracks, "entropy").values))
     return observed, options, result + warnings
 
 

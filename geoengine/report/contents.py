@@ -15,6 +15,7 @@ from geoengine.report.methods import describe_methods
 from geoengine.report.overlay_sections import add_drivers, add_overlay, add_zonal
 from geoengine.report.page import Column, Page, Row
 from geoengine.report.routine_sections import add_rest_sites, add_rhythm, add_trips
+from geoengine.report.sampling import mark_sample
 from geoengine.report.schema import Summary
 from geoengine.report.state_sections import (
     add_diagnostics,
@@ -97,6 +98,8 @@ def compose(
     if "rows" in summary:
         _add_cleaning(page, summary)
     _add_methods(page, summary)
+    if study:
+        mark_sample(page, summary, study.states.tracks)
     title = title or (
         "Behavioural states"
         if study

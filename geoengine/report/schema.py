@@ -67,6 +67,7 @@ class Summary(TypedDict, total=False):
     input_rows: int
     rows: dict[str, int]
     tracks: int
+    sampled_tracks: int
     animals: int
     interval: float
     coordinate_operation: dict[str, Any]

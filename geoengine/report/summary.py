@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from geoengine.arrays import Flags, Floats
+from geoengine.arrays import Floats
 from geoengine.behaviour.budgets import STATELESS
 from geoengine.behaviour.diagnostics import ResidualCheck, entropy_against_speed
 from geoengine.behaviour.fit import BehaviourFit, most_states
@@ -32,13 +32,16 @@ class Totals:
 
     seconds_by_animal: dict[str, Floats]
     analysed_fixes: int
+    entropy_fixes: int
     skipped_tracks: dict[str, str]
 
     @classmethod
     def of(cls, fit: BehaviourFit) -> "Totals":
         tracks, has_state = fit.tracks, fit.state > 0
         analysed = int(has_state.sum() + has_state[tracks.thinned.step].sum())
-        return cls(fit.seconds_by_animal, analysed, skipped_tracks(tracks, has_state, fit.observations.names))
+        with_entropy = 0 if fit.entropy is None else int(np.isfinite(fit.entropy).sum())
+        skipped = skipped_tracks(tracks, has_state, fit.observations.names)
+        return cls(fit.seconds_by_animal, analysed, with_entropy, skipped)
 
     def __add__(self, other: "Totals") -> "Totals":
         mine, theirs = self.seconds_by_animal, other.seconds_by_animal
@@ -46,7 +49,12 @@ class Totals:
             animal: np.add(mine.get(animal, 0), theirs.get(animal, 0)) for animal in sorted(mine | theirs)
         }
         skipped = dict(sorted((self.skipped_tracks | other.skipped_tracks).items()))
-        return Totals(seconds, self.analysed_fixes + other.analysed_fixes, skipped)
+        return Totals(
+            seconds,
+            self.analysed_fixes + other.analysed_fixes,
+            self.entropy_fixes + other.entropy_fixes,
+            skipped,
+        )
 
 
 def describe_choice(tracks: Tracks, variables: Sequence[Variable], verb: str = "Observed") -> str:
@@ -60,8 +68,8 @@ def describe_choice(tracks: Tracks, variables: Sequence[Variable], verb: str = "
     return f"{verb} steps and turns, since few windows of {tracks.settings.window} fixes are even and of one pace."
 
 
-def describe_entropy(tracks: Tracks, measured: Flags) -> Result:
-    count, span = int(measured.sum()), duration(tracks.settings.window * tracks.interval)
+def describe_entropy(tracks: Tracks, count: int) -> Result:
+    span = duration(tracks.settings.window * tracks.interval)
     return Result(
         {"entropy_fixes": count}, (f"Measured entropy at {counted(count, 'fix')}, over windows of {span}.",)
     )
@@ -81,6 +89,8 @@ def describe_fit(fit: BehaviourFit, totals: Totals, chose_count: bool, source: s
         result = Result(_fit_facts(model), (line,))
     else:
         result = _describe_fitting(fit, chose_count) + _describe_intervals(fit)
+    if fit.entropy is not None:
+        result = describe_entropy(fit.tracks, totals.entropy_fixes) + result
     result += _describe_states(fit, totals) + describe_skipped(totals.skipped_tracks)
     if observed.names == ["entropy"]:
         result += _describe_speed(fit)
