@@ -2,15 +2,18 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import TypeVar
+from queue import SimpleQueue
+from typing import Generic, TypeVar
 
+from geoengine.errors import Cancelled
 from geoengine.progress import Progress, silent
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+_Reports = SimpleQueue[tuple[str, float] | None]
+_MOST_JOBS = 4
 
 
 def thread_count() -> int:
@@ -19,16 +22,49 @@ def thread_count() -> int:
     return int(os.environ.get("NUMBA_NUM_THREADS") or cores or 1)
 
 
-@contextmanager
-def meanwhile(work: Callable[[], Outcome]) -> Iterator[Future[Outcome]]:
-    """Do some work on another thread during the `with` block, which ends only when that has too."""
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(min(usual, 2e-4))  # else each of numpy's many short calls waits 5 ms for the lock
-    try:
-        with ThreadPoolExecutor(1) as pool:
-            yield pool.submit(work)
-    finally:
-        sys.setswitchinterval(usual)
+class Job(Generic[Outcome]):
+    """Work on another thread. Its reports reach the caller's `progress` while the caller waits for it."""
+
+    def __init__(self, future: Future[Outcome], reports: _Reports, progress: Progress) -> None:
+        self._future, self._reports, self._progress = future, reports, progress
+        future.add_done_callback(lambda _: reports.put(None))
+
+    def wait(self) -> Outcome:
+        """Return the outcome, or raise what the work did. Call it once."""
+        for report in iter(self._reports.get, None):
+            self._progress(*report)
+        return self.outcome()
+
+    def outcome(self) -> Outcome:
+        """Like `wait`, but for another job, which must not report."""
+        return self._future.result()
+
+
+class Meanwhile:
+    """Starts jobs that run beside the caller. A `with` block stops any that are left, and ends when they have."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress, self._is_over = progress, False
+
+    def __enter__(self) -> "Meanwhile":
+        self._pool, self._usual_interval = ThreadPoolExecutor(_MOST_JOBS), sys.getswitchinterval()
+        sys.setswitchinterval(2e-4)  # else each of numpy's many short calls waits 5 ms for the lock
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._is_over = True
+        self._pool.shutdown(cancel_futures=True)
+        sys.setswitchinterval(self._usual_interval)
+
+    def start(self, work: Callable[[Progress], Outcome]) -> Job[Outcome]:
+        reports: _Reports = SimpleQueue()
+
+        def report(stage: str, done: float) -> None:
+            if self._is_over:
+                raise Cancelled
+            reports.put((stage, done))
+
+        return Job(self._pool.submit(work, report), reports, self._progress)
 
 
 def thread_map(

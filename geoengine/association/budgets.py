@@ -120,12 +120,12 @@ class Corridors:
     of_fix: Integers  # the corridor that each fix lies in, or -1
 
 
-def usual_support(fixes: StateFixes) -> int:
-    """Return how many tracks count as many: more than one passage of the largest herd would leave."""
+def corridor_support(fixes: StateFixes, asked: int | None = None) -> int:
+    """Return how many tracks count as many: by default, more than one passage of the largest herd would leave."""
     tracks, who = np.unique(fixes.track), fixes.identities
     animal = who.animal_of_track[tracks]
     together = int(np.bincount(np.unique([fixes.units.of_track[tracks], animal], axis=1)[0]).max())
-    return max(_FEWEST_TRACKS, round(_SHARE_OF_TRACKS * len(tracks)), together + 1)
+    return asked or max(_FEWEST_TRACKS, round(_SHARE_OF_TRACKS * len(tracks)), together + 1)
 
 
 def find_corridors(fixes: StateFixes, sums: CellSums, likeliest: Integers, fewest_tracks: int) -> Corridors:

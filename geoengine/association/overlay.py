@@ -16,8 +16,8 @@ from geoengine.association.budgets import (
     ZONES,
     Budget,
     by_distance,
+    corridor_support,
     find_corridors,
-    usual_support,
 )
 from geoengine.association.features import (
     FeatureKind,
@@ -139,7 +139,7 @@ def overlay_states(
     """Test every layer, and each class of those that have the `class_field`."""
     fixes = study.fixes
     scales, fields = choose_scales(fixes, near), class_fields(layers, class_field)
-    fewest = corridor_tracks or usual_support(fixes)
+    fewest = corridor_support(fixes, corridor_tracks)
     corridors = find_corridors(fixes, study.maps.sums.states, study.maps.states.likeliest(), fewest)
     written, kinds = [corridor_layer(fixes, corridors)], []
     zone_rows: list[Row] = []

@@ -7,6 +7,7 @@ break up large features, make chance look smaller than it is, and so find too mu
 The innermost loop of every kernel runs over displacements (lanes), so that it vectorises.
 """
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -262,20 +263,15 @@ def permutation_test(
     """Test every kind of feature against the same displacements."""
     displacements = draw_displacements(permutations, seed)
     lanes = blocks(len(displacements), _LANES)
-    by_kind: list[Floats] = []
-    by_unit = []
-    for zones in kinds:
-        pairing = Pairing.of(patches, zones)
-        parts = thread_map(
-            pairing.displaced_sums,
-            [displacements[part] for part in lanes],
-            lambda stage, share: progress(stage, (len(by_kind) + share) / len(kinds)),
-            "Displacing the landscape",
-        )
-        by_kind.append(np.concatenate(parts, axis=-1))
-        by_unit.append(pairing.unit_sums())
-    sums = np.stack(by_kind, axis=1)
-    product, spread, signs = np.array(by_unit).transpose(1, 2, 0, 3)
+    pairings = [Pairing.of(patches, zones) for zones in kinds]
+    parts = thread_map(
+        lambda task: task[0].displaced_sums(displacements[task[1]]),
+        list(itertools.product(pairings, lanes)),
+        progress,
+        "Displacing the landscape",
+    )
+    sums = np.stack([np.concatenate(parts[own], axis=-1) for own in blocks(len(parts), len(lanes))], axis=1)
+    product, spread, signs = np.array(thread_map(Pairing.unit_sums, pairings)).transpose(1, 2, 0, 3)
 
     with np.errstate(invalid="ignore", divide="ignore"):
         effects = sums[PRODUCT] / sums[SPREAD]

@@ -47,7 +47,7 @@ class Covariates:
     layers: Sequence[MapLayer]
     radius: float
     neighbour_radius: float | None  # None if neighbours were not measured
-    of_layers: Sequence[Covariate]  # with one value each, to say what the layers give
+    of_layers: Sequence[Covariate]  # without values, to say what the layers give
     others: Sequence[Covariate]  # with a value for every fix
     warnings: tuple[str, ...] = ()
 
@@ -57,9 +57,9 @@ class Covariates:
     ) -> "Covariates":
         radius = options.radius or 2 * choose_cell_size(span(bounds_of(tracks.xy)))
         layers, warnings = _in_time(layers, tracks, options.map_time)
-        still = np.zeros(1)
+        none = np.empty(0)
         of_layers = layer_covariates(
-            layers, tracks.xy[:1], tracks.projection, radius, heading=still, speed=still
+            layers, tracks.xy[:0], tracks.projection, radius, heading=none, speed=none
         )
         names = [covariate.name.lower() for covariate in of_layers]
         if twice := [name for name in names if names.count(name) > 1]:

@@ -89,6 +89,8 @@ class Shapes:
 
         Of a mixture, only the features of the highest dimension count.
         """
+        if len(xy) == 0:  # spare the dissolving
+            return np.empty(0)
         shapes, xy = self._measured, np.ascontiguousarray(xy, dtype=float)
         areas = self.dimension == 2
         xy, sums = xy + _NUDGE if areas else xy, np.zeros(len(xy))

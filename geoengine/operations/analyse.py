@@ -1,10 +1,10 @@
 """`analyse`: from tracks to maps of entropy and states, in one go."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
-from itertools import chain, combinations
+from functools import partial
+from itertools import combinations
 from typing import Any
 
 from geoengine.batching.workers import Workers, local_workers
@@ -26,7 +26,7 @@ from geoengine.operations.states import (
     write_model_files,
 )
 from geoengine.options import AnalyseOptions
-from geoengine.parallel import meanwhile, thread_map
+from geoengine.parallel import Job, Meanwhile, thread_map
 from geoengine.progress import Progress, silent
 from geoengine.reading import estimated_rows, release_memory
 from geoengine.report.cleaning import cleaning_account
@@ -99,9 +99,11 @@ def _analyse(
     canvas = Canvas.of(tracks, partitions.survey(tracks, options) if partitions else observed.xy, options)
     available, opened = None, Result()
     if options.landscape:  # most runs have none, and so need not import it
+        from geoengine.association.budgets import corridor_support
         from geoengine.association.overlay import check_overlay
-        from geoengine.operations.drivers import measure_landscape, write_drivers
+        from geoengine.operations.drivers import measure_landscape, try_drivers
         from geoengine.operations.overlay import overlay_as_asked
+        from geoengine.rbf import one_blas_thread
 
         available, opened = measure_landscape(tracks, canvas, options, stage, progress)
         check_overlay(available.layers, observed.xy, options.class_field, options.near)
@@ -112,78 +114,90 @@ def _analyse(
         fixes, added = partitions.share_out(fit, canvas)
     else:
         fixes, added = fix_layers(fit, options), None
-
-    def draw() -> tuple[Share, Maps]:
-        share = added or Share.of(fit, canvas, options)
-        return share, _write_maps(share.maps, canvas, stage)
-
-    progress("Drawing maps", 0.0)
     release_memory()
-    # Writing the fixes is the longest step of all and takes one core, so the rest is made meanwhile.
-    with meanwhile(draw) as drawn:
-        if options.fixes_format == "parquet":
-            write_geoparquet(stage.path("fixes.parquet"), tracks.projection.crs, fixes.pop(), progress)
-        write_geopackage(
-            stage.path("analysis.gpkg"),
-            tracks.projection.crs,
-            chain(fixes, _when_ready(drawn, tracks)),
-            progress,
+
+    # The drivers hold BLAS to one thread. Were that for only part of the others' work, their last digits would vary.
+    with one_blas_thread() if available else nullcontext(), Meanwhile(progress) as meanwhile:
+        summing = meanwhile.start(lambda _: added or Share.of(fit, canvas, options))
+        writing = meanwhile.start(partial(_write_layers, fixes, summing, tracks, options, stage))
+        if available:
+            explaining = meanwhile.start(partial(try_drivers, available, fit, canvas, options, stage))
+        progress("Drawing maps", 0.0)
+        share = summing.wait()
+        study = Study(fit, canvas, options.extent is not None, _write_maps(share.maps, canvas, stage))
+        if available:
+            overlaying = meanwhile.start(partial(overlay_as_asked, study, landscape, options, stage))
+        groups = _groups(observed, share, canvas, options, stage, progress)
+        study = replace(
+            study, groups={label: each for label, each in groups.items() if isinstance(each, MapSums)}
         )
-    share, maps = drawn.result()
-    share = replace(share, layers=[])
-    del fixes, drawn
-    release_memory()
 
-    groups = (
-        _fit_groups(observed, canvas, options, stage, progress) if options.separate_models else share.groups
-    )
-    if not options.separate_models and len(without_daylight(tracks, options.by)) < len(options.by):
-        split = share.routines.activity.by_daylight()  # a step or a silence may span dawn
-        groups = {
-            label: replace(sums, seconds=split[label]) if isinstance(sums, MapSums) else sums
-            for label, sums in groups.items()
-        }
-    result = partitions.account(share.totals) if partitions else cleaning_account(tracks, fit.state > 0)
-    result = (
-        provenance(options) + result + measured + fit_account(fit, options, share.totals) + canvas.account()
-    )
-    result += skill_account(
-        maps.skills, canvas, {f"state{k}": name for k, name in enumerate(fit.names, start=1)}
-    )
-    result += share.routines.write(fit, stage)
-    result += _write_groups(groups, canvas, options, stage, progress) + idle_options(options, given)
-    write_model_files(fit, result, canvas, stage, progress)
-    study = Study(
-        fit,
-        canvas,
-        options.extent is not None,
-        maps,
-        {label: sums for label, sums in groups.items() if isinstance(sums, MapSums)},
-    )
-    drivers, prediction = None, None
-    if available:
-        result += opened + overlay_as_asked(study, landscape, options, stage, progress)[1]
-        try:
-            drivers, prediction, found = write_drivers(available, fit, canvas, options, stage, progress)
-        except AnalysisError as problem:  # data too thin for it do not cost the user the rest
-            found = Result(warnings=(f"No driver model was fitted. {problem.args[0]}",))
-        result += found
+        result = partitions.account(share.totals) if partitions else cleaning_account(tracks, fit.state > 0)
+        result = provenance(options) + result + measured + fit_account(fit, options, share.totals)
+        names = {f"state{k}": name for k, name in enumerate(fit.names, start=1)}
+        result += canvas.account() + skill_account(study.maps.skills, canvas, names)
+        result += share.routines.write(fit, stage)
+        result += _write_groups(groups, canvas, options, stage, progress) + idle_options(options, given)
+        write_model_files(fit, result, canvas, stage, progress)
+        if options.report:
+            from geoengine.report.contents import draw_study
+            from geoengine.report.page import Page
+
+            fewest = corridor_support(study.fixes, options.corridor_tracks) if available else None
+            drawn = draw_study(Page(stage.path, progress), result, study, landscape, fewest)
+
+        writing.wait()
+        drivers, prediction = None, None
+        if available:
+            result += opened + overlaying.wait()[1]
+            drivers, prediction, found = explaining.wait()
+            result += found
     if options.report:
         write_report(
-            stage,
-            result,
-            progress,
-            study,
-            landscape,
-            drivers=drivers.document() if drivers else None,
-            prediction=prediction,
+            stage, result, progress, study, landscape, drivers=drivers, prediction=prediction, drawn=drawn
         )
     return result
 
 
-def _when_ready(drawn: Future[tuple[Share, Maps]], tracks: Tracks) -> Iterator[Layer]:
-    share = drawn.result()[0]
-    yield from (*share.layers, *share.routines.layers(tracks))
+def _write_layers(
+    fixes: list[Layer],
+    summing: Job[Share],
+    tracks: Tracks,
+    options: AnalyseOptions,
+    stage: Stage,
+    progress: Progress,
+) -> None:
+    """Write the fixes, which are then let go, and the layers that sum them up."""
+
+    def layers() -> Iterator[Layer]:
+        while fixes:
+            yield fixes.pop()
+        share = summing.outcome()
+        yield from (*share.layers, *share.routines.layers(tracks))
+
+    if options.fixes_format == "parquet":
+        write_geoparquet(stage.path("fixes.parquet"), tracks.projection.crs, fixes.pop(), progress)
+    write_geopackage(stage.path("analysis.gpkg"), tracks.projection.crs, layers(), progress)
+    release_memory()
+
+
+def _groups(
+    observed: Observations,
+    share: Share,
+    canvas: Canvas,
+    options: AnalyseOptions,
+    stage: Stage,
+    progress: Progress,
+) -> Groups:
+    if options.separate_models:
+        return _fit_groups(observed, canvas, options, stage, progress)
+    if len(without_daylight(observed.tracks, options.by)) == len(options.by):
+        return share.groups
+    split = share.routines.activity.by_daylight()  # a step or a silence may span dawn
+    return {
+        label: replace(sums, seconds=split[label]) if isinstance(sums, MapSums) else sums
+        for label, sums in share.groups.items()
+    }
 
 
 def _write_maps(sums: MapSums, canvas: Canvas, stage: Stage, folder: str = "") -> Maps:

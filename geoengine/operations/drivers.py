@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -261,6 +261,22 @@ def write_drivers(
     fit = replace(fit, lines=found.lines, warnings=found.warnings)
     fit.write(stage)
     return fit, prediction, found
+
+
+def try_drivers(
+    available: Covariates,
+    states: States,
+    canvas: Canvas,
+    options: FindingOptions,
+    stage: Stage,
+    progress: Progress,
+) -> tuple[dict[str, Any] | None, PredictionMap | None, Result]:
+    """Like `write_drivers`, with the fit as a document. Data too thin for it do not cost the user the analysis."""
+    try:
+        fit, prediction, found = write_drivers(available, states, canvas, options, stage, progress)
+    except AnalysisError as problem:
+        return None, None, Result(warnings=(f"No driver model was fitted. {problem.args[0]}",))
+    return fit.document(), prediction, found
 
 
 def _write_predictions(

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from geoengine.association.predictions import PredictionMap
     from geoengine.behaviour.maps import Study
     from geoengine.landscape import MapLayer
+    from geoengine.report.contents import StudySections
     from geoengine.report.page import Page
 
 Options = TypeVar("Options", bound=CleaningOptions)
@@ -101,6 +102,7 @@ def write_report(
     *,
     title: str = "",
     sections: "Callable[[Page], None] | None" = None,
+    drawn: "StudySections | None" = None,
 ) -> None:
     """Write report.html with figures/ and tables/, or only the page, under the name `alone_as`.
 
@@ -120,5 +122,6 @@ def write_report(
         prediction,
         title,
         sections,
+        drawn,
     )
     stage.path(alone_as or "report.html").write_text(page, encoding="utf-8", errors="replace")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import PurePath
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from geoengine import __version__
 from geoengine.behaviour.budgets import STATELESS
@@ -13,7 +13,7 @@ from geoengine.report.findings import landscape_findings
 from geoengine.report.map_sections import add_groups, add_maps, add_prediction, add_use
 from geoengine.report.methods import describe_methods
 from geoengine.report.overlay_sections import add_drivers, add_overlay, add_zonal
-from geoengine.report.page import Column, Page, Row
+from geoengine.report.page import Column, Page, Row, Section
 from geoengine.report.routine_sections import add_rest_sites, add_rhythm, add_trips
 from geoengine.report.sampling import mark_sample
 from geoengine.report.schema import Summary
@@ -53,6 +53,38 @@ _FATES = {
 }
 
 
+class StudySections(NamedTuple):
+    """The sections that need nothing but the study, and so can be drawn while the landscape is tested."""
+
+    states: Sequence[Row] = ()
+    maps: Sequence[Section] = ()
+    details: Sequence[Section] = ()
+
+
+def draw_study(
+    page: Page, result: Result, study: Study, layers: Sequence[MapLayer], corridor_tracks: int | None
+) -> StudySections:
+    """With `corridor_tracks`, the map of states shows the corridors that so many tracks share."""
+    summary = cast(Summary, result.summary)
+    states = state_rows(study.states, summary)
+    with house_style():
+        add_maps(page, study, layers, corridor_tracks)
+        add_use(page, study, layers)
+        add_groups(page, study, layers, summary)
+        maps = page.set_aside()
+        if "activity" in summary:
+            add_rhythm(page, study.states.names, summary["activity"])
+        if "trips" in summary and study.states.trips is not None:
+            add_trips(page, study.states.trips, layers, summary["trips"]["count"], study.trip_table)
+        if "rest_sites" in summary:
+            add_rest_sites(page, study.states, summary["rest_sites"], layers)
+        add_states(page, study.fixes, states, summary)
+        add_tracks(page, study.states)
+        add_model(page, study.states.names, summary)
+        add_diagnostics(page, study.fixes, states, summary)
+    return StudySections(states, maps, page.set_aside())
+
+
 def compose(
     page: Page,
     result: Result,
@@ -62,20 +94,20 @@ def compose(
     prediction: "PredictionMap | None" = None,
     title: str = "",
     sections: Callable[[Page], None] | None = None,
+    drawn: StudySections | None = None,
 ) -> str:
     """Return the page. `drivers` is what drivers.json holds."""
     summary = cast(Summary, result.summary)
-    states = state_rows(study.states, summary) if study else []
+    if drawn is None:
+        fewest = summary["overlay"]["corridors"]["fewest_tracks"] if "overlay" in summary else None
+        drawn = draw_study(page, result, study, layers, fewest) if study else StudySections()
     with house_style():
-        _add_findings(page, result, summary, study, states)
+        _add_findings(page, result, summary, study, drawn.states)
         if sections:
             sections(page)
-        if study:
-            add_maps(page, study, layers, summary)
-            add_use(page, study, layers)
-            add_groups(page, study, layers, summary)
-            if "overlay" in summary:
-                add_overlay(page, summary["overlay"], study.fixes.names)
+        page.sections += drawn.maps
+        if study and "overlay" in summary:
+            add_overlay(page, summary["overlay"], study.fixes.names)
         if "zonal" in summary:
             add_zonal(page, summary["zonal"])
         if drivers:
@@ -84,17 +116,7 @@ def compose(
             add_drivers(page, summary["drivers"])
         if prediction:
             add_prediction(page, prediction, layers)
-        if study:
-            if "activity" in summary:
-                add_rhythm(page, study.states.names, summary["activity"])
-            if "trips" in summary and study.states.trips is not None:
-                add_trips(page, study.states.trips, layers, summary["trips"]["count"], study.trip_table)
-            if "rest_sites" in summary:
-                add_rest_sites(page, study.states, summary["rest_sites"], layers)
-            add_states(page, study.fixes, states, summary)
-            add_tracks(page, study.states)
-            add_model(page, study.states.names, summary)
-            add_diagnostics(page, study.fixes, states, summary)
+    page.sections += drawn.details
     if "rows" in summary:
         _add_cleaning(page, summary)
     _add_methods(page, summary)

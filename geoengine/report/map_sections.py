@@ -96,7 +96,7 @@ def _quarter(site: Bounds, view: Bounds, on_earth: bool) -> str:
     return "-".join(parts + [words[2 + int(east < 0)]] * int(abs(east) >= 0.4 * abs(north)))
 
 
-def add_maps(page: Page, study: Study, layers: Sequence[MapLayer], summary: Summary) -> None:
+def add_maps(page: Page, study: Study, layers: Sequence[MapLayer], corridor_tracks: int | None) -> None:
     fixes, canvas, view = study.fixes, study.canvas, _study_view(study)
     on_earth, bearings = canvas.crs is not None, Bearings.of(study.states.tracks)
     backdrop, reduced = Backdrop.of(layers, view, bearings), Backdrop.of(layers, view, bearings, small=True)
@@ -114,9 +114,8 @@ def add_maps(page: Page, study: Study, layers: Sequence[MapLayer], summary: Summ
         + f" Beyond the frame: {counted(beyond, 'fix')} of {len(fixes):,}." * bool(beyond),
     )
     corridors = ()
-    if "overlay" in summary:
-        fewest = summary["overlay"]["corridors"]["fewest_tracks"]
-        corridors = find_corridors(fixes, maps.sums.states, maps.states.likeliest(), fewest).polygons
+    if corridor_tracks:
+        corridors = find_corridors(fixes, maps.sums.states, maps.states.likeliest(), corridor_tracks).polygons
     caption = "The likeliest state in each cell" + ", with the corridors of direct travel" * bool(
         len(corridors)
     )

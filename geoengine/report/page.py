@@ -13,6 +13,7 @@ from geoengine.progress import Progress
 from geoengine.store.tables import write_table
 
 Row = Mapping[str, Any]
+Section = dict[str, Any]
 
 _MOST_ROWS = 1000  # on the page; the CSV file has all
 _USUAL_FIGURES = 6
@@ -65,13 +66,18 @@ class Page:
 
     place: Callable[[str], Path] | None
     progress: Progress
-    sections: list[dict[str, Any]] = field(default_factory=list)
+    sections: list[Section] = field(default_factory=list)
     figures: int = 0
 
     def section(self, title: str, introduction: str = "") -> None:
         self.sections.append({"title": title, "blocks": []})
         if introduction:
             self.add("paragraph", text=introduction)
+
+    def set_aside(self) -> list[Section]:
+        """Take out the sections so far, to be put in their place later."""
+        sections, self.sections = self.sections, []
+        return sections
 
     def add(self, kind: str, **content: Any) -> None:
         self.sections[-1]["blocks"].append({"kind": kind, **content})
@@ -91,7 +97,7 @@ class Page:
             address = data_address(svg, "svg+xml")
         width = figure.get_figwidth()
         size = ("panel" if is_map else "small") if width < 5.5 else "map" if is_map else "wide"
-        self.add("figure", address=address, caption=caption, number=self.figures, size=size, inches=width)
+        self.add("figure", address=address, caption=caption, size=size, inches=width)
 
     def table(
         self, name: str, caption: str, columns: Sequence[Column], rows: Sequence[Row], folded: bool = False
@@ -117,5 +123,10 @@ class Page:
             trim_blocks=True,
             lstrip_blocks=True,
         )
+        figures = (
+            each for section in self.sections for each in section["blocks"] if each["kind"] == "figure"
+        )
+        for number, figure in enumerate(figures, start=1):
+            figure["number"] = number
         template = environment.get_template("report.html")
         return template.render(sections=self.sections, saved=bool(self.place), **heading)

@@ -289,6 +289,7 @@ class Tracks:
         fix = np.flatnonzero(keep)
         offsets = run_offsets(self.segment[fix], fix - np.arange(len(fix)))
         thinned = self.thinned.take(keep[self.thinned.step])
+        measured = self.measured.copy()  # another thread may add to it
         return replace(
             self,
             xy=self.xy[fix],
@@ -299,7 +300,7 @@ class Tracks:
             waited=self.waited[fix] & np.roll(keep, 1)[fix],
             thinned=thinned._replace(step=np.searchsorted(fix, thinned.step)),
             offsets=offsets,
-            measured={name: each._replace(values=each.values[fix]) for name, each in self.measured.items()},
+            measured={name: each._replace(values=each.values[fix]) for name, each in measured.items()},
             segment_track=self.track[fix[offsets[:-1]]],
         )
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import shapely
 
-from geoengine.association.budgets import by_distance, find_corridors, points_in_polygons, usual_support
+from geoengine.association.budgets import by_distance, corridor_support, find_corridors, points_in_polygons
 from geoengine.landscape import Shapes
 from geoengine.maps.cells import sum_cells
 from geoengine.maps.estimates import estimate
@@ -55,8 +55,8 @@ def test_a_corridor_needs_many_tracks_and_the_direct_state(make_fixes):
 def test_one_passage_of_the_largest_group_is_too_few_tracks(make_fixes):
     fixes = make_fixes([np.zeros((2, 2))] * 12, lambda xy: np.ones(len(xy)))
     assert (
-        usual_support(fixes),
-        usual_support(replace(fixes, units=Units(np.zeros(12, dtype=int), "herd"))),
+        corridor_support(fixes),
+        corridor_support(replace(fixes, units=Units(np.zeros(12, dtype=int), "herd"))),
     ) == (
         3,
         13,
@@ -65,7 +65,7 @@ def test_one_passage_of_the_largest_group_is_too_few_tracks(make_fixes):
         fixes.identities, animal_of_track=np.arange(12) // 2, group_of_track=np.repeat([0, 1], [8, 4])
     )
     assert (
-        usual_support(
+        corridor_support(
             replace(fixes, identities=two_trips_each, units=Units(two_trips_each.group_of_track, "group"))
         )
         == 5
