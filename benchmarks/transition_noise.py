@@ -37,9 +37,7 @@ class Study:
     km: tuple[float, ...]
 
     @classmethod
-    def read(
-        cls, path: object, hours: tuple[float, ...], km: tuple[float, ...], **options: object
-    ) -> "Study":
+    def read(cls, path: object, hours: tuple[float, ...], km: tuple[float, ...], **options: object) -> Study:
         fit = geoengine.fit_behaviour(path, states=3, observe=("step", "turn"), **options)
         tracks, observed = fit.tracks, fit.observations
         animals, rows = tracks.animal[observed.firsts], observed.rows

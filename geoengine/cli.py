@@ -58,7 +58,7 @@ def _run(operation: Operation, given: dict[str, Any]) -> None:
     terminal = _Terminal()
     try:
         result = carry_out(operation, given, terminal)
-    except (Cancelled, KeyboardInterrupt):
+    except Cancelled, KeyboardInterrupt:
         message, status = "Cancelled. Nothing was written, and earlier results are intact.", _EXIT_INTERRUPTED
     except GeoengineError as problem:
         message, status = f"Error: {problem}", _EXIT_MISTAKE

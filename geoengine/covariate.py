@@ -31,7 +31,7 @@ class Covariate:
     )  # the names of levels that are codes, such as "140"
 
     @classmethod
-    def of_labels(cls, name: str, labels: NDArray[Any], source: str = "") -> "Covariate":
+    def of_labels(cls, name: str, labels: NDArray[Any], source: str = "") -> Covariate:
         """Return a category with a level for each distinct label. None, NaN and empty text are missing.
 
         >>> cover = Covariate.of_labels("cover", np.array([10.0, np.nan, 2.0, 10.0]))
@@ -49,7 +49,7 @@ class Covariate:
         values[present] = codes
         return cls(name, values, source=source, levels=tuple(map(_text, distinct)))
 
-    def take(self, rows: Any) -> "Covariate":
+    def take(self, rows: Any) -> Covariate:
         """Return the covariate at some of its rows."""
         return replace(self, values=self.values[rows])
 
@@ -76,7 +76,7 @@ class Encoding:
     class_names: tuple[str, ...] = ()  # to show in place of the levels
 
     @classmethod
-    def of(cls, covariate: Covariate, reference: bool = False) -> "Encoding":
+    def of(cls, covariate: Covariate, reference: bool = False) -> Encoding:
         """Return the encoding that suits a covariate's known values.
 
         With `reference`, every level but the first has a term, as a regression needs. Otherwise the common ones do.
@@ -95,7 +95,7 @@ class Encoding:
         return cls(name, low=0.0, high=0.0, levels=seen, marked=marked, class_names=names)
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Encoding":
+    def from_json(cls, stored: Mapping[str, Any]) -> Encoding:
         """Return what `asdict` described. A state model of format 1 holds no range, and no `marked`."""
         numbers = {key: float(stored[key]) for key in ("mean", "sd", "low", "high") if key in stored}
         period, levels = stored["period"], stored["levels"] and tuple(map(str, stored["levels"]))

@@ -5,18 +5,16 @@ import zlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import event
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Lets the compiler vectorise sums and fuse multiply-adds, but keeps NaN and infinity meaningful.
 _VECTOR_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function on first use, keep it on disk, and let it run without the interpreter lock.
 
     It may use the kernels and constants of its own package only.
@@ -24,12 +22,12 @@ def kernel(function: Function) -> Function:
     return _compiled(function, fastmath=False)
 
 
-def vector_kernel(function: Function) -> Function:
+def vector_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `kernel`, but free to reorder floating-point arithmetic."""
     return _compiled(function, fastmath=_VECTOR_MATH)
 
 
-def _compiled(function: Function, fastmath: Any) -> Function:
+def _compiled[Function: Callable[..., Any]](function: Function, fastmath: Any) -> Function:
     # numba keeps a kernel under this name and watches only its own file, so an upgrade could leave it calling old code.
     function.__qualname__ += f"_{_checksum(Path(function.__code__.co_filename).parent):08x}"
     settings = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}

@@ -96,7 +96,7 @@ def _settings_and_width(path: Path, layer: str) -> tuple[dict[str, Any] | None, 
     try:
         info = pyogrio.read_info(path, layer=layer)
         return dict(json.loads(info["layer_metadata"][MARK.upper()])), len(info["fields"])
-    except (DataSourceError, DataLayerError, KeyError, TypeError, ValueError):
+    except DataSourceError, DataLayerError, KeyError, TypeError, ValueError:
         return None, 0
 
 
@@ -109,7 +109,7 @@ def read_manifest(path: Path) -> dict[str, Fingerprints]:
             }
             for operation, files in json.loads(path.read_bytes()).items()
         }
-    except (OSError, ValueError, TypeError, AttributeError):
+    except OSError, ValueError, TypeError, AttributeError:
         return {}
 
 

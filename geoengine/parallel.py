@@ -5,13 +5,10 @@ import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from queue import SimpleQueue
-from typing import Generic, TypeVar
 
 from geoengine.errors import Cancelled
 from geoengine.progress import Progress, silent
 
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 _Reports = SimpleQueue[tuple[str, float] | None]
 _MOST_JOBS = 4
 
@@ -22,7 +19,7 @@ def thread_count() -> int:
     return int(os.environ.get("NUMBA_NUM_THREADS") or cores or 1)
 
 
-class Job(Generic[Outcome]):
+class Job[Outcome]:
     """Work on another thread. Its reports reach the caller's `progress` while the caller waits for it."""
 
     def __init__(self, future: Future[Outcome], reports: _Reports, progress: Progress) -> None:
@@ -46,7 +43,7 @@ class Meanwhile:
     def __init__(self, progress: Progress) -> None:
         self._progress, self._is_over = progress, False
 
-    def __enter__(self) -> "Meanwhile":
+    def __enter__(self) -> Meanwhile:
         self._pool, self._usual_interval = ThreadPoolExecutor(_MOST_JOBS), sys.getswitchinterval()
         sys.setswitchinterval(2e-4)  # else each of numpy's many short calls waits 5 ms for the lock
         return self
@@ -56,7 +53,7 @@ class Meanwhile:
         self._pool.shutdown(cancel_futures=True)
         sys.setswitchinterval(self._usual_interval)
 
-    def start(self, work: Callable[[Progress], Outcome]) -> Job[Outcome]:
+    def start[Outcome](self, work: Callable[[Progress], Outcome]) -> Job[Outcome]:
         reports: _Reports = SimpleQueue()
 
         def report(stage: str, done: float) -> None:
@@ -67,7 +64,7 @@ class Meanwhile:
         return Job(self._pool.submit(work, report), reports, self._progress)
 
 
-def thread_map(
+def thread_map[Item, Outcome](
     function: Callable[[Item], Outcome], items: Sequence[Item], progress: Progress = silent, stage: str = ""
 ) -> list[Outcome]:
     """Apply a function to each item on all threads, and return the outcomes in order.

@@ -20,7 +20,7 @@ class Result:
     files: tuple[Path, ...] = ()
     failures: int = 0
 
-    def __add__(self, later: "Result") -> "Result":
+    def __add__(self, later: Result) -> Result:
         return Result(
             self.summary | later.summary,
             self.lines + later.lines,

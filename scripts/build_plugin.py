@@ -6,15 +6,10 @@ import importlib.metadata
 import io
 import json
 import re
-import sys
+import tomllib
 import zipfile
 from pathlib import Path
 from typing import Any
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 ROOT = Path(__file__).resolve().parents[1]
 FOLDER = "geoengine_tracks"  # QGIS imports a plugin by this name, which must not hide the engine

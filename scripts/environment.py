@@ -18,8 +18,8 @@ PYTHON = FOLDER / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 def install(*extras: str) -> None:
     """Install the checkout with some extras, unless that was done since its dependencies last changed."""
-    if sys.version_info < (3, 10):  # noqa: UP036
-        sys.exit(f"geoengine needs Python 3.10 or newer, and this is {sys.version.split()[0]}.")
+    if sys.version_info < (3, 15):
+        sys.exit(f"geoengine needs Python 3.15 or newer, and this is {sys.version.split()[0]}.")
     fingerprint = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)).hexdigest()[:16]
     receipts = [FOLDER / f"installed-{part}-{fingerprint}" for part in ("geoengine", *extras)]
     if all(receipt.exists() for receipt in receipts):

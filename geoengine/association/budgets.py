@@ -30,7 +30,7 @@ class Budget:
     fixes: Floats
 
     @classmethod
-    def of(cls, fixes: StateFixes, label: Integers, count: int, rows: Any = slice(None)) -> "Budget":
+    def of(cls, fixes: StateFixes, label: Integers, count: int, rows: Any = slice(None)) -> Budget:
         """Sum the fixes `rows` by their labels, which are below `count`."""
         seconds, states = fixes.seconds[rows], len(fixes.names)
 
@@ -47,7 +47,7 @@ class Budget:
             total(None),
         )
 
-    def merged(self, label: Integers, count: int) -> "Budget":
+    def merged(self, label: Integers, count: int) -> Budget:
         """Add up the sets that have the same label."""
         members = (label == np.arange(count)[:, None]).astype(float)
         return Budget(*(members @ totals for totals in vars(self).values()))

@@ -59,7 +59,7 @@ class Choices:
     def width(self) -> int:
         return int(self.starts[-1])
 
-    def take(self, rows: Any) -> "Choices":
+    def take(self, rows: Any) -> Choices:
         return replace(self, values=np.ascontiguousarray(self.values[rows]))
 
     def sums(self, coefficients: Floats, row: Integers, into: Integers) -> Sums:

@@ -75,12 +75,12 @@ class DriverFit:
         return "\nWarning: ".join([head, *self.warnings])
 
     @property
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """A row for each covariate, the most important first, as in importance.csv."""
         return as_frame(list(Importance.__annotations__), self._importance_rows())
 
     @property
-    def curves(self) -> "pd.DataFrame":
+    def curves(self) -> pd.DataFrame:
         """The response to each driver, as in curves.csv."""
         return as_frame(list(ResponseCurve.__annotations__), self._curve_rows())
 
@@ -94,7 +94,7 @@ class DriverFit:
         layer, _ = self.saved.at_fixes(self.available, fix, self.target, silent)
         return layer.to_geodataframe(self.available.tracks.projection.crs)
 
-    def plot(self, ax: "Axes | None" = None, driver: str | None = None) -> "Axes":
+    def plot(self, ax: Axes | None = None, driver: str | None = None) -> Axes:
         """Draw the importance of each covariate, or the curve of one driver, and return the axes.
 
         ax: Matplotlib axes to draw on. By default, those of a new figure.
@@ -108,7 +108,7 @@ class DriverFit:
             raise OptionError(f"{driver!r} is not in the model, so it has no curve. See `table`.")
         return plot_response(own, self.findings["target"], ax)
 
-    def save(self, path: "str | os.PathLike[str]", overwrite: bool = False) -> Path:
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> Path:
         """Write the model as a drivers.json, which `drivers(model=)` and --model apply, and return its path.
 
         path: The file to write.

@@ -68,17 +68,17 @@ class Overlay:
         return "\nWarning: ".join([head, *self.warnings])
 
     @property
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """A row for each test, as in overlay.csv."""
         return as_frame(_TEST_COLUMNS, self.findings["tests"])
 
     @property
-    def time_by_zone(self) -> "pd.DataFrame":
+    def time_by_zone(self) -> pd.DataFrame:
         """The time in each state on, near and away from each kind of feature."""
         return as_frame(None, self.findings["time_by_zone"])
 
     @property
-    def by_distance(self) -> "pd.DataFrame":
+    def by_distance(self) -> pd.DataFrame:
         """The same by bands of distance."""
         return as_frame(None, self.findings["by_distance"])
 
@@ -94,7 +94,7 @@ class Overlay:
             f"There is no layer {layer!r}. There are: {listed([each.name for each in self.layers])}."
         )
 
-    def plot(self, ax: "Axes | None" = None, test: str = "state") -> "Axes":
+    def plot(self, ax: Axes | None = None, test: str = "state") -> Axes:
         """Draw each effect with its interval, filled where it is significant, and return the axes.
 
         ax: Matplotlib axes to draw on. By default, those of a new figure.
@@ -106,7 +106,7 @@ class Overlay:
             raise OptionError(f"There is no test of {test!r} to draw. See the column `test` of the table.")
         return plot_effects(self.findings, self.names, test, ax)
 
-    def save(self, folder: "str | os.PathLike[str]", overwrite: bool = False) -> Path:
+    def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> Path:
         """Write overlay.csv, overlay.gpkg and the tables of time, and return the folder.
 
         folder: Where to write them.

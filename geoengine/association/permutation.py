@@ -48,7 +48,7 @@ class Zones:
     linear: bool
 
     @classmethod
-    def of(cls, grid: Grid, known: Flags, at: Flags, edge: Flags, direction: Floats | None = None) -> "Zones":
+    def of(cls, grid: Grid, known: Flags, at: Flags, edge: Flags, direction: Floats | None = None) -> Zones:
         """Pack values for each cell, row by row. Directions are radians anticlockwise from east."""
         codes = KNOWN + AT * at + EDGE * edge
         if direction is not None:
@@ -74,7 +74,7 @@ class Pairing:
     codes: Codes  # under each patch as the landscape lies; where that is unknown, the patch never takes part
 
     @classmethod
-    def of(cls, patches: Patches, zones: Zones) -> "Pairing":
+    def of(cls, patches: Patches, zones: Zones) -> Pairing:
         cells = zones.grid.cell_coordinates(patches.xy)
         within = ((cells >= 0) & (cells < zones.codes.shape[::-1])).all(axis=1)
         column, row = np.where(within, cells.T, 0).astype(int)

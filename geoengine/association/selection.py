@@ -105,26 +105,26 @@ class SelectionFit:
             "selection_movement": [row for part in self.parts for row in part.movement],
         }
 
-    def _frame(self, name: str) -> "pd.DataFrame":
+    def _frame(self, name: str) -> pd.DataFrame:
         return as_frame(_COLUMNS[name], self.rows[name]).astype({"state": "Int64"})
 
     @property
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """The coefficients, as in selection.csv. `animal` is empty for the population, and `state` for all states."""
         return self._frame("selection")
 
     @property
-    def curves(self) -> "pd.DataFrame":
+    def curves(self) -> pd.DataFrame:
         """The population's relative selection strength along each covariate, as in selection_curves.csv."""
         return self._frame("selection_curves")
 
     @property
-    def skill(self) -> "pd.DataFrame":
+    def skill(self) -> pd.DataFrame:
         """What each covariate adds on held-out data, and whether it is mapped, as in selection_skill.csv."""
         return self._frame("selection_skill")
 
     @property
-    def movement(self) -> "pd.DataFrame":
+    def movement(self) -> pd.DataFrame:
         """How each animal would move if it selected nothing, as in selection_movement.csv."""
         return self._frame("selection_movement")
 
@@ -145,7 +145,7 @@ class SelectionFit:
         lines = shapely.linestrings(np.stack([steps.start, steps.end], axis=1))
         return geopandas.GeoDataFrame(columns, geometry=lines, crs=tracks.projection.crs)
 
-    def plot(self, ax: "Axes | None" = None, covariate: str | None = None) -> "Axes":
+    def plot(self, ax: Axes | None = None, covariate: str | None = None) -> Axes:
         """Draw the relative selection strength along one covariate, over all states and in each, and return the axes.
 
         ax: Matplotlib axes to draw on. By default, those of a new figure.
@@ -160,7 +160,7 @@ class SelectionFit:
         rows = [row for row in self.rows["selection_curves"] if row["covariate"] == name]
         return plot_strength(rows, effects[name].encoding.unit, self.states.names if self.states else (), ax)
 
-    def save(self, path: "str | os.PathLike[str]", overwrite: bool = False) -> Path:
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> Path:
         """Write the tables and selection.tif, as `selection` does, and return the folder.
 
         path: The folder to write to.

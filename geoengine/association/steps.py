@@ -41,7 +41,7 @@ class Steps(NamedTuple):
     from_centre: NDArray[np.complex128]  # to its start, from the animal's colony, home or median position
 
     @staticmethod
-    def of(tracks: Tracks) -> "Steps":
+    def of(tracks: Tracks) -> Steps:
         """Return all steps but those of rest, which are errors of position rather than choices."""
         heading = np.where(np.roll(tracks.rested, -1), np.nan, measure(tracks, "heading").values)
         fix = np.flatnonzero(np.isfinite(heading))
@@ -50,7 +50,7 @@ class Steps(NamedTuple):
         animal, away = tracks.animal[fix], (start - _centres(tracks, fix)) @ np.array([1, 1j])
         return Steps(fix, animal, start, end, tracks.time[fix + 1], durations, heading[fix - 1], away)
 
-    def take(self, rows: Any) -> "Steps":
+    def take(self, rows: Any) -> Steps:
         return Steps._make(each[rows] for each in self)
 
     @property
@@ -84,7 +84,7 @@ class Movement(NamedTuple):
     exponent: float  # a step of d usual intervals is d ** exponent times as long
 
     @staticmethod
-    def of(steps: Steps) -> "Movement":
+    def of(steps: Steps) -> Movement:
         """Estimate them as if nothing were selected. An animal with few steps borrows from the others."""
         moves, animal, log_duration = steps.moves, steps.animal, np.log(steps.duration)
         count = np.bincount(animal)

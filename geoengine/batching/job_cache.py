@@ -50,7 +50,7 @@ def cache_key(job: Job) -> str | None:
         facts = [
             (str(part), _size_and_age(part)) for file in input_files(job) for part in _with_its_parts(file)
         ]
-    except (InputError, OSError):
+    except InputError, OSError:
         return None
     described = __version__, replace(job.options, overwrite=False), facts
     return hashlib.sha256(repr(described).encode(errors="replace")).hexdigest()
@@ -97,7 +97,7 @@ def is_finished(job: Job) -> bool:
             and (entry["fingerprint"], entry["summary"]) == (cache_key(job), _digest_of_summary(folder))
             and all((folder / name).exists() for name in entry["files"])
         )
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return False
 
 

@@ -28,7 +28,7 @@ class Pieces(NamedTuple):
     start: Integers
     length: Integers
 
-    def where(self, keep: Flags) -> "Pieces":
+    def where(self, keep: Flags) -> Pieces:
         return self._replace(track=self.track[keep], start=self.start[keep], length=self.length[keep])
 
     def read(self, path: Path) -> pa.Table:

@@ -3,7 +3,7 @@
 import glob
 import itertools
 import math
-import sys
+import tomllib
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,11 +13,6 @@ from geoengine.errors import GeoengineError, InputError, OptionError
 from geoengine.options import OPERATIONS, Kind, Operation, as_key, parse_options, respell
 from geoengine.reading import names_a_file
 from geoengine.store.staging import folder_names
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 FORMAT_VERSION = 1
 MOST_JOBS = 10_000

@@ -9,14 +9,11 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from geoengine.errors import Cancelled, OptionError
 from geoengine.parallel import thread_count
 from geoengine.progress import Progress, silent
-
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 
 _POLL = 0.1  # seconds between reports while waiting, which is how a wait is cancelled
 _CONNECT_TIMEOUT = 10
@@ -28,7 +25,7 @@ class Workers:
 
     submit: Callable[..., Future[Any]] | None = None
 
-    def attempt(
+    def attempt[Item, Outcome](
         self,
         function: Callable[[Item, Progress], Outcome],
         items: Sequence[Item],
@@ -58,7 +55,7 @@ class Workers:
                 yield outcome
         progress(stage, 1.0)
 
-    def map(
+    def map[Item, Outcome](
         self,
         function: Callable[[Item, Progress], Outcome],
         items: Sequence[Item],

@@ -50,7 +50,7 @@ class Activity:
     seconds: dict[str, dict[str, Floats]]
 
     @classmethod
-    def of(cls, states: States, labels: Sequence[str] = (), group: Integers | None = None) -> "Activity":
+    def of(cls, states: States, labels: Sequence[str] = (), group: Integers | None = None) -> Activity:
         """Share out every step and silence among the hours that it spans. `group` indexes `labels` at each fix."""
         tracks, paths = states.tracks, states.paths
         unit_names, of_track = _owners(tracks)
@@ -86,7 +86,7 @@ class Activity:
                 seconds.setdefault(labels[number // len(unit_names)], {})[name] = own
         return cls(clock, seconds)
 
-    def __add__(self, other: "Activity") -> "Activity":
+    def __add__(self, other: Activity) -> Activity:
         seconds = {label: dict(units) for label, units in self.seconds.items()}
         for label, units in other.seconds.items():
             mine = seconds.setdefault(label, {})

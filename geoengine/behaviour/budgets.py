@@ -23,7 +23,7 @@ class TimeBudget:
     seconds: Floats
 
     @classmethod
-    def of_tracks(cls, tracks: Tracks, paths: Paths, probabilities: Floats) -> "TimeBudget":
+    def of_tracks(cls, tracks: Tracks, paths: Paths, probabilities: Floats) -> TimeBudget:
         """Count time in a state by its probability at each fix of the tracks. `paths` joins those that have one."""
         tracked = tracks.tracked_seconds
         seconds = cls.of_fixes(tracks, paths, probabilities, tracks.track, len(tracked)).seconds
@@ -39,7 +39,7 @@ class TimeBudget:
         label: Integers,
         count: int,
         within: Flags | None = None,
-    ) -> "TimeBudget":
+    ) -> TimeBudget:
         """The same for any labels of the fixes. Time without a state goes to the label of the fix before it.
 
         `within` flags the fixes that end such time, which by default are all but the first of a track.
@@ -52,7 +52,7 @@ class TimeBudget:
             columns.append(np.bincount(label[ends - 1], tracks.time[ends] - tracks.time[ends - 1], count))
         return cls(np.column_stack(columns).astype(float))
 
-    def merged(self, label: Integers, count: int) -> "TimeBudget":
+    def merged(self, label: Integers, count: int) -> TimeBudget:
         """Add up the rows that have the same label."""
         return TimeBudget(np.column_stack([np.bincount(label, column, count) for column in self.seconds.T]))
 

@@ -57,7 +57,7 @@ class TransitionCovariates:
     ]  # classes that count as missing, since the model met too little of them
     is_class_of_animals: bool  # the class of the interaction, as a sex is and a season is not
 
-    def effects(self, model: StateModel) -> "Effects":
+    def effects(self, model: StateModel) -> Effects:
         return Effects(model, self)
 
 

@@ -50,7 +50,7 @@ class BehaviourFit(States):
 
     saved: SavedModel
     observations: Observations
-    covariates: "TransitionCovariates | None"
+    covariates: TransitionCovariates | None
     is_fitted: bool  # to these tracks, rather than applied to them
     seed: int
     track_models: dict[Any, StateModel] = field(default_factory=dict)
@@ -73,18 +73,18 @@ class BehaviourFit(States):
         return self.saved.model
 
     @property
-    def parameters(self) -> "pd.DataFrame":
+    def parameters(self) -> pd.DataFrame:
         """Every parameter with its 95% interval, as in parameters.csv."""
         import pandas as pd
 
         return pd.DataFrame(self.parameter_rows, columns=COLUMNS)
 
     @property
-    def activity(self) -> "pd.DataFrame":
+    def activity(self) -> pd.DataFrame:
         """The shares of time by solar hour and by day, twilight and night, with intervals, as in activity.csv."""
         return self.activity_by()
 
-    def activity_by(self, *columns: str, season: str | Sequence[str] = ()) -> "pd.DataFrame":
+    def activity_by(self, *columns: str, season: str | Sequence[str] = ()) -> pd.DataFrame:
         """Return the same for the whole study and then for each group.
 
         columns: What the groups differ in, such as "animal" or a column of the input.
@@ -95,7 +95,7 @@ class BehaviourFit(States):
         activity = Activity.of(self, *groups)
         return as_frame(activity.columns, activity.rows(self))
 
-    def save(self, path: "str | os.PathLike[str]", overwrite: bool = False) -> Path:
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> Path:
         """Write the model as a model.json, which `model=` and --model apply to other tracks, and return its path.
 
         path: The file to write.
@@ -177,7 +177,7 @@ def fit_model(
     observed: Observations,
     states: int | str = "auto",
     names: Sequence[str] = (),
-    covariates: "TransitionCovariates | None" = None,
+    covariates: TransitionCovariates | None = None,
     *,
     per_track: bool = False,
     random_effects: str = "none",
@@ -253,7 +253,7 @@ def apply_model(
     observed: Observations,
     saved: SavedModel,
     names: Sequence[str] = (),
-    covariates: "TransitionCovariates | None" = None,
+    covariates: TransitionCovariates | None = None,
     *,
     given: Labels | None = None,
     seed: int = 0,
@@ -333,7 +333,7 @@ def refuse_failure(model: StateModel, subject: str) -> None:
         raise AnalysisError(f"{subject} broke down numerically. Try fewer --states or another --seed.")
 
 
-def _with_covariates(observed: Observations, covariates: "TransitionCovariates | None") -> Observations:
+def _with_covariates(observed: Observations, covariates: TransitionCovariates | None) -> Observations:
     return (
         replace(observed, series=replace(observed.series, covariates=covariates.table))
         if covariates

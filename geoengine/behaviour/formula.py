@@ -35,7 +35,7 @@ class Formula:
     interaction: str | None = None  # the name of the class
 
     @classmethod
-    def from_json(cls, document: Any) -> "Formula":
+    def from_json(cls, document: Any) -> Formula:
         splines = {str(name): Spline.from_json(each) for name, each in document.get("splines", {}).items()}
         formula = cls(
             tuple(map(Encoding.from_json, document["covariates"])), splines, document.get("interaction")

@@ -123,7 +123,7 @@ def _parse_season(text: str) -> tuple[str, int, int]:
     try:
         if name and len(ends) <= 2:
             return name, _day(ends[0], is_last=False), _day(ends[-1], is_last=True)
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         pass
     raise OptionError(f"--season is written as wet=Nov-Apr or rut=15Sep-20Oct, not {text!r}.")
 

@@ -31,7 +31,7 @@ class Labels:
     unused: dict[str, int]  # for each label, its fixes that have no state
 
     @classmethod
-    def read(cls, observed: Observations, column: str) -> "Labels":
+    def read(cls, observed: Observations, column: str) -> Labels:
         """A step takes the commonest label of its fixes: its own, and those that were thinned from it."""
         tracks = observed.tracks
         texts, index = distinct(tracks.column(column_name(tracks, column)))
@@ -59,7 +59,7 @@ class Labels:
         labels = cls(column, tuple(names[code] for code in used), of_step, unused)
         return labels.among([labels.names[code] for code in np.unique(of_step[of_step >= 0])])
 
-    def among(self, names: Sequence[str | None]) -> "Labels":
+    def among(self, names: Sequence[str | None]) -> Labels:
         """Return the labels numbered as some names are, less those that are not among them."""
         places = {name.casefold(): number for number, name in enumerate(names) if name is not None}
         codes = np.array([*(places.get(name.casefold(), -1) for name in self.names), -1])
@@ -102,7 +102,7 @@ class Validation:
     unmatched: tuple[str, ...] = ()  # labels that a saved model has no state for
 
     @classmethod
-    def of(cls, labels: Labels, predicted: Integers, unmatched: Sequence[str] = ()) -> "Validation":
+    def of(cls, labels: Labels, predicted: Integers, unmatched: Sequence[str] = ()) -> Validation:
         """The labels are numbered as the states are."""
         judged, states = (labels.of_step >= 0) & (predicted >= 0), len(labels.names)
         confusion = np.bincount(labels.of_step[judged] * states + predicted[judged], minlength=states**2)
@@ -126,7 +126,7 @@ class Validation:
         return float(self.recall.sum() / max(len(self.recall), 1))
 
     @property
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """The confusion matrix: a row for each label, and a column for each state, from 1."""
         import pandas as pd
 

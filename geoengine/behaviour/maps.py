@@ -37,7 +37,7 @@ class MapSums:
     def time_in_states(self) -> CellSums:
         return self.without_rest or self.states
 
-    def __add__(self, other: "MapSums") -> "MapSums":
+    def __add__(self, other: MapSums) -> MapSums:
         entropy = (
             self.entropy + other.entropy if self.entropy and other.entropy else self.entropy or other.entropy
         )
@@ -62,7 +62,7 @@ class Maps:
     use: Sequence[Band] | None = None  # if it was read back
 
     @classmethod
-    def of(cls, sums: MapSums, canvas: Canvas) -> "Maps":
+    def of(cls, sums: MapSums, canvas: Canvas) -> Maps:
         entropy = canvas.estimate(sums.entropy) if sums.entropy else None
         return cls(sums, canvas.estimate(sums.states, are_shares=True), entropy)
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from geoengine.behaviour.formula import Formula
 from geoengine.behaviour.observations import Variable, parse_observe, step_column
@@ -16,8 +16,6 @@ from geoengine.hmm import MOST_STATES, StateModel, reading_model
 from geoengine.options import ModellingOptions, Operation, parse_options
 from geoengine.store.styles import StateNames
 from geoengine.tracks.tracks import Tracks
-
-Options = TypeVar("Options", bound=ModellingOptions)
 
 # What the observed values mean depends on these, so a model applies only under the same ones.
 _SETTINGS = ("interval", "window", "dimension", "lag", "scaling", "use_altitude", "radius")
@@ -44,7 +42,7 @@ class SavedModel:
         formula: Formula,
         tracks: Tracks,
         radius: float | None,
-    ) -> "SavedModel":
+    ) -> SavedModel:
         """Describe a model that was fitted to these tracks."""
         measured = asdict(tracks.settings) | {"interval": tracks.interval, "radius": radius}
         settings = {name: measured[name] for name in _SETTINGS}
@@ -72,7 +70,7 @@ class SavedModel:
             tracks if scales.items() <= tracks.scales.items() else replace(tracks, scales=scales, measured={})
         )
 
-    def with_model(self, model: StateModel) -> "SavedModel":
+    def with_model(self, model: StateModel) -> SavedModel:
         """Return the same, with a model that was refined from this one's."""
         return replace(self, model=model, document=self.document | model.to_dict())
 
@@ -126,7 +124,7 @@ def _parse_model(content: bytes, source: str) -> SavedModel:
     )
 
 
-def adopt_saved_model(options: Options) -> Options:
+def adopt_saved_model[Options: ModellingOptions](options: Options) -> Options:
     """Return the options with those of the saved model, if any. Refuse options that contradict one another."""
     variables = parse_observe(options.observe)
     if options.model is not None:
@@ -150,7 +148,9 @@ def adopt_saved_model(options: Options) -> Options:
     return options
 
 
-def _adopt(saved: SavedModel, variables: tuple[Variable, ...], options: Options) -> Options:
+def _adopt[Options: ModellingOptions](
+    saved: SavedModel, variables: tuple[Variable, ...], options: Options
+) -> Options:
     settings: dict[str, Any] = saved.settings | {"states": saved.model.n_states}
     problems = contradictions(options, settings)
     observed = tuple(variable.label for variable in saved.variables)

@@ -51,7 +51,7 @@ class States:
     )  # the seconds of each track in each of STATELESS, if the tracks no longer show them
 
     @staticmethod
-    def read(tracks: Tracks) -> "States":
+    def read(tracks: Tracks) -> States:
         """Return the states that an earlier step wrote with these fixes, which may have been edited since."""
         columns, provenance = tracks.columns.column_names, tracks.provenance
         count = sum(bool(re.fullmatch(r"p_state\d+", name)) for name in columns)
@@ -120,7 +120,7 @@ class States:
         )
 
     @property
-    def time_budgets(self) -> "pd.DataFrame":
+    def time_budgets(self) -> pd.DataFrame:
         """Each animal's time in each state, at rest, at the colony and unobserved, as in time_budgets.csv."""
         import pandas as pd
 
@@ -137,7 +137,7 @@ class States:
         return replace(self.tracks, measured=self.tracks.measured | columns, state_names=self.names)
 
     @cached_property
-    def fixes(self) -> "StateFixes":
+    def fixes(self) -> StateFixes:
         """The fixes that have a state, and nothing else."""
         tracks, fix = self.tracks, self.paths.fix
         return StateFixes(
@@ -158,7 +158,7 @@ class States:
         return find_stops(self.tracks)
 
     @property
-    def rest_sites(self) -> "pd.DataFrame":
+    def rest_sites(self) -> pd.DataFrame:
         """The places where each animal stays or returns to rest, as in rest_sites.csv."""
         return site_layer(self.stops[0], self.tracks).table.drop_columns("geom").to_pandas()
 
@@ -216,7 +216,7 @@ class States:
             raise InputError(f"There is no layer {layer!r}. There are: fixes, {', '.join(layers)}.")
         return layers[layer].to_geodataframe(self.tracks.projection.crs)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the tracks in the colours of their states, and return the axes.
 
         ax: Matplotlib axes to draw on. By default, those of a new figure.

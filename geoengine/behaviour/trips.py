@@ -37,7 +37,7 @@ class Trips:
     tracks: Tracks
     colonies: Colonies
     bounds: TripBounds
-    states: "States | None" = None
+    states: States | None = None
     warnings: tuple[str, ...] = ()  # what to weigh, for users of the library
 
     def __len__(self) -> int:
@@ -55,12 +55,12 @@ class Trips:
         )
 
     @property
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """A row for each trip, as in trips.csv."""
         return self.layer.table.drop_columns("geom").to_pandas()
 
     @property
-    def colony_table(self) -> "pd.DataFrame":
+    def colony_table(self) -> pd.DataFrame:
         """A row for each colony."""
         return self._colony_layer.table.drop_columns("geom").to_pandas()
 
@@ -75,7 +75,7 @@ class Trips:
             self.tracks.projection.crs
         )
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the trips in a colour for each animal, with the colonies, and return the axes.
 
         ax: Matplotlib axes to draw on. By default, those of a new figure.
@@ -84,7 +84,7 @@ class Trips:
 
         return plot_trips(self.lines_by_animal, self.colonies.xy, ax)
 
-    def save(self, folder: "str | os.PathLike[str]", overwrite: bool = False) -> tuple[Path, ...]:
+    def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> tuple[Path, ...]:
         """Write trips.csv and trips.gpkg, and return their paths.
 
         folder: The folder for the results.

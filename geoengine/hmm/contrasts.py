@@ -43,7 +43,7 @@ class Cells:
     group: Integers  # of each cell
 
     @classmethod
-    def of(cls, coordinates: Floats, group: Integers | None = None) -> "Cells":
+    def of(cls, coordinates: Floats, group: Integers | None = None) -> Cells:
         """Halve (axes, steps) coordinates again and again, at their mean, where each cell is widest."""
         steps = np.arange(coordinates.shape[1])
         cell = np.zeros_like(steps) if group is None else np.unique(group, return_inverse=True)[1]
@@ -57,7 +57,7 @@ class Cells:
         used, cell = np.unique(cell, return_inverse=True)
         return cls(cell, _means(coordinates, cell), used >> depth)
 
-    def whole(self) -> "Cells":
+    def whole(self) -> Cells:
         """Return each group as one cell, if there are several."""
         groups = np.arange(self.group[-1] + 1)
         return Cells(self.group[self.of_step], groups[:, None] * 1.0, groups) if len(groups) > 1 else self

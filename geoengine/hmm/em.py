@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import add
-from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -27,7 +27,6 @@ from geoengine.hmm.inference import (
 from geoengine.hmm.series import Series, by_bin
 from geoengine.parallel import thread_map
 
-Same = TypeVar("Same", bound="Part")
 Range = Literal["real", "positive", "probability", "angle", "correlation"]
 # The prior of a point estimate is this fraction of an observation, spread like all the data. It only keeps
 # the estimate finite.
@@ -58,11 +57,11 @@ class Part(ABC):
 
     parameters: Floats
 
-    def at(self: Same, parameters: Floats) -> Same:
+    def at(self, parameters: Floats) -> Self:
         """Return the same part with other parameters."""
         return replace(self, parameters=parameters)
 
-    def reordered(self: Same, order: Integers) -> Same:
+    def reordered(self, order: Integers) -> Self:
         """Return the part with state `order[k]` as its state k."""
         return self.at(self.parameters[order])
 
@@ -75,7 +74,7 @@ class Part(ABC):
         return np.ones(self.parameters.shape, dtype=bool)
 
     @abstractmethod
-    def updated(self: Same, statistics: Floats) -> Same:
+    def updated(self, statistics: Floats) -> Self:
         """Return a part that suits the expected statistics better."""
 
     @abstractmethod
@@ -134,7 +133,7 @@ class Emission(Part):
     columns: tuple[int, ...]
 
     @property
-    def family(self) -> "Family":
+    def family(self) -> Family:
         """The point estimate for steps of the usual interval."""
         family: Family = self.estimate()
         return family
@@ -218,11 +217,11 @@ class Family(Emission):
         """Return the statistics. With a `spacing`, they are apart for each bin of duration."""
         return sum_products(probabilities, features, spacing)
 
-    def over(self, log_factors: Floats) -> "Family":
+    def over(self, log_factors: Floats) -> Family:
         """Return the family over another duration, which scales each state by a factor."""
         return self
 
-    def as_prior(self, statistics: Floats, weight: Floats) -> "Family":
+    def as_prior(self, statistics: Floats, weight: Floats) -> Family:
         """Return the part with a prior of `weight` observations in each state, spread like these statistics."""
         sums = (statistics + self.prior).reshape(len(weight), -1)
         return replace(self, prior=(sums * weight[:, None] / sums[:, :1]).reshape(statistics.shape))
@@ -262,11 +261,11 @@ class Statistics:
     observations: float
     parts: tuple[Floats, ...]
 
-    def __add__(self, other: "Statistics") -> "Statistics":
+    def __add__(self, other: Statistics) -> Statistics:
         return Statistics(
             self.log_likelihood + other.log_likelihood,
             self.observations + other.observations,
-            tuple(map(_added, self.parts, other.parts)),
+            tuple(map(_added, self.parts, other.parts, strict=True)),
         )
 
 
@@ -310,7 +309,7 @@ class Hmm:
         """Those of all parts, side by side."""
         return np.concatenate([part.parameters for part in self.parts], axis=1)
 
-    def at(self, parameters: Floats) -> "Hmm":
+    def at(self, parameters: Floats) -> Hmm:
         parts, start = [], 0
         for part in self.parts:
             stop = start + part.parameters.shape[1]
@@ -318,13 +317,13 @@ class Hmm:
             start = stop
         return _assemble(parts)
 
-    def updated(self, statistics: Statistics) -> "Hmm":
+    def updated(self, statistics: Statistics) -> Hmm:
         return _assemble([part.updated(own) for part, own in zip(self.parts, statistics.parts, strict=True)])
 
-    def reordered(self, order: Integers) -> "Hmm":
+    def reordered(self, order: Integers) -> Hmm:
         return _assemble([part.reordered(order) for part in self.parts])
 
-    def estimate(self) -> "Hmm":
+    def estimate(self) -> Hmm:
         return _assemble([part.estimate() for part in self.parts])
 
     def penalty(self) -> float:
@@ -467,7 +466,7 @@ class Data:
     blocks: list[Block]
 
     @classmethod
-    def prepare(cls, series: Series, hmm: Hmm) -> "Data":
+    def prepare(cls, series: Series, hmm: Hmm) -> Data:
         return cls(series, thread_map(lambda part: Block(part, hmm), series.blocks()))
 
     def with_blocks(self, by_step: Any) -> list[tuple[Block, Any]]:

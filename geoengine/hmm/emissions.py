@@ -49,7 +49,7 @@ class Positive(Family):
     unit: float = field(default=0.0, kw_only=True)  # to which the fitted values were rounded
 
     @classmethod
-    def vague(cls, column: int, values: Floats) -> "Positive":
+    def vague(cls, column: int, values: Floats) -> Positive:
         """Return one state at the low end of these values, where a prior does the least harm."""
         mean = np.quantile(np.abs(values[np.abs(values) > 0]), [0.1])  # negative values are refused later
         part = cls.of(column, mean, mean, np.array([0.5]) if (values == 0).any() else None)
@@ -57,12 +57,12 @@ class Positive(Family):
         made_up[0] = 2 if part.has_zeros else 1
         return cls(part.parameters, part.columns, prior=FAINT * made_up)
 
-    def for_steps(self, steps: Floats) -> "Positive":
+    def for_steps(self, steps: Floats) -> Positive:
         """Return the part with the rounding of these steps. The least of any other values need be no unit."""
         return replace(self, unit=_rounding_unit(steps))
 
     @classmethod
-    def of(cls, column: int, mean: Floats, sd: Floats, zero_mass: Floats | None = None) -> "Positive":
+    def of(cls, column: int, mean: Floats, sd: Floats, zero_mass: Floats | None = None) -> Positive:
         """Return the part with this mean and standard deviation of the values above zero."""
         zeros = [] if zero_mass is None else [logit(np.clip(zero_mass, 1e-30, 1 - 1e-15))]
         return cls(np.column_stack([*cls._from_moments(mean, sd), *zeros]), (column,))
@@ -94,7 +94,7 @@ class Positive(Family):
         narrower_than_rounding = self._moments()[1] < self.unit / np.sqrt(12)
         return bool(narrower_than_rounding.any()) or super().has_collapsed(statistics)
 
-    def over(self, log_factors: Floats) -> "Positive":
+    def over(self, log_factors: Floats) -> Positive:
         parameters = self.parameters.copy()
         parameters[:, 0] += log_factors
         return self.at(parameters)
@@ -258,12 +258,12 @@ class Circular(Family):
     concentration_range: ClassVar[Range]
 
     @classmethod
-    def vague(cls, column: int, values: Floats) -> "Circular":
+    def vague(cls, column: int, values: Floats) -> Circular:
         """Return one state with no preferred direction."""
         return cls(np.zeros((1, 2)), (column,), prior=np.array([FAINT, 0, 0]))
 
     @classmethod
-    def of(cls, column: int, mean: Floats, concentration: Floats) -> "Circular":
+    def of(cls, column: int, mean: Floats, concentration: Floats) -> Circular:
         return cls(
             cls._length_of(concentration)[:, None] * np.column_stack([np.cos(mean), np.sin(mean)]), (column,)
         )
@@ -286,7 +286,7 @@ class Circular(Family):
             Quantity("concentration", self.columns[0], self.concentration_range, self.concentration),
         ]
 
-    def over(self, log_factors: Floats) -> "Circular":
+    def over(self, log_factors: Floats) -> Circular:
         """Divide kappa, or its like for a wrapped Cauchy, 2 rho / (1 - rho^2)."""
         length = np.arcsinh(np.sinh(self.length) * np.exp(-log_factors))
         return self.at(self.parameters * (length / self.length)[:, None])
@@ -452,7 +452,7 @@ class Timed(Emission):
     exponent_prior: Floats  # the powers of g and 1 - g, which keep g near 1/2 while few steps are irregular
 
     @classmethod
-    def of(cls, family: Any, exponents: Any = 0.5) -> "Timed":
+    def of(cls, family: Any, exponents: Any = 0.5) -> Timed:
         odds = logit(np.clip(exponents, 1e-9, 1 - 1e-9)) + np.zeros(len(family.parameters))
         prior = by_bin(family.prior + np.zeros_like(family.weights[:1]))
         return cls(np.column_stack([family.parameters, odds]), family.columns, family, prior, np.ones(2))
@@ -496,7 +496,7 @@ class Timed(Emission):
     def score(self, statistics: Floats, prior_share: float) -> Floats:
         return self._slopes(self._objective(statistics, prior_share))[0]
 
-    def updated(self, statistics: Floats) -> "Timed":
+    def updated(self, statistics: Floats) -> Timed:
         """Take the best of some strides towards Newton's step, and of the estimate that ignores durations."""
         objective = self._objective(statistics, 1.0)
         gradient, hessian = self._slopes(objective)
@@ -513,7 +513,7 @@ class Timed(Emission):
         pooled = statistics.sum(axis=1)
         return bool(self.family.updated(pooled).has_collapsed(pooled))
 
-    def as_prior(self, statistics: Floats, weight: Floats) -> "Timed":
+    def as_prior(self, statistics: Floats, weight: Floats) -> Timed:
         sums = statistics + self.prior
         powers = _HELD_EXPONENT * weight * np.array([self.exponents, 1 - self.exponents])
         return replace(

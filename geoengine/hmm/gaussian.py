@@ -119,7 +119,7 @@ class Gaussian(Quadratic, Family):
     name = "gaussian"
 
     @classmethod
-    def of(cls, columns: tuple[int, ...], means: Floats, covariances: Floats) -> "Gaussian":
+    def of(cls, columns: tuple[int, ...], means: Floats, covariances: Floats) -> Gaussian:
         """Return the part with these (states, d) means and (states, d, d) covariances."""
         sds = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2))
         centre, scale = np.average(means, axis=0, weights=sds.min(axis=0) / sds), sds.min(axis=0)
@@ -198,14 +198,14 @@ class GaussianPosterior(Quadratic):
     @classmethod
     def at_prior(
         cls, columns: tuple[int, ...], centre: Floats, scale: Floats, prior: GaussianPrior
-    ) -> "GaussianPosterior":
+    ) -> GaussianPosterior:
         """Return the posterior before any data."""
         covariance = prior.scatter / prior.degrees[:, None, None]
         parameters = _posterior_row(prior.mean, prior.degrees, inverse(prior.mean_precision), covariance)
         return cls(parameters, columns, centre, scale, prior)
 
     @classmethod
-    def around(cls, pooled: Any, weight: Floats) -> "GaussianPosterior":
+    def around(cls, pooled: Any, weight: Floats) -> GaussianPosterior:
         """Return the prior that a `Gaussian` gives, if each of its states counts as `weight` observations."""
         covariances = pooled.covariances / np.outer(pooled.scale, pooled.scale)
         degrees = weight + len(pooled.columns) - 1
@@ -240,7 +240,7 @@ class GaussianPosterior(Quadratic):
         precision, log_determinant = self._precision
         return _quadratic_form(means, precision, _trace(precision, uncertainty.matrix) - log_determinant)
 
-    def updated(self, statistics: Floats) -> "GaussianPosterior":
+    def updated(self, statistics: Floats) -> GaussianPosterior:
         prior, precision = self.prior, self._precision[0]
         count, total = statistics[:, :1, :1], statistics[:, 1:, :1]
         uncertainty = inverse(prior.mean_precision + count * precision)

@@ -43,7 +43,7 @@ class Spacing:
     bins: Integers
 
     @classmethod
-    def of(cls, durations: Floats) -> "Spacing":
+    def of(cls, durations: Floats) -> Spacing:
         places = np.flatnonzero(durations != 1)
         bins = bins_of(durations[places])
         return cls(places[bins != USUAL], bins[bins != USUAL])

@@ -63,7 +63,7 @@ class Logit(TransitionModel):
     with_information: bool = field(default=True, kw_only=True)  # which only `updated` needs
 
     @classmethod
-    def of(cls, initial: Floats, coefficients: Floats, *ranges: Floats) -> "Logit":
+    def of(cls, initial: Floats, coefficients: Floats, *ranges: Floats) -> Logit:
         """Return the part with these (from, to, 1 + covariates) coefficients."""
         starts = np.log(np.maximum(initial, LEAST_PROBABILITY))
         return cls(np.column_stack([starts, coefficients.reshape(len(initial), -1)]), *ranges)
@@ -75,7 +75,7 @@ class Logit(TransitionModel):
         covariates: Floats,
         smooths: Sequence[range] = (),
         owners: Sequence[str] = (),
-    ) -> "Logit":
+    ) -> Logit:
         """Return the part that equals a constant one, on the scale of these (steps, covariates)."""
         initial, transition = constant.as_fitted()
         coefficients = np.zeros((*transition.shape, 1 + covariates.shape[1] + len(owners)))
@@ -92,15 +92,15 @@ class Logit(TransitionModel):
             sds=np.full((*transition.shape, len(smooths) + bool(owners)), _FIRST_SD),
         )
 
-    def with_coefficients(self, coefficients: Floats) -> "Logit":
+    def with_coefficients(self, coefficients: Floats) -> Logit:
         return self.at(np.column_stack([self.parameters[:, 0], coefficients.reshape(len(coefficients), -1)]))
 
-    def with_owners(self, owners: Sequence[str]) -> "Logit":
+    def with_owners(self, owners: Sequence[str]) -> Logit:
         """Return the part with other owners, each of whom starts as the population."""
         unknown = np.zeros((*self.shared.shape[:2], len(owners)))
         return replace(self.with_coefficients(np.dstack([self.shared, unknown])), owners=tuple(owners))
 
-    def only(self, covariates: Flags) -> "Logit":
+    def only(self, covariates: Flags) -> Logit:
         """Return the part without its owners, and with only some covariates. A smooth stays or goes whole."""
         kept = [number for number, smooth in enumerate(self.smooths) if covariates[smooth.start]]
         place = np.append(0, np.cumsum(covariates))
@@ -160,7 +160,7 @@ class Logit(TransitionModel):
         at_means = softmax(self.coefficients[:, :, 0], axis=1)
         return softmax(self.parameters[:, 0]), at_means if self.average is None else self.average
 
-    def averaged(self, statistics: Floats) -> "Logit":
+    def averaged(self, statistics: Floats) -> Logit:
         """Return the part with its mean matrix, in which each step counts as far as it is in the row's state."""
         states = len(self.parameters)
         moves = statistics[:, -states:] + FAINT * softmax(self.coefficients[:, :, 0], axis=1)
@@ -212,7 +212,7 @@ class Logit(TransitionModel):
         slopes = statistics[:, 1 : self.parameters.shape[1]] - prior_share * pull
         return np.column_stack([starts - starts.sum() * softmax(self.parameters[:, 0]), slopes])
 
-    def updated(self, statistics: Floats) -> "Logit":
+    def updated(self, statistics: Floats) -> Logit:
         """Take one Newton step, damped so that it cannot overshoot (Sun & Tran-Dinh 2019)."""
         (states, _, terms), gradient = self.shared.shape, self._gradient(statistics)
         step = np.empty(gradient.shape)
@@ -226,7 +226,7 @@ class Logit(TransitionModel):
         moved = (self.coefficients + step).reshape(states, -1)
         return self.at(np.column_stack([np.log(statistics[:, 0] + FAINT), moved]))
 
-    def with_owners_updated(self, statistics: Floats) -> "Logit":
+    def with_owners_updated(self, statistics: Floats) -> Logit:
         """Like `updated`, but hold what the owners share."""
         gradient = self._gradient(statistics)[:, :, 1 + self.n_covariates :].transpose(0, 2, 1)
         own = np.array([each.own for each in self._information(statistics, with_prior=True)])
@@ -238,7 +238,7 @@ class Logit(TransitionModel):
         squares = (self.precision * self.coefficients**2).sum()
         return float(squares / 2 - FAINT * log_softmax(self.parameters[:, 0]).sum())
 
-    def reordered(self, order: Integers) -> "Logit":
+    def reordered(self, order: Integers) -> Logit:
         moved = self.coefficients[order][:, order].reshape(len(order), -1)
         tables = {
             key: table for key in ("sds", "degrees", "average") if (table := getattr(self, key)) is not None

@@ -59,7 +59,7 @@ class StateModel:
     label_order: tuple[int, ...] = ()  # the state that each number in `known` became
     label_weight: float = 1.0  # how many times the values of a labelled row counted in the fit
 
-    def in_order(self) -> "StateModel":
+    def in_order(self) -> StateModel:
         """Number the states by the first variable that is not an angle or, if all are, by concentration."""
         linear = [
             column
@@ -167,7 +167,7 @@ class StateModel:
 
     def for_owners(
         self, sequences: Any, owners: Sequence[Hashable], covariates: Any = None, *, durations: Any = None
-    ) -> "StateModel":
+    ) -> StateModel:
         """Return the model with random intercepts for other owners, from their own sequences. The rest is held."""
         series = self._series(sequences, covariates, durations)
         if not self.owners or not len(series):
@@ -185,7 +185,7 @@ class StateModel:
                 break
         return replace(self, fitted=replace(self.fitted, transitions=logit))
 
-    def with_average(self, series: Series) -> "StateModel":
+    def with_average(self, series: Series) -> StateModel:
         """Return the model with `transition` averaged over a series, unless it has that of its own data."""
         logit = self.hmm.transitions
         if not isinstance(logit, Logit) or logit.average is not None or not len(series):
@@ -342,7 +342,7 @@ class StateModel:
         }
 
     @classmethod
-    def from_dict(cls, document: Any, step_column: int | None = None) -> "StateModel":
+    def from_dict(cls, document: Any, step_column: int | None = None) -> StateModel:
         """Return the model that `to_dict` described, or raise `InputError`. Format 1 lacks its `step_column`."""
         with reading_model():
             hmm = _restore(document)
@@ -376,12 +376,12 @@ class StateModel:
                 tempering,
             )
 
-    def for_any_duration(self) -> "StateModel":
+    def for_any_duration(self) -> StateModel:
         """Return the model with duration exponents: those fitted, or else those that its turns imply."""
         emissions = with_exponents(self.fitted.emissions, self.step_column)
         return replace(self, fitted=replace(self.fitted, emissions=emissions))
 
-    def _suited(self, series: Series) -> "StateModel":
+    def _suited(self, series: Series) -> StateModel:
         return self if series.is_regular else self.for_any_duration()
 
     def _series(self, sequences: Any, covariates: Any, durations: Any) -> Series:

@@ -102,7 +102,7 @@ class Series:
     def is_regular(self) -> bool:
         return self.spans is None or bool((bins_of(self.spans[0][self.spans[0] != 1]) == USUAL).all())
 
-    def as_if_regular(self, step_column: int | None) -> "Series":
+    def as_if_regular(self, step_column: int | None) -> Series:
         """Return the series with steps of about the length that the usual interval would give, as in diffusion."""
         if self.spans is None or step_column is None:
             return self
@@ -110,7 +110,7 @@ class Series:
         values[:, step_column] /= np.sqrt(self.spans[0])
         return replace(self, values=values)
 
-    def take(self, rows: Integers, chain: Integers, stride: int = 1) -> "Series":
+    def take(self, rows: Integers, chain: Integers, stride: int = 1) -> Series:
         """Return some rows, with a new chain wherever `chain` changes. The usual interval grows by `stride`."""
         taken = self._rows(rows, run_offsets(chain))
         if self.durations is None or self.spans is None or not len(rows):
@@ -119,14 +119,14 @@ class Series:
         durations[taken.offsets[1:] - 1] = 1
         return replace(taken, durations=durations, own_spans=self.spans[:, rows])
 
-    def thinned(self, stride: int) -> "Series":
+    def thinned(self, stride: int) -> Series:
         """Return every `stride`-th step of each chain."""
         if stride == 1:
             return self
         rows = np.concatenate([np.arange(start, stop, stride) for start, stop in pairwise(self.offsets)])
         return self.take(rows, self.chain[rows], stride)
 
-    def separate_windows(self, window: int, every_phase: bool = False) -> tuple["Series", Integers]:
+    def separate_windows(self, window: int, every_phase: bool = False) -> tuple[Series, Integers]:
         """Return chains of values that are a window apart, and their rows.
 
         So that little depends on where they start, there are chains for several phases, which share one weight.
@@ -158,12 +158,12 @@ class Series:
                 )
         return apart, rows
 
-    def blocks(self) -> list["Series"]:
+    def blocks(self) -> list[Series]:
         """Cut into runs of whole chains, each a fair piece of work for one thread."""
         edges = run_offsets(self.offsets[:-1] // _BLOCK_STEPS)
         return [self.chains(first, last) for first, last in pairwise(edges)]
 
-    def chains(self, first: int, last: int) -> "Series":
+    def chains(self, first: int, last: int) -> Series:
         """Return the chains from `first` up to but not including `last`."""
         rows = slice(self.offsets[first], self.offsets[last])
         return replace(
@@ -172,7 +172,7 @@ class Series:
             own_spans=None if self.own_spans is None else self.own_spans[:, rows],
         )
 
-    def _rows(self, rows: Integers | slice, offsets: Integers) -> "Series":
+    def _rows(self, rows: Integers | slice, offsets: Integers) -> Series:
         """Return some rows, without their durations."""
         owner, known = (None if each is None else each[rows] for each in (self.owner, self.known))
         values, covariates = self.values[rows], self.covariates[rows]
@@ -227,7 +227,7 @@ def _table(array: Any, name: str) -> Floats:
         table = np.asarray(array, dtype=np.float64)
         if hasattr(array, "filled"):  # a masked array
             table = array.astype(np.float64).filled(np.nan)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name} is not an array of numbers.") from None
     if table.ndim not in (1, 2) or 0 in table.shape[1:]:
         raise InputError(f"{name} has shape {table.shape}, but must have shape (n,) or (n, variables).")

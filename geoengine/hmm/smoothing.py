@@ -42,7 +42,7 @@ class Spline:
     @classmethod
     def of(
         cls, values: Floats, period: float | None = None, knots: int | None = None, start: float = 0.0
-    ) -> "Spline":
+    ) -> Spline:
         """Return the spline for some values, with knots at their quantiles or through the period from `start`."""
         from scipy.linalg import eigh
 
@@ -64,7 +64,7 @@ class Spline:
         return cls(tuple(places.tolist()), tuple(map(tuple, heights.tolist())), period)
 
     @classmethod
-    def from_json(cls, stored: Any) -> "Spline":
+    def from_json(cls, stored: Any) -> Spline:
         """Return what `asdict` described, or raise `ValueError`."""
         knots, heights = (np.array(stored[key], dtype=float) for key in ("knots", "heights"))
         period = stored["period"] and float(stored["period"])

@@ -21,7 +21,7 @@ class Markov(TransitionModel):
     prior_counts: Floats | float = FAINT
 
     @classmethod
-    def of(cls, initial: Floats, transition: Floats) -> "Markov":
+    def of(cls, initial: Floats, transition: Floats) -> Markov:
         """Return the part with these probabilities."""
         return cls(np.log(np.maximum(np.column_stack([initial, transition]), LEAST_PROBABILITY)))
 
@@ -47,7 +47,7 @@ class Markov(TransitionModel):
     def statistics(self, starts: Floats, moves: Floats, covariates: Floats, transition: Floats) -> Floats:
         return np.column_stack([starts, moves[:, :, 0]])
 
-    def updated(self, statistics: Floats) -> "Markov":
+    def updated(self, statistics: Floats) -> Markov:
         return self.at(np.log(statistics + self.prior_counts))
 
     def score(self, statistics: Floats, prior_share: float) -> Floats:

@@ -24,7 +24,7 @@ def given_legends(sources: Sequence[Any]) -> list[tuple[str, Legend]]:
         return [
             (str(owner), {float(value): str(name) for value, name in names.items()}) for owner, names in given
         ]
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         raise OptionError(
             "--class-names takes a file, or a dict such as {'landuse': {140: 'forest'}}."
         ) from None

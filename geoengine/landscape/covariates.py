@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -54,7 +54,7 @@ class Covariates:
     @classmethod
     def of(
         cls, tracks: Tracks, layers: Sequence[MapLayer], options: CovariateOptions, progress: Progress
-    ) -> "Covariates":
+    ) -> Covariates:
         radius = options.radius or 2 * choose_cell_size(span(bounds_of(tracks.xy)))
         layers, warnings = _in_time(layers, tracks, options.map_time)
         none = np.empty(0)
@@ -154,7 +154,7 @@ class Covariates:
             progress=progress,
         )
 
-    def with_columns(self, names: Iterable[str], categorical: Collection[str]) -> "Covariates":
+    def with_columns(self, names: Iterable[str], categorical: Collection[str]) -> Covariates:
         """Add the covariates that an earlier step wrote with the fixes, and those of `names` that are columns."""
         added = [each for each in earlier_covariates(self.tracks) if each.name not in self.names]
         known = [*self.names, *(each.name for each in added)]
@@ -291,7 +291,7 @@ def _moment(text: str) -> float:
         raise OptionError(
             f"--map-time {text} is not a date or a time, such as 2014-01-05 or 2014-01-05 18:00."
         ) from None
-    return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def _named_apart(covariates: Sequence[Covariate], taken: set[str]) -> list[Covariate]:

@@ -29,7 +29,7 @@ class Placement:
     @classmethod
     def of(
         cls, label: str, declared: Any, extent: Bounds, projection: Projection, study: Bounds
-    ) -> "Placement":
+    ) -> Placement:
         """Return the placement of a layer that declares this CRS and has this extent in it."""
         crs = declared_crs(declared or None)
         if crs is None:

@@ -114,7 +114,7 @@ class Shapes:
         return np.append(np.where((east == 0) & (north == 0), np.nan, np.arctan2(north, east)), np.nan)
 
     @cached_property
-    def _measured(self) -> "Shapes":
+    def _measured(self) -> Shapes:
         parts = self._parts[shapely.get_dimensions(self._parts) == self.dimension]
         if self.dimension < 2:
             return self if len(parts) == len(self._parts) else Shapes(parts)

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -74,7 +74,7 @@ class Timeline:
     fades: bool
 
     @classmethod
-    def of(cls, frames: Sequence[Frame]) -> "Timeline":
+    def of(cls, frames: Sequence[Frame]) -> Timeline:
         """Take frames in order. One of a daily, monthly or yearly series holds for its calendar day, month or year."""
         if all(frame.period for frame in frames):
             starts, ends = np.array([frame.period for frame in frames]).T
@@ -119,7 +119,7 @@ class Timeline:
 
 
 def _moment(seconds: float) -> datetime:
-    return datetime(1970, 1, 1, tzinfo=timezone.utc) + timedelta(seconds=float(seconds))
+    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=float(seconds))
 
 
 def _days(first: float, last: float) -> str:
@@ -139,7 +139,7 @@ def dated(text: str, *, years: bool = True) -> tuple[float | None, str]:
             parts = {key: int(value) for key, value in match.groupdict().items() if value and key != "mark"}
             later = timedelta(days=parts.pop("ordinal", 1) - 1)
             try:
-                moment = datetime(**{"month": 1, "day": 1} | parts, tzinfo=timezone.utc) + later
+                moment = datetime(**{"month": 1, "day": 1} | parts, tzinfo=UTC) + later
             except ValueError:
                 continue
             rest = (each.strip("-_. ") for each in (text[: match.start()], text[match.end() :]))
@@ -294,9 +294,7 @@ def _cf_seconds(numbers: Floats, tags: dict[str, str], axis: str, file: Path) ->
     units, calendar = tags[f"{axis}#units"], tags.get(f"{axis}#calendar", "standard")
     try:
         moments = cftime.num2date(numbers, units, calendar)
-        return np.array(
-            [datetime(*each.timetuple()[:6]).replace(tzinfo=timezone.utc).timestamp() for each in moments]
-        )
+        return np.array([datetime(*each.timetuple()[:6]).replace(tzinfo=UTC).timestamp() for each in moments])
     except (ValueError, OverflowError) as problem:
         raise InputError(
             f"The times of {file} ({units}, calendar {calendar}) are no real dates: {problem}. Save it with "

@@ -32,7 +32,7 @@ class Outline(NamedTuple):
     fixes: Floats
 
     @classmethod
-    def of(cls, xy: Floats) -> "Outline":
+    def of(cls, xy: Floats) -> Outline:
         """Keep a position in each small square, and the outermost."""
         core = np.quantile(xy[:: len(xy) // 5000 + 1], [0.1, 0.9], axis=0)
         east, north = np.floor(xy / max(np.ptp(core, axis=0).max() / 100, 1.0)).T
@@ -57,7 +57,7 @@ class Canvas:
     longest_block: float = np.inf  # of time, in seconds
 
     @classmethod
-    def of(cls, tracks: Tracks, xy: Floats | Outline, options: MappingOptions) -> "Canvas":
+    def of(cls, tracks: Tracks, xy: Floats | Outline, options: MappingOptions) -> Canvas:
         """Like `around`, for maps of the study that these tracks are, or are a sample of."""
         canvas = replace(cls.around(xy, tracks.projection, options), unit=tracks.units.noun)
         tracked = np.bincount(tracks.track, tracks.seconds) if canvas.unit != "animal" else np.zeros(1)
@@ -67,7 +67,7 @@ class Canvas:
         return replace(canvas, longest_block=block_length(np.quantile(tracked[tracked > 0], 0.25)))
 
     @classmethod
-    def around(cls, xy: Floats | Outline, projection: Projection, options: MappingOptions) -> "Canvas":
+    def around(cls, xy: Floats | Outline, projection: Projection, options: MappingOptions) -> Canvas:
         """Cover the extent asked for, or else all but remote positions, and the reach of the smoothing."""
         xy, fixes = xy if isinstance(xy, Outline) else (xy, np.broadcast_to(1.0, len(xy)))
         framed, beyond = (

@@ -73,7 +73,7 @@ class CellSums:
         """Add up the rows of each visited cell."""
         return np.add.reduceat(column, self._cell_starts)
 
-    def __add__(self, other: "CellSums") -> "CellSums":
+    def __add__(self, other: CellSums) -> CellSums:
         if len(self.key) == 0 or len(other.key) == 0:
             return self if len(self.key) else other
         one, another = self.tracks.sum(), other.tracks.sum()
@@ -82,12 +82,12 @@ class CellSums:
         columns = [np.concatenate([getattr(self, name), getattr(other, name)]) for name in _COLUMNS]
         return _gathered(self.grid, columns, scatter, min(self.lots, other.lots))
 
-    def of_values(self, values: slice) -> "CellSums":
+    def of_values(self, values: slice) -> CellSums:
         """Return the sums of some of the values."""
         integrals, means = self.integrals[:, values], self.track_means[:, values]
         return replace(self, integrals=integrals, track_means=means, scatter=self.scatter[values])
 
-    def less(self, of_cell: Any, sign: float) -> "CellSums":
+    def less(self, of_cell: Any, sign: float) -> CellSums:
         """Return the sums of what is left of each value after taking away those of its cell, times a sign."""
         taken = np.repeat(of_cell, np.diff(self._cell_starts, append=len(self.key)), axis=0)
         means = sign * (self.track_means - self.tracks[:, None] * taken)

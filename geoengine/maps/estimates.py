@@ -79,7 +79,7 @@ class Estimate:
             del band
         return number
 
-    def changed(self, change: Callable[[Any], Any]) -> "Estimate":
+    def changed(self, change: Callable[[Any], Any]) -> Estimate:
         """Return the estimate with a change, such as cropping, made to every band."""
         return Estimate(
             OnDemand(len(self.values), lambda k: change(self.values[k])),
@@ -115,7 +115,7 @@ class _Evidence:
     can_confirm: bool  # a pattern, since the folds hold separate passes over the same ground
 
     @classmethod
-    def of(cls, sums: CellSums) -> "_Evidence":
+    def of(cls, sums: CellSums) -> _Evidence:
         of_units = _folds_of_units(sums)
         centre = sums.track_means.sum(axis=0) / sums.tracks.sum()
         means = sums.integrals / sums.seconds[:, None] - centre
@@ -160,7 +160,7 @@ class _Evidence:
         return kept @ sums / np.maximum(kept @ counts, 1e-9)[..., None]
 
     @cached_property
-    def scored(self) -> "_Scored":
+    def scored(self) -> _Scored:
         """All rows or, of a large map, those of the busy cells and of an even sample of the others."""
         offsets = run_offsets(self.cell)
         cases, of_row = np.add.reduceat(self.cases, offsets[:-1]).round(), run_index(offsets)
@@ -249,7 +249,7 @@ class _Ladder:
     noise: Floats
 
     @classmethod
-    def fit(cls, sums: CellSums) -> "_Ladder":
+    def fit(cls, sums: CellSums) -> _Ladder:
         """Choose the weights by cross-validation, and score that choice by a second one around it."""
         evidence = _Evidence.of(sums)
         tried = _weights_to_try(len(evidence.spacings))
@@ -266,7 +266,7 @@ class _Ladder:
             return cls(evidence, np.full(len(tried), _UNTESTED), skill, noise)
         return cls(evidence, tried[:, outer.sum(axis=0).argmin()], skill, noise)
 
-    def flat_unless(self, is_sure: Flags) -> "_Ladder":
+    def flat_unless(self, is_sure: Flags) -> _Ladder:
         """Drop the pattern if it was tested, and is sure for no value."""
         if (is_sure | np.isnan(self.skill.r2).all()).any():
             return self

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,13 +15,12 @@ MOST_CELLS = 100_000_000
 _USUAL_CELL = 150.0  # metres, as in Roberts et al. (2004)
 _FEWEST_ACROSS, _MOST_ACROSS = 20, 2000
 
-Item = TypeVar("Item")
 Band = NDArray[np.float32]
 NO_VALUE = np.float32("nan")
 
 
 @dataclass(frozen=True)
-class OnDemand(Sequence[Item]):
+class OnDemand[Item](Sequence[Item]):
     """Bands that are made when asked for, and not kept: one of the largest grid takes 400 MB."""
 
     length: int
@@ -67,7 +66,7 @@ class Grid:
         """The six coefficients that take a column and a row to a position, in rasterio's order."""
         return self.cell_size, 0, self.west, 0, -self.cell_size, self.north
 
-    def strip(self, rows: slice) -> "Grid":
+    def strip(self, rows: slice) -> Grid:
         """Return some consecutive rows as a grid.
 
         >>> Grid(300, 900, 150, 4, 2).strip(slice(1, 9)).bounds
@@ -76,7 +75,7 @@ class Grid:
         start, stop, _ = rows.indices(self.rows)
         return replace(self, north=self.north - start * self.cell_size, rows=stop - start)
 
-    def widened(self, cells: int) -> "Grid":
+    def widened(self, cells: int) -> Grid:
         """Return the grid with a margin all round."""
         size = self.cell_size
         return Grid(

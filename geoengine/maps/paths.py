@@ -22,7 +22,7 @@ class Paths:
     alone: float = 0.0  # the seconds that a fix stands for if it is joined to none
 
     @classmethod
-    def through(cls, tracks: Tracks, wanted: Flags, ahead: float = 0.5, alone: float = 0.0) -> "Paths":
+    def through(cls, tracks: Tracks, wanted: Flags, ahead: float = 0.5, alone: float = 0.0) -> Paths:
         """Join the wanted fixes, but not across a silence or a fix that is not wanted."""
         fix = np.flatnonzero(wanted)
         joined = (np.diff(fix, prepend=-2) == 1) & (np.diff(tracks.segment[fix], prepend=-1) == 0)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -35,8 +35,6 @@ from geoengine.store.vectors import write_geopackage
 from geoengine.tracks.cleaning import COARSEST_INTERVAL
 from geoengine.tracks.tracks import Column, Tracks
 from geoengine.wording import duration, listed
-
-Options = TypeVar("Options", bound=FindingOptions)
 
 _TOWARDS_NEIGHBOUR = re.compile(r"(approach|speed_toward)(_.+)?")
 _PROBABILITY = re.compile(r"p_state(\d+)")
@@ -83,7 +81,9 @@ def find_drivers(options: FindingOptions, progress: Progress) -> DriverFit:
     )
 
 
-def _load(options: Options, stage: Stage | None, progress: Progress) -> tuple[Tracks, Options]:
+def _load[Options: FindingOptions](
+    options: Options, stage: Stage | None, progress: Progress
+) -> tuple[Tracks, Options]:
     of_states = _is_of_states(options) and may_observe_entropy(options.observe)
     tracks, options = load(
         options, stage, progress, for_entropy=options.target == "entropy" or bool(of_states)

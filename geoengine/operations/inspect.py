@@ -87,7 +87,7 @@ def _overview(records: Records) -> Result:
     intervals = np.diff(time)[track[1:] == track[:-1]]
     medians = _medians(intervals, offsets - np.arange(len(offsets)))
     facts = track[offsets[:-1]], np.diff(offsets), time[offsets[:-1]], time[offsets[1:] - 1], medians
-    table = list(map(partial(_track_row, records), *(column.tolist() for column in facts)))
+    table = list(map(partial(_track_row, records), *(column.tolist() for column in facts), strict=True))
     spread = np.percentile(intervals, [5, 50, 95]).round(3).tolist() if len(intervals) else [None] * 3
     extent = _extent(records, rows)
     summary = {
@@ -173,6 +173,6 @@ def _table_lines(table: list[dict[str, Any]]) -> list[str]:
         for row in table[:_TRACKS_SHOWN]
     ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    lines = ["  " + "  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells]
     hidden = len(table) - _TRACKS_SHOWN
     return [*lines, f"  and {hidden:,} more; --json lists them all"] if hidden > 0 else lines

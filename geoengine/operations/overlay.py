@@ -184,5 +184,5 @@ def read_summary(geopackage: Path) -> dict[str, Any]:
         return {}
     try:
         return dict(json.loads(path.read_bytes()))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise InputError(f"{path} is damaged. Remove it, or run analyse again.") from None

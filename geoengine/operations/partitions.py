@@ -54,7 +54,7 @@ class Share:
     layers: list[Layer]  # that sum up the fixes
 
     @classmethod
-    def of(cls, fit: BehaviourFit, canvas: Canvas, options: AnalyseOptions) -> "Share":
+    def of(cls, fit: BehaviourFit, canvas: Canvas, options: AnalyseOptions) -> Share:
         grouping = label_groups(fit.tracks, options.by, options.period, options.season)
         groups = {} if options.separate_models else sum_groups(canvas, fit, *grouping)
         return cls(

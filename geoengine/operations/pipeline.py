@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from geoengine import __version__
 from geoengine.errors import AnalysisError
@@ -26,13 +26,12 @@ if TYPE_CHECKING:
     from geoengine.report.contents import StudySections
     from geoengine.report.page import Page
 
-Options = TypeVar("Options", bound=CleaningOptions)
 
 SUMMARY_FORMAT_VERSION = 1
 _LIBRARIES = ("numpy", "numba", "pyarrow", "pyproj", "shapely", "rasterio", "pyogrio")
 
 
-def load(
+def load[Options: CleaningOptions](
     options: Options, stage: Stage | None, progress: Progress, *, for_entropy: bool = True
 ) -> tuple[Tracks, Options]:
     """Return the tracks, and the options with the settings that they are measured with."""
@@ -42,7 +41,7 @@ def load(
     return tracks, with_settings(options, tracks)
 
 
-def with_settings(options: Options, tracks: Tracks) -> Options:
+def with_settings[Options: CleaningOptions](options: Options, tracks: Tracks) -> Options:
     return replace(
         options, **{name: value for name, value in asdict(tracks.settings).items() if hasattr(options, name)}
     )
@@ -94,15 +93,15 @@ def write_report(
     stage: Stage,
     result: Result,
     progress: Progress,
-    study: "Study | None" = None,
-    layers: Sequence["MapLayer"] = (),
+    study: Study | None = None,
+    layers: Sequence[MapLayer] = (),
     alone_as: str = "",
     drivers: dict[str, Any] | None = None,
-    prediction: "PredictionMap | None" = None,
+    prediction: PredictionMap | None = None,
     *,
     title: str = "",
-    sections: "Callable[[Page], None] | None" = None,
-    drawn: "StudySections | None" = None,
+    sections: Callable[[Page], None] | None = None,
+    drawn: StudySections | None = None,
 ) -> None:
     """Write report.html with figures/ and tables/, or only the page, under the name `alone_as`.
 

@@ -80,13 +80,13 @@ class Routines:
     colonies: Counter[Colony]  # the tracks of each
 
     @classmethod
-    def of(cls, states: States, options: GroupingOptions) -> "Routines":
+    def of(cls, states: States, options: GroupingOptions) -> Routines:
         tracks = states.tracks
         groups = label_groups(tracks, without_daylight(tracks, options.by), options.period, options.season)
         trips = states.trips.layer.table.drop_columns("geom") if states.trips is not None else None
         return cls(Activity.of(states, *groups), states.stops[0], trips, tracks_by_colony(tracks))
 
-    def __add__(self, other: "Routines") -> "Routines":
+    def __add__(self, other: Routines) -> Routines:
         tables = [each for each in (self.trips, other.trips) if each is not None]
         return Routines(
             self.activity + other.activity,

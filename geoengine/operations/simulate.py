@@ -62,7 +62,7 @@ def run(options: SimulateOptions, progress: Progress) -> Result:
     return Result(summary, (line, *remarks), files=stage.files)
 
 
-def _source(options: SimulateOptions) -> tuple[Draw, int, float, list["Variable | None"], list[str]]:
+def _source(options: SimulateOptions) -> tuple[Draw, int, float, list[Variable | None], list[str]]:
     """Return what draws a track, the number of states, the interval, the variables to write, and remarks.
 
     A variable that is measured from the positions is None.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from geoengine.behaviour.fit import BehaviourFit, apply_model, fit_model
 from geoengine.behaviour.known import Labels
@@ -37,7 +37,6 @@ from geoengine.wording import listed
 if TYPE_CHECKING:
     from geoengine.landscape import MapLayer
 
-Options = TypeVar("Options", bound=ModellingOptions)
 
 _LARGE_STUDY = 250_000  # fixes; intervals take about as long as the fit
 _BESIDE = ("report.html", "summary.json", "model.json", "parameters.csv", "time_budgets.csv")
@@ -79,7 +78,9 @@ def fit_behaviour(options: ModellingOptions, progress: Progress) -> BehaviourFit
     return fit
 
 
-def _states(asked: Options, stage: Stage | None, progress: Progress) -> tuple[BehaviourFit, Options, Result]:
+def _states[Options: ModellingOptions](
+    asked: Options, stage: Stage | None, progress: Progress
+) -> tuple[BehaviourFit, Options, Result]:
     if asked.landscape and not asked.transition_covariate and not asked.model:
         asked = replace(asked, transition_covariate=asked.landscape)  # the only use for layers here
     options = adopt_saved_model(asked)
@@ -99,7 +100,7 @@ def fixes_of(source: Any) -> Any:
     return source
 
 
-def states_of(
+def states_of[Options: ModellingOptions](
     tracks: Tracks, options: Options, progress: Progress, wanted_for: str = ""
 ) -> tuple[States | None, Options, Result]:
     """Take the states of an analysis, unless others are asked for. One state is the same as none.
@@ -130,7 +131,7 @@ def states_of(
     return states if states and states.n_states > 1 else None, options, result
 
 
-def observe_as_asked(
+def observe_as_asked[Options: ModellingOptions](
     tracks: Tracks, options: Options, progress: Progress
 ) -> tuple[Observations, Options, Result]:
     """Measure the variables of a saved model, those asked for, or else those that suit the tracks."""
@@ -148,7 +149,7 @@ def observe_as_asked(
 
 
 def find_states(
-    observed: Observations, options: ModellingOptions, progress: Progress, layers: "Sequence[MapLayer]" = ()
+    observed: Observations, options: ModellingOptions, progress: Progress, layers: Sequence[MapLayer] = ()
 ) -> BehaviourFit:
     """Fit states, or apply the model that the options name. `layers` spares opening the landscape again."""
     saved, covariates = load_model(options.model) if options.model else None, None

@@ -35,7 +35,7 @@ class Bearings:
     animals: dict[str, Floats] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, tracks: Tracks, labelled: bool = True) -> "Bearings":
+    def of(cls, tracks: Tracks, labelled: bool = True) -> Bearings:
         """A few animals are named, each at the fix nearest to its middle. Not so those that share their ground."""
         if tracks.colonies:
             return cls(tracks.projection, tracks.colonies.xy)
@@ -49,7 +49,7 @@ class Bearings:
         return cls(tracks.projection, animals=animals)
 
     @classmethod
-    def on(cls, crs: CRS | None) -> "Bearings":
+    def on(cls, crs: CRS | None) -> Bearings:
         """Return those of a grid without tracks."""
         return cls(Projection(crs, from_wgs84=choose_transform(WGS84, crs)) if crs else Projection())
 

@@ -77,7 +77,7 @@ class Backdrop:
     @classmethod
     def of(
         cls, layers: Sequence[MapLayer], view: Bounds, bearings: Bearings, small: bool = False
-    ) -> "Backdrop":
+    ) -> Backdrop:
         spare, used, vectors = cycle(_OTHER_COLOURS), set(), []
         for layer in [layer for layer in layers if isinstance(layer, VectorLayer)][:_MOST_LAYERS]:
             name = layer.name.lower()

@@ -38,7 +38,7 @@ class Runs:
     inputs: frozenset[int] = frozenset()  # whose effects they bear on, unless they are the animals
 
     @classmethod
-    def along(cls, run: Integers, position: Floats, inputs: frozenset[int]) -> "Runs":
+    def along(cls, run: Integers, position: Floats, inputs: frozenset[int]) -> Runs:
         """Return the runs of rows that share a label, each in the order of a position."""
         order = np.lexsort((position, run))
         return cls(run_offsets(run[order]), order, inputs)

@@ -49,7 +49,7 @@ class Observations:
     controls: Collection[str] = ()  # covariates whose effects only add to those of the others
     by_chance: Collection[str] = ()  # covariates that did no better than their surrogates, and are left out
 
-    def take(self, rows: Integers) -> "Observations":
+    def take(self, rows: Integers) -> Observations:
         """Return some of the rows."""
         covariates = [covariate.take(rows) for covariate in self.covariates]
         ties = [Tie(tie.label[rows], tie.position[rows], tie.covariates) for tie in self.ties]
@@ -103,7 +103,7 @@ def fit_drivers(
     rows = len(covariates[0].values)
     try:
         target = np.asarray(y, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError("y must hold numbers.") from None
     labels = np.zeros(rows) if groups is None else np.asarray(groups)
     for name, column in (("y", target), ("groups", labels)):

@@ -60,11 +60,11 @@ class Gaussian:
             exponent -= offset
         return np.exp(np.maximum(exponent, _LEAST_EXPONENT, out=exponent), out=exponent)
 
-    def times(self, other: "Gaussian") -> "Gaussian":
+    def times(self, other: Gaussian) -> Gaussian:
         """Return the product with a Gaussian over other inputs."""
         return Gaussian(self.inputs + other.inputs, self.centres + other.centres, self.radii + other.radii)
 
-    def without(self, *flat: int) -> "Gaussian":
+    def without(self, *flat: int) -> Gaussian:
         """Return the Gaussian made flat along some of its inputs."""
         kept = [at for at, index in enumerate(self.inputs) if index not in flat]
         parts: list[Any] = [
@@ -169,7 +169,7 @@ class DriverModel:
         return {"covariates": covariates, "constant": self.constant, "terms": terms, "rows": self.rows}
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "DriverModel":
+    def from_json(cls, stored: Mapping[str, Any]) -> DriverModel:
         """Return the model that `to_json` described."""
         kinds = {"linear": Linear, "gaussian": Gaussian}
         try:

@@ -200,7 +200,7 @@ class Surface:
     tolerance: float  # how far from every example, in standard deviations, conditions count as new
 
     @classmethod
-    def of(cls, model: DriverModel, values: Values, count: int, mapped: Collection[str]) -> "Surface":
+    def of(cls, model: DriverModel, values: Values, count: int, mapped: Collection[str]) -> Surface:
         """Average a model over the observed `values` of all drivers but the `mapped` ones."""
         rows = spread_rows(count, 10 * _EXAMPLES)
         values = {name: part[rows] for name, part in values.items()}
@@ -229,7 +229,7 @@ class Surface:
         return {"model": self.model.to_json(), "tolerance": self.tolerance, "examples": examples}
 
     @classmethod
-    def from_json(cls, stored: Any) -> "Surface":
+    def from_json(cls, stored: Any) -> Surface:
         model = DriverModel.from_json(stored["model"])
         examples = {each.name: np.array(stored["examples"][each.name], dtype=float) for each in model.drivers}
         surface = cls(model, examples, float(stored["tolerance"]))

@@ -103,7 +103,7 @@ class Search:
         means = [term(self._inputs).mean(dtype=float) for term in fit.terms]
         return weights, fit.constant + float((fit.weights - weights) @ means)
 
-    def _grow(self, lattice: "Lattice") -> Fit:
+    def _grow(self, lattice: Lattice) -> Fit:
         fit = self.fit((), 1.0)
         length, least, failures = 0.0, 0.0, 0
         for step in range(2 * self._most_terms):
@@ -130,7 +130,7 @@ class Search:
                 break
         return fit
 
-    def _add_best(self, fit: Fit, lattice: "Lattice", inflation: Floats, step: int) -> Fit:
+    def _add_best(self, fit: Fit, lattice: Lattice, inflation: Floats, step: int) -> Fit:
         gaussians = [term for term in fit.terms if isinstance(term, Gaussian)]
         turns = range(step * MOST_PARENTS, step * MOST_PARENTS + min(MOST_PARENTS, len(gaussians)))
         parents = [gaussians[turn % len(gaussians)] for turn in turns]
@@ -288,7 +288,9 @@ class Lattice:
         best = scores.max(axis=1) / np.sqrt(inflation[pairs].prod(axis=1))
         chosen = []
         for pair in np.argsort(-best, kind="stable")[:_PAIRS]:
-            one, other = map(self._gaussian, pairs[pair], divmod(int(scores[pair].argmax()), _SHAPES))
+            one, other = map(
+                self._gaussian, pairs[pair], divmod(int(scores[pair].argmax()), _SHAPES), strict=True
+            )
             chosen.append(one.times(other))
         return chosen
 

@@ -384,7 +384,7 @@ def _at_line_ends(blocks: Iterable[bytes], origin: Origin) -> Iterator[bytes]:
         yield rest
 
 
-def _in_threads(parse: "partial[Sheet]", pieces: Iterator[bytes]) -> Iterator[Sheet]:
+def _in_threads(parse: partial[Sheet], pieces: Iterator[bytes]) -> Iterator[Sheet]:
     """Parse on other threads while this one decompresses, with few pieces waiting in memory."""
     firsts = list(islice(pieces, 2))
     if sum(map(len, firsts)) < BLOCK_BYTES / 2 or len(firsts) == 1:

@@ -86,7 +86,7 @@ def series_column(values: Any) -> pa.Array:
     """Return a pandas Series as it is or, if it is of mixed types, as text."""
     try:
         return pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
+    except pa.ArrowException, OverflowError:
         return pa.array(values.astype("string"), from_pandas=True)
 
 

@@ -111,14 +111,14 @@ class Outline:
     checksum: complex
 
     @classmethod
-    def of(cls, time: Floats, place: NDArray[Any], fixes: int, checksum: complex) -> "Outline":
+    def of(cls, time: Floats, place: NDArray[Any], fixes: int, checksum: complex) -> Outline:
         """Thin fixes, which may be in any order."""
         order = np.argsort(time, kind="stable")
         kept = time[order].astype(np.int64) % _ONE_SECOND_IN == 0
         kept[:_ENDS] = kept[-_ENDS:] = True
         return cls(time[order[kept]], place[order[kept]], fixes, checksum)
 
-    def __add__(self, other: "Outline") -> "Outline":
+    def __add__(self, other: Outline) -> Outline:
         time, place = np.concatenate([self.time, other.time]), np.concatenate([self.place, other.place])
         return Outline.of(time, place, self.fixes + other.fixes, self.checksum + other.checksum)
 
@@ -132,16 +132,16 @@ class Outline:
         """The last time; minus infinity if there is none."""
         return float(self.time.max(initial=-np.inf))
 
-    def repeats(self, other: "Outline") -> bool:
+    def repeats(self, other: Outline) -> bool:
         """Say whether the two are mostly at the same places at the times that they share."""
         _, here, there = np.intersect1d(self.time, other.time, return_indices=True)
         return len(here) > 0 and bool((np.abs(self.place[here] - other.place[there]) < 1e-5).mean() > 0.5)
 
-    def conflicts(self, later: "Outline") -> bool:
+    def conflicts(self, later: Outline) -> bool:
         """Say whether one animal would have to be in two places."""
         return later.start < self.end and not self.repeats(later)
 
-    def is_carried_on_by(self, later: "Outline") -> bool:
+    def is_carried_on_by(self, later: Outline) -> bool:
         """Say whether another track overlaps this one's end, or starts about when and where it stops."""
         if later.start <= self.end:
             return self.repeats(later)

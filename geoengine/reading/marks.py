@@ -161,7 +161,7 @@ class Tally:
     imprecise: int = 0
     metres: complex = 1 + 1j  # in a unit of x, and of y
 
-    def __iadd__(self, other: "Tally") -> "Tally":
+    def __iadd__(self, other: Tally) -> Tally:
         self.sensors += other.sensors
         self.undeployed += other.undeployed
         self.spells += other.spells

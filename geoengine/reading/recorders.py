@@ -28,7 +28,7 @@ def read_nmea(source: Source, progress: Progress) -> Iterator[Sheet]:
         has_checksums |= bool(sentence[1])
         try:
             message = NMEAReader.parse(sentence[0] + b"*" * (not sentence[1]), validate=int(has_checksums))
-        except (NMEAMessageError, NMEAParseError, NMEATypeError, ValueError):
+        except NMEAMessageError, NMEAParseError, NMEATypeError, ValueError:
             damaged += 1
             continue
         said = {name: value for name, value in vars(message).items() if value != ""}

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import compress, groupby, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -51,8 +51,6 @@ from geoengine.reading.tables import (
 from geoengine.reading.timestamps import AmbiguousDates, parse_zone
 from geoengine.records import Records
 from geoengine.transforms import choose_transform
-
-Kept = TypeVar("Kept")
 
 _FILES_AT_ONCE = 128
 _FILES_SAMPLED = 12
@@ -244,7 +242,7 @@ def read_records(options: ReadingOptions, progress: Progress = silent) -> Record
     return records
 
 
-def read_in_chunks(
+def read_in_chunks[Kept](
     options: ReadingOptions, rows: int, keep: Callable[[Batch], Kept], progress: Progress = silent
 ) -> tuple[Study, list[Kept]]:
     """Hand the input to `keep`, about `rows` at a time, and return the study with what was kept of its batches.
@@ -341,7 +339,7 @@ class Rows(NamedTuple):
     crs: CRS | None
 
     @classmethod
-    def of(cls, batch: Batch) -> "Rows":
+    def of(cls, batch: Batch) -> Rows:
         """Turn round the tracks that are written newest first."""
         named = {name: getattr(batch, name) for name in ("x", "y", "time", "status", "altitude")}
         arrays = {
@@ -355,7 +353,7 @@ class Rows(NamedTuple):
             order[own] = own[::-1]
         return rows.take(order)
 
-    def take(self, order: Integers) -> "Rows":
+    def take(self, order: Integers) -> Rows:
         columns = self.columns.take(order) if self.columns.num_columns else self.columns
         return Rows({name: each[order] for name, each in self.arrays.items()}, columns, self.crs)
 
@@ -389,7 +387,7 @@ def records_of(parts: Sequence[Rows], tracks: Sequence[Integers], study: Study) 
         time=joined([rows.arrays["time"] for rows in parts]),
         altitude=joined(list(map(altitude, parts))) if study.has_altitude else None,
         track=joined(tracks),
-        status=joined(list(map(status, parts, tracks))),
+        status=joined(list(map(status, parts, tracks, strict=True))),
         columns=stack([rows.columns for rows in parts]),
         identities=study.identities,
         crs=study.crs,

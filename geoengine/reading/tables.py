@@ -315,7 +315,7 @@ class Sheet:
         """Return the columns to the right of one."""
         return self.names[self.names.index(name) + 1 :]
 
-    def cut(self, rows: int) -> Iterator["Sheet"]:
+    def cut(self, rows: int) -> Iterator[Sheet]:
         """Cut the sheet of one origin into equal parts of at most so many rows."""
         edges = np.linspace(0, len(self), -(-len(self) // rows) + 1).round().astype(int).tolist()
         for start, end in pairwise(edges):
@@ -399,7 +399,7 @@ class Labels:
     codes: Integers  # -1 for those
 
     @classmethod
-    def of(cls, sheet: Sheet, column: str) -> "Labels":
+    def of(cls, sheet: Sheet, column: str) -> Labels:
         """Label a column. 7.0 is 7, since many programs turn whole numbers into floats."""
         values, codes = distinct(sheet.table[column])
         if not (is_text(sheet.table[column]) or is_number(sheet.table[column])):

@@ -483,7 +483,7 @@ def parse_zone(text: str) -> tzinfo:
         return timezone(-shift if offset[1] == "-" else shift)
     try:
         return ZoneInfo(text.strip())
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         raise OptionError(
             f"--timezone {text} is not a known zone. Give a name such as Europe/London or America/Denver, "
             "or an offset such as +02:00."

@@ -91,7 +91,7 @@ def compose(
     study: Study | None,
     layers: Sequence[MapLayer],
     drivers: Row | None = None,
-    prediction: "PredictionMap | None" = None,
+    prediction: PredictionMap | None = None,
     title: str = "",
     sections: Callable[[Page], None] | None = None,
     drawn: StudySections | None = None,

@@ -230,7 +230,7 @@ def _view_of_values(grid: Grid, band: Band) -> Bounds:
     return readable(np.add(corners, (grid.west, grid.north)))
 
 
-def add_prediction(page: Page, prediction: "PredictionMap", layers: Sequence[MapLayer]) -> None:
+def add_prediction(page: Page, prediction: PredictionMap, layers: Sequence[MapLayer]) -> None:
     canvas, band, label, unit = prediction
     grid = canvas.grid
     if np.isfinite(band).any() and np.nanmax(band) > np.nanmin(band) + 1e-5 * np.nanmax(np.abs(band)):

@@ -36,14 +36,14 @@ class Totals:
     skipped_tracks: dict[str, str]
 
     @classmethod
-    def of(cls, fit: BehaviourFit) -> "Totals":
+    def of(cls, fit: BehaviourFit) -> Totals:
         tracks, has_state = fit.tracks, fit.state > 0
         analysed = int(has_state.sum() + has_state[tracks.thinned.step].sum())
         with_entropy = 0 if fit.entropy is None else int(np.isfinite(fit.entropy).sum())
         skipped = skipped_tracks(tracks, has_state, fit.observations.names)
         return cls(fit.seconds_by_animal, analysed, with_entropy, skipped)
 
-    def __add__(self, other: "Totals") -> "Totals":
+    def __add__(self, other: Totals) -> Totals:
         mine, theirs = self.seconds_by_animal, other.seconds_by_animal
         seconds = {
             animal: np.add(mine.get(animal, 0), theirs.get(animal, 0)) for animal in sorted(mine | theirs)

@@ -26,7 +26,7 @@ class Behaviours:
     transition: Floats
 
     @classmethod
-    def built_in(cls, count: int = 3) -> "Behaviours":
+    def built_in(cls, count: int = 3) -> Behaviours:
         """Direct, meandering and circling flight at 1 Hz, in bouts of a few minutes. Two are the extremes."""
         chosen = {1: [1], 2: [0, 2], 3: [0, 1, 2]}[count]
         transition = np.full((count, count), 1 / 400)
@@ -55,7 +55,7 @@ class Terrain:
 
     @staticmethod
     @cache
-    def featureless(states: int) -> "Terrain":
+    def featureless(states: int) -> Terrain:
         return Terrain(np.ones((1, 1, states)), np.full((1, 1), np.nan))
 
 

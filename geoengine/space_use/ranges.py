@@ -72,7 +72,7 @@ class Ranges:
         levels: Sequence[float],
         polygons: Mapping[str, shapely.Geometry],
         progress: Progress = silent,
-    ) -> "Ranges":
+    ) -> Ranges:
         """Estimate all ranges, and the use inside named polygons."""
         stays, names, levels = (
             Stays.of(tracks, states),
@@ -113,22 +113,22 @@ class Ranges:
         return "\nWarning: ".join([head, *self.warnings])
 
     @property
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """The areas, as in ranges.csv. `animal` is empty for the population, and `state` for all states together."""
         return self._frame("ranges")
 
     @property
-    def models(self) -> "pd.DataFrame":
+    def models(self) -> pd.DataFrame:
         """Whether each animal is resident, and its movement model, as in range_models.csv."""
         return self._frame("range_models")
 
     @property
-    def representativeness(self) -> "pd.DataFrame":
+    def representativeness(self) -> pd.DataFrame:
         """How much of the other animals' use the range of a sample holds, by the size of the sample."""
         return self._frame("representativeness")
 
     @property
-    def use_in_polygons(self) -> "pd.DataFrame":
+    def use_in_polygons(self) -> pd.DataFrame:
         """The share of each state's time inside the polygon layers, with the hours, animals and trips."""
         return self._frame("use_in_polygons")
 
@@ -142,7 +142,7 @@ class Ranges:
             raise InputError(f"There is no layer {layer!r}. There are: {', '.join(layers)}.")
         return layers[layer].to_geodataframe(self.tracks.projection.crs)
 
-    def plot(self, ax: "Axes | None" = None, state: int | None = None) -> "Axes":
+    def plot(self, ax: Axes | None = None, state: int | None = None) -> Axes:
         """Draw each animal's range, and return the axes.
 
         ax: Matplotlib axes to draw on. By default, those of a new figure.
@@ -154,7 +154,7 @@ class Ranges:
             raise InputError(f"No animal has a range in state {state!r}. There are {len(self.names)} states.")
         return plot_ranges(outlines, ax)
 
-    def save(self, folder: "str | os.PathLike[str]", overwrite: bool = False) -> tuple[Path, ...]:
+    def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> tuple[Path, ...]:
         """Write the tables, ranges.gpkg and the rasters, and return their paths.
 
         folder: The folder for the results.
@@ -219,7 +219,7 @@ class Ranges:
                     row |= zip(("area_km2", "kernel_km2", "convex_km2"), areas[:, at].tolist(), strict=False)
                     yield row | {"_shapes": shapes[:, at]}
 
-    def _frame(self, name: str) -> "pd.DataFrame":
+    def _frame(self, name: str) -> pd.DataFrame:
         frame = as_frame(_COLUMNS[name].split(), self.rows[name])
         return frame.astype({"state": "Int64"}) if "state" in frame else frame
 

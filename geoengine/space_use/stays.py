@@ -25,7 +25,7 @@ class Stays:
     still: Floats  # at the fix itself, in the silences beside it, which have no state
 
     @classmethod
-    def of(cls, tracks: Tracks, states: States | None) -> "Stays":
+    def of(cls, tracks: Tracks, states: States | None) -> Stays:
         """Count every step, and all of a silence that was rest. Any other silence counts as one usual step.
 
         Time at a colony is no part of a range.

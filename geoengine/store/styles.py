@@ -51,7 +51,7 @@ class StateNames(tuple[str, ...]):
     colours: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, names: Sequence[str], colours: Sequence[str] | None) -> "StateNames":
+    def of(cls, names: Sequence[str], colours: Sequence[str] | None) -> StateNames:
         """Return names with colours, if there is a #rrggbb for each."""
         named = cls(names)
         if colours and [bool(re.fullmatch("#[0-9a-f]{6}", str(one))) for one in colours] == [True] * len(

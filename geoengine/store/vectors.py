@@ -72,7 +72,7 @@ class Layer:
         geometry = geopandas.GeoSeries.from_wkb(self.geometry.to_numpy(zero_copy_only=False), crs=crs)
         return geopandas.GeoDataFrame(self.table.drop_columns("geom").to_pandas(), geometry=geometry)
 
-    def with_rows(self, table: pa.Table) -> "Layer":
+    def with_rows(self, table: pa.Table) -> Layer:
         """Return the same layer with other rows."""
         columns = {name: table[name] for name in table.column_names if name != "geom"}
         return replace(self, geometry=table["geom"], columns=columns)

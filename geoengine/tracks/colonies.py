@@ -95,7 +95,7 @@ def attend(
     track_count: int,
     projection: Projection,
     places: list[Colony],
-    paths: "dict[int, _Path] | None" = None,
+    paths: dict[int, _Path] | None = None,
 ) -> Colonies:
     """Give each track the colony where it stays longest, or else the one that it starts or ends near."""
     of_track = np.full(track_count, -1)

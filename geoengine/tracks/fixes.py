@@ -22,7 +22,7 @@ class Fixes:
     def __len__(self) -> int:
         return len(self.time)
 
-    def where(self, keep: Flags) -> "Fixes":
+    def where(self, keep: Flags) -> Fixes:
         """Return the fixes that are flagged."""
         if keep.all():
             return self

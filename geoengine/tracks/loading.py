@@ -107,7 +107,7 @@ def _exported_settings(records: Records) -> list[dict[str, Any]]:
     declared = Operation(MEASURED_WITH, "", "", "", "", MeasuringOptions)
     try:
         checked = [parse_options(declared, json.loads(text) | {"tracks": "exported"}) for text in texts]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"Column {MEASURED_WITH!r} no longer holds the settings that were written to it."
         ) from None

@@ -116,7 +116,7 @@ class Placed:
     xy: Floats
 
     @classmethod
-    def on(cls, records: Records, projection: Projection) -> "Placed":
+    def on(cls, records: Records, projection: Projection) -> Placed:
         return cls(records, projection, np.ascontiguousarray(projection.forward(records.x, records.y)))
 
 
@@ -159,7 +159,7 @@ class _Study:
     lat: Floats
 
     @classmethod
-    def of(cls, records: Records, crs: CRS) -> "_Study":
+    def of(cls, records: Records, crs: CRS) -> _Study:
         rows = _sample(records)
         lonlat = choose_transform(crs, WGS84).apply(records.x[rows], records.y[rows])
         on_earth = np.isfinite(lonlat).all(axis=1)
@@ -209,7 +209,7 @@ class _Fit:
     scales: Floats
 
     @classmethod
-    def of(cls, study: _Study, grid: CRS) -> "_Fit":
+    def of(cls, study: _Study, grid: CRS) -> _Fit:
         from_wgs84 = choose_transform(WGS84, grid, study.area)
         xy = from_wgs84.apply(study.lon, study.lat)
         return cls(study, grid, from_wgs84, xy, _scales(from_wgs84, xy))

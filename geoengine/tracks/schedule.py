@@ -157,7 +157,7 @@ class Stillness:
     speed: float  # m/s; far less than that of travel
 
     @classmethod
-    def of(cls, fixes: Fixes, interval: float) -> "Stillness":
+    def of(cls, fixes: Fixes, interval: float) -> Stillness:
         """Allow one ordinary step, or the error of a fix in a den, but not what would be chance in a small range."""
         steps = np.flatnonzero((fixes.elapsed <= LONGEST_STEP * interval) & (fixes.step > 0))
         if len(steps) == 0:
@@ -195,7 +195,7 @@ class EvenStretches:
     tick: Integers | None  # of each fix
 
     @classmethod
-    def of(cls, time: Floats, offsets: Integers, interval: float, max_gap: float | None) -> "EvenStretches":
+    def of(cls, time: Floats, offsets: Integers, interval: float, max_gap: float | None) -> EvenStretches:
         """Find them within the segments that `offsets` bound."""
         elapsed = np.diff(time, prepend=0.0)
         elapsed[offsets[:-1]] = interval

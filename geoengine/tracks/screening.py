@@ -160,7 +160,7 @@ class _Table(NamedTuple):
     unlisted: list[str]
 
     @classmethod
-    def of(cls, fixes: Fixes, records: Records, options: CleaningOptions) -> "_Table":
+    def of(cls, fixes: Fixes, records: Records, options: CleaningOptions) -> _Table:
         identities = records.identities
         listed = np.zeros(len(identities.track_names), dtype=bool)
         if options.deployments is None:

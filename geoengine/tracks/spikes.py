@@ -49,7 +49,7 @@ class Steps:
         speed[short] *= np.sqrt(elapsed[short] / self.usual_interval)
         return speed
 
-    def where(self, keep: Flags) -> "Steps":
+    def where(self, keep: Flags) -> Steps:
         """Return the steps between the fixes that are flagged."""
         return self if keep.all() else Steps(self.fixes.where(keep), self.projection, self.usual_interval)
 

@@ -39,7 +39,7 @@ class Almanac:
     ahead: Floats  # seconds by which a sundial at Greenwich is ahead of UTC
 
     @classmethod
-    def over(cls, first: float, last: float) -> "Almanac":
+    def over(cls, first: float, last: float) -> Almanac:
         spacing = max(_KNOT, (last - first) / _MOST_KNOTS)
         time = np.arange(first // spacing, last // spacing + 2) * spacing
         earth = erfa.ufunc.epv00(_EPOCH, time / DAY)[0]["p"]  # the bare function does not warn of far years
@@ -58,7 +58,7 @@ class Sun:
     almanac: Almanac
 
     @classmethod
-    def at(cls, tracks: Tracks) -> "Sun":
+    def at(cls, tracks: Tracks) -> Sun:
         """For tracks of which `why_no_sun` says nothing."""
         runs = run_offsets(*(tracks.xy * (1 / _SAME_PLACE)).astype(np.int32).T)
         lon, lat = (

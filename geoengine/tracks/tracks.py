@@ -112,7 +112,7 @@ class Thinned(NamedTuple):
     row: Integers
     step: Integers  # the fix of the tracks that starts that step
 
-    def take(self, rows: Any) -> "Thinned":
+    def take(self, rows: Any) -> Thinned:
         return Thinned(self.xy[rows], self.time[rows], self.row[rows], self.step[rows])
 
 
@@ -284,7 +284,7 @@ class Tracks:
             status[row[without]] = np.select(kinds, [Status.AT_COLONY, Status.RESTING], Status.ISOLATED)
         return status
 
-    def where(self, keep: Flags) -> "Tracks":
+    def where(self, keep: Flags) -> Tracks:
         """Return some of the fixes. Segments are cut where fixes are left out."""
         fix = np.flatnonzero(keep)
         offsets = run_offsets(self.segment[fix], fix - np.arange(len(fix)))
@@ -343,7 +343,7 @@ class Tracks:
         return geopandas.GeoDataFrame(frame, geometry=geometry, crs=self.projection.crs)
 
     @staticmethod
-    def from_geodataframe(frame: Any, **options: Any) -> "Tracks":
+    def from_geodataframe(frame: Any, **options: Any) -> Tracks:
         """Project and clean the fixes of a GeoDataFrame. The options are those of `prepare`."""
         from geoengine.tracks.loading import load_tracks  # which makes Tracks, and so imports this module
 

@@ -66,7 +66,7 @@ class _Journeys:
     everyday: float
 
     @classmethod
-    def of(cls, steps: Steps, everyday: float) -> "_Journeys":
+    def of(cls, steps: Steps, everyday: float) -> _Journeys:
         time, track = steps.fixes.time, steps.fixes.track
         fast = np.flatnonzero(steps.speed > everyday)
         begins = np.ones(len(fast), dtype=bool)

@@ -28,7 +28,7 @@ class Dependence:
     pairs: Floats
 
     @classmethod
-    def of(cls, time: Floats, weights: Floats, model: Movement) -> "Dependence":
+    def of(cls, time: Floats, weights: Floats, model: Movement) -> Dependence:
         """Count the pairs at each lag by a Fourier transform, in place of visiting them all."""
         same = float(weights @ weights)
         if model.position_time == 0:
@@ -176,7 +176,7 @@ class Bridges:
     blur: float  # that at a fix
 
     @classmethod
-    def of(cls, time: Floats, xy: Floats, joined: Flags, error: float) -> "Bridges":
+    def of(cls, time: Floats, xy: Floats, joined: Flags, error: float) -> Bridges:
         """Judge each step's variance by how far the fixes around it lie from the line between their neighbours."""
         elapsed = np.diff(time, prepend=time[0])
         before, after, known = elapsed[1:-1], elapsed[2:], joined[1:-1] & joined[2:]

@@ -95,7 +95,7 @@ class _Path(NamedTuple):
 
 
 class _Fit(NamedTuple):
-    likelihood: "_Likelihood"
+    likelihood: _Likelihood
     point: Floats
     aicc: float
 

@@ -52,7 +52,7 @@ class Resampling:
     @classmethod
     def of(
         cls, surfaces: Sequence[Surface], weights: Floats, unit: Integers, pooled: Sequence[Surface]
-    ) -> "Resampling":
+    ) -> Resampling:
         """`unit` names the independent unit of each surface."""
         unit = np.unique(unit, return_inverse=True)[1]
         fold = np.random.default_rng(0).permutation(unit.max() + 1) % _MOST_FOLDS

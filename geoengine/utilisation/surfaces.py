@@ -25,7 +25,7 @@ class Lattice:
     shape: tuple[int, int]
 
     @classmethod
-    def around(cls, xy: Floats, axes: Floats, margin: float) -> "Lattice":
+    def around(cls, xy: Floats, axes: Floats, margin: float) -> Lattice:
         """Cover some positions, and a margin of cells."""
         along = np.linalg.inv(axes) @ xy.T
         low = along.min(axis=1) - margin
@@ -64,7 +64,7 @@ class Surface:
     shares: NDArray[np.float32]
 
     @classmethod
-    def of(cls, lattice: Lattice, shares: NDArray[Any]) -> "Surface":
+    def of(cls, lattice: Lattice, shares: NDArray[Any]) -> Surface:
         """Rank the cells of a whole grid, and drop the faintest."""
         flat = shares.ravel()
         cells = np.flatnonzero(flat > 1e-9 * flat.max())
@@ -76,7 +76,7 @@ class Surface:
             lattice, cells.astype(np.int32), (flat[cells] * (running[-1] / running[last])).astype("f4")
         )
 
-    def shrunk(self, factor: float) -> "Surface":
+    def shrunk(self, factor: float) -> Surface:
         """Divide the area of every contour by a factor, keeping the order of the cells."""
         ranks = np.arange(len(self.cells) + 1)
         running = np.append(0, np.cumsum(self.shares, dtype=float))
