@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from typing import Self
 
 import numpy as np
 from scipy.special import digamma, gammaln
 
 from geoengine.arrays import Flags, Floats, Integers
-from geoengine.hmm.em import FAINT, Same, TransitionModel
+from geoengine.hmm.em import FAINT, TransitionModel
 from geoengine.hmm.inference import LEAST_PROBABILITY
 
 
@@ -60,7 +61,7 @@ class Markov(TransitionModel):
     def penalty(self) -> float:
         return -float((self.prior_counts * self.log_terms).sum())
 
-    def reordered(self: Same, order: Integers) -> Same:
+    def reordered(self, order: Integers) -> Self:
         return self.at(self.parameters[order][:, np.append(0, order + 1)])
 
 
