@@ -297,7 +297,7 @@ def _last_odd(values: Integers, count: int) -> int:
                 values[kept] = values[index]
                 kept += 1
         if (count - kept) % 2:
-            return greatest
+            return int(greatest)
         count = kept
     return -1
 

@@ -56,7 +56,7 @@ class Runs:
         even = effect_power @ noise + between_power * between_noise
         uneven = joint_power.sum() + effect_sums**2 @ error_sums**2
         independent = (effect_power.sum() + between_power) * (errors @ errors) / len(errors)
-        return max(1.0, max(even, uneven) / independent) if independent > 0 else 1.0
+        return max(1.0, float(max(even, uneven) / independent)) if independent > 0 else 1.0
 
     @property
     def are_many(self) -> bool:
@@ -114,7 +114,7 @@ def _inflation_by_leverage(effect: Floats, errors: Floats) -> float:
     if (total := squares.sum()) == 0:
         return 1.0
     restored = errors / np.maximum(1 - _PARAMETERS / total * squares, 0.25)
-    return float(squares @ restored**2 / total / max(errors @ errors / len(errors), 1e-300))
+    return float(squares @ restored**2 / total / max(float(errors @ errors) / len(errors), 1e-300))
 
 
 def _noise_by_scale(count: Floats, power: Floats) -> Floats:
@@ -196,7 +196,7 @@ def precisions(curvature: Floats) -> Floats:
     for _ in range(100):
         slope = unit @ delta - 1 / delta
         step = np.linalg.solve(unit + np.diag(delta**-2), slope)
-        decrement = math.sqrt(max(slope @ step, 0))
+        decrement = math.sqrt(max(float(slope @ step), 0))
         # Newton's method on a self-concordant function: steps damped like this keep δ positive.
         delta -= step / (1 + decrement) if decrement > 0.5 else step
         if decrement < 1e-3:

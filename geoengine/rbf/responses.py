@@ -170,7 +170,7 @@ def _grid(driver: Encoding, own: Floats) -> Floats:
     """Return the levels that are not rare, or values that span the range and are close where rows are dense."""
     distinct, counts = np.unique(own, return_counts=True)
     if driver.levels is not None:
-        return distinct[counts >= min(LEAST_ROWS, counts.max())]
+        return distinct[counts >= min(LEAST_ROWS, int(counts.max()))]
     if len(distinct) <= _POINTS:
         return distinct
     dense = np.quantile(own, np.linspace(_TAIL, 1 - _TAIL, 4 * _POINTS), method="nearest")

@@ -7,6 +7,7 @@ held-out animals too. The surrogates are Gaussian fields with the covariate's ow
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial.distance import pdist
 from scipy.special import ndtri
 
@@ -36,7 +37,7 @@ def beats_surrogates(values: Floats, errors: Floats, position: Floats, level: fl
     sizes = cuts[last] - cuts[first]
     table = np.column_stack([errors, np.linalg.qr(others.T)[0]]).astype(np.float32)
 
-    def best_contrast(fields: Floats) -> Floats:
+    def best_contrast(fields: NDArray[np.floating]) -> Floats:
         """Return the most that a step up and down again, along each field, would add to the other terms."""
         sums = np.add.reduceat(table.take(fields.argsort(axis=1), axis=0), cuts[:-1], axis=1)
         sums = np.pad(sums.cumsum(axis=1), ((0, 0), (1, 0), (0, 0)))
@@ -45,7 +46,7 @@ def beats_surrogates(values: Floats, errors: Floats, position: Floats, level: fl
 
     scores, position = ndtri((ends - ties / 2) / len(values))[index], position - position.mean(axis=0)
     waves = []
-    for variance, lengths in _scales(scores / scores.std(), position, ties.max() > len(values) / 2):
+    for variance, lengths in _scales(scores / scores.std(), position, bool(ties.max() > len(values) / 2)):
         phase = (rng.normal(size=(_WAVES, 3)) / lengths @ position.T).astype(np.float32)
         waves += [np.float32(np.sqrt(variance)) * wave(phase) for wave in (np.cos, np.sin)]
     basis, own, theirs = np.vstack(waves), best_contrast(values[None])[0], np.empty(0)
