@@ -4,7 +4,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from os import PathLike
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from geopandas import GeoDataFrame
 from pandas import DataFrame
@@ -32,8 +32,8 @@ from geoengine.rbf.fitting import fit_drivers as fit_drivers
 from geoengine.rbf.fitting import fit_series as fit_series
 from geoengine.association.predictions import load_drivers as load_drivers
 
-_Path: TypeAlias = str | PathLike[str]
-_Layer: TypeAlias = _Path | GeoDataFrame | DatasetReader
+type _Path = str | PathLike[str]
+type _Layer = _Path | GeoDataFrame | DatasetReader
 
 __version__: str
 __all__ = ['AnalysisError', 'BehaviourFit', 'Cancelled', 'DriverFit', 'GeoengineError', 'InputError',

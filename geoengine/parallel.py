@@ -15,8 +15,7 @@ _MOST_JOBS = 4
 
 def thread_count() -> int:
     """Return the number of threads to use: the available cores, or NUMBA_NUM_THREADS."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return int(os.environ.get("NUMBA_NUM_THREADS") or cores or 1)
+    return int(os.environ.get("NUMBA_NUM_THREADS") or os.process_cpu_count() or 1)
 
 
 class Job[Outcome]:

@@ -3,6 +3,7 @@
 import inspect
 import re
 import textwrap
+from annotationlib import Format
 from collections import Counter
 from dataclasses import replace
 from functools import cached_property
@@ -55,7 +56,7 @@ _STUB_OPENING = """# Written by scripts/write_reference.py from geoengine/option
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from os import PathLike
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from geopandas import GeoDataFrame
 from pandas import DataFrame
@@ -64,8 +65,8 @@ from rasterio.io import DatasetReader
 
 from geoengine.progress import Progress
 {imports}
-_Path: TypeAlias = str | PathLike[str]
-_Layer: TypeAlias = _Path | GeoDataFrame | DatasetReader
+type _Path = str | PathLike[str]
+type _Layer = _Path | GeoDataFrame | DatasetReader
 
 __version__: str
 {names}
@@ -246,7 +247,7 @@ def _call(function: Any) -> str:
     """Return a signature without the annotations, which are in the project's own shorthand."""
     plain = [
         parameter.replace(annotation=parameter.empty)
-        for parameter in inspect.signature(function).parameters.values()
+        for parameter in inspect.signature(function, annotation_format=Format.STRING).parameters.values()
         if parameter.name != "self"
     ]
     return function.__name__ + re.sub(r"<function (\w+) at \w+>", r"\1", str(inspect.Signature(plain)))

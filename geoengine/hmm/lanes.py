@@ -4,7 +4,7 @@ The compiler vectorises long plain loops by itself, but not a recursion over a f
 type, such a recursion reads as usual and runs 16 copies in the processor's vector registers.
 
 Only `inference` uses it. It rests on the low-level extension API of numba, which any release may change, so
-pyproject.toml bounds numba to 0.60-0.68. Each numba fixes its own llvmlite, here 0.43-0.50.
+pyproject.toml holds numba to one release, which fixes its own llvmlite.
 """
 
 import math

@@ -286,7 +286,7 @@ def _in_time(
 
 def _moment(text: str) -> float:
     try:
-        moment = datetime.fromisoformat(text.strip().replace("Z", "+00:00"))
+        moment = datetime.fromisoformat(text.strip())
     except ValueError:
         raise OptionError(
             f"--map-time {text} is not a date or a time, such as 2014-01-05 or 2014-01-05 18:00."

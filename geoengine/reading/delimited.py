@@ -8,7 +8,6 @@ import codecs
 import csv
 import io
 import re
-import warnings
 import zipfile
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -241,11 +240,7 @@ def worksheets(source: Source, progress: Progress) -> Iterator[tuple[str, Iterat
             )
         for name in [source.layer] if source.layer else book.sheet_names:
             progress(STAGE, 0.0)
-            with warnings.catch_warnings():
-                # Merged ranges are not used, and releases for Python 3.10 lack the argument that says so.
-                warnings.filterwarnings("ignore", "The default load_merged_cells")
-                rows = book.get_sheet_by_name(name).to_python()
-            if rows:
+            if rows := book.get_sheet_by_name(name, load_merged_cells=False).to_python():
                 yield name, _as_text(rows, progress)
 
 

@@ -47,7 +47,7 @@ SAVINGS = {
     "empty rows": lambda frame: with_line(frame, 9, ",,,,") + ",,,,\n\n",
     "comment among rows": lambda frame: with_line(frame, 9, "# battery changed"),
     "files pasted together": lambda frame: text(frame[:30]) + text(frame[30:]),
-    "trailing separator": lambda frame: text(frame, lineterminator=",\n").replace("alt,", "alt"),
+    "trailing separator": lambda frame: text(frame).replace("\n", ",\n").replace("alt,", "alt"),
     "row names": lambda frame: frame.to_csv(index_label=False),
     "line break in a cell": lambda frame: text(frame.assign(note='said "hi",\nand left')),
     "thousands": lambda frame: text(frame.assign(alt=frame["alt"].map("{:,.1f}".format))),

@@ -67,7 +67,6 @@ def test_igc(header, read, write, seconds):
     assert records.altitude[0] == 520
 
 
-@pytest.mark.skipif(not hasattr(rdata, "write_rda"), reason="this release of rdata cannot write")
 def test_r_data_frames(flights, read, assert_holds, tmp_path):
     table = flights.astype({"time": str}).astype({"time": object, "bird": "category"})
     rdata.write_rds(tmp_path / "one.rds", table)
