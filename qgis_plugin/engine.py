@@ -57,7 +57,7 @@ class Engine:
 
     @property
     def needs(self) -> dict[str, Any]:
-        """The oldest `python` that will do, the `best_python` for finding wheels, and the `requirements`."""
+        """The oldest `python` that will do, which is also the one to fetch, and the `requirements`."""
         return json.loads((self.bundle / "needs.json").read_text())
 
     def interpreter(self, chosen: str = "") -> Interpreter:

@@ -12,7 +12,7 @@ from pathlib import Path
 from . import child
 from .child import Failure
 from .engine import BrokenLibrary, Engine, Feedback
-from .interpreters import Interpreter, Probe, at_least
+from .interpreters import Computer, Interpreter, Probe, at_least
 
 # A user's pip settings may name a mirror, but must not send the packages anywhere else.
 _PIP_DESTINATIONS = ("PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_PYTHON")
@@ -23,7 +23,11 @@ _VARIABLES = {
     "UV_SYSTEM_CERTS": "1",  # an institution's firewall signs with a certificate that only the system knows
 }
 _INSTALL = ("install", "--only-binary=:all:", "--no-input", "--no-compile", "--no-warn-script-location")
-_UV = "uv>=0.8"
+_UV = "uv>=0.14"
+OLDEST_MACOS = 14  # that every library has a wheel for: tests/qgis/test_build_plugin.py checks
+# Windows on ARM runs x64 programs, and not every library is built for ARM. An Intel build of QGIS runs on Apple
+# silicon, and would be given a Python for Intel.
+_BUILDS = {"win32": "-windows-x86_64-none", "darwin": "-macos-aarch64-none"}
 _PROXY = "the proxy in Settings > Options > Network"
 # What pip, uv and venv say, and what that means. The first that matches is the cause.
 _CAUSES = {
@@ -33,11 +37,13 @@ _CAUSES = {
         "The server's certificate is not trusted, as happens behind a firewall that inspects traffic. "
         "Try another network"
     ),
-    r"ProxyError|Proxy Authentication|tunnel error": f"The proxy did not let the download through. Check {_PROXY}",
+    r"ProxyError|proxy.connection.(error|failed)|Proxy Authentication|tunnel error": (
+        f"The proxy did not let the download through. Check {_PROXY}"
+    ),
     r"\b[45]\d\d (Client|Server) Error|HTTP (error|status)|too many 5\d\d": (
         "The server, or a firewall on the way to it, refused the download. Try later or on another network"
     ),
-    r"ConnectionError|Connection broken|[Tt]imed out|error sending request|IncompleteRead": (
+    r"(?i)connection.?(error|broken|failed)|timed out|didn't respond|error sending request|IncompleteRead": (
         f"The server cannot be reached. Check the internet connection, and {_PROXY}"
     ),
     r"WinError 32|os error 32": "Another program holds a file in {home}. Close any other window of QGIS",
@@ -51,6 +57,7 @@ class _Unsuitable(Exception):
 
 def set_up(engine: Engine, feedback: Feedback, base: str = "", proxy: str = "") -> Interpreter:
     """Build or update the environment, compile the kernels in it, and return its Python."""
+    _refuse_a_mac_without_wheels(engine.computer)
     installer = _Installer(engine, feedback, proxy)
     reasons = []
     try:
@@ -66,6 +73,19 @@ def set_up(engine: Engine, feedback: Feedback, base: str = "", proxy: str = "") 
     raise Failure(" ".join([*reasons, f"{remedy}."]))
 
 
+def _refuse_a_mac_without_wheels(computer: Computer) -> None:
+    # The kernel names the real processor, even to a program that runs through Rosetta.
+    kernel = re.match(r"Darwin Kernel Version (\d+)\..*?(X86_64)?$", computer.kernel)
+    conda = "install the libraries with conda: see “Older Macs” in the manual's page “Install”"
+    if kernel and kernel[2]:
+        raise Failure(
+            "The engine cannot be set up on a Mac with an Intel processor, because its compiler, numba, "
+            f"offers no download for one. Instead, {conda}."
+        )
+    if kernel and int(kernel[1]) - 9 < OLDEST_MACOS:  # Darwin 23 is macOS 14
+        raise Failure(f"The engine's libraries need macOS {OLDEST_MACOS} or later. Update macOS, or {conda}.")
+
+
 @dataclass
 class _Installer:
     engine: Engine
@@ -78,25 +98,25 @@ class _Installer:
 
     def bases(self, chosen: str) -> Iterator[tuple[Interpreter, Probe]]:
         """Yield the Pythons to try: the chosen one, or else the engine's, the computer's and a fetched one."""
-        oldest, best = self.engine.needs["python"], self.engine.needs["best_python"]
+        version = self.engine.needs["python"]
 
-        def usable(pythons: Sequence[Interpreter]) -> list[tuple[Interpreter, Probe]]:
-            probed = ((python, python.probe()) for python in pythons)
-            return [(python, probe) for python, probe in probed if probe and at_least(probe.version, oldest)]
+        def usable(pythons: Sequence[Interpreter]) -> Iterator[tuple[Interpreter, Probe]]:
+            return (pair for pair in _running(pythons) if at_least(pair[1].version, version))
 
         if chosen:
-            if not (found := usable([Interpreter(Path(chosen))])):
-                raise Failure(f"{chosen} is not a working Python {oldest} or newer. Choose another, or none.")
+            if not (found := list(usable([Interpreter(Path(chosen))]))):
+                raise Failure(
+                    f"{chosen} is not a working Python {version} or newer. Choose another, or none."
+                )
             yield from found
             return
         # Only an environment that was once complete is kept: an interrupted pip leaves half a package.
         if self.engine.receipt.exists():
             yield from usable([self.python])
         self.feedback.setProgressText("Looking for Python")
-        found = usable(self.engine.computer.pythons())
-        yield from sorted(found, key=lambda pair: (not pair[0].of_qgis, pair[1].releases_from(best)))
-        fetched = self._fetch(best)
-        if not (found := usable([fetched])):
+        yield from usable(self.engine.computer.pythons())
+        fetched = self._fetch(version)
+        if not (found := list(usable([fetched]))):
             raise Failure(f"The Python that was downloaded, {fetched.path}, is not able or allowed to run.")
         yield from found
 
@@ -137,13 +157,15 @@ class _Installer:
         """Download a Python into the profile with uv, which any Python's pip can download, even that of QGIS."""
         self.feedback.setProgressText(f"Downloading Python {version}")
         computer, tools, folder = self.engine.computer, self.engine.home / "uv", self.engine.home / "python"
-        probed = ((python, python.probe()) for python in (*computer.pythons(), *computer.bundled_pythons()))
-        helper = next(((python, probe) for python, probe in probed if probe), None)
+        helpers = (
+            (python, probe)
+            for python, probe in _running([*computer.pythons(), *computer.bundled_pythons()])
+            if not self._errors(python, [*self._pip(probe), "--version"])
+        )
         by_hand = f"Install Python {version} from python.org, then run Set up engine again."
-        if helper is None:
-            raise Failure(f"No Python on this computer runs, not even that of QGIS. {by_hand}")
-        # Windows on ARM runs x64 programs, and not every library is built for ARM.
-        wanted = f"cpython-{version}-windows-x86_64" if computer.platform == "win32" else f"cpython-{version}"
+        if (helper := next(helpers, None)) is None:
+            raise Failure(f"No Python on this computer can run pip, not even that of QGIS. {by_hand}")
+        wanted = f"cpython-{version}{_BUILDS.get(computer.platform, '')}"
         try:
             self._install(*helper, ["--upgrade", "--target", tools, _UV], "The tool that fetches Python")
             uv = next(path for path in tools.glob("*/uv*") if path.stem == "uv" and path.is_file())
@@ -163,9 +185,12 @@ class _Installer:
         name = "python.exe" if computer.platform == "win32" else f"bin/python{version}"
         return Interpreter(max(folder.glob(f"cpython-{version}.*/{name}")))
 
-    def _install(self, python: Interpreter, probe: Probe, wanted: Sequence[str | Path], what: str) -> None:
+    def _pip(self, probe: Probe) -> list[str | Path]:
         # Debian and Ubuntu take pip out of Python.
-        pip = ["-m", "pip"] if "pip" in probe.modules else [self.engine.bundle / "pip.zip" / "pip"]
+        return ["-m", "pip"] if "pip" in probe.modules else [self.engine.bundle / "pip.zip" / "pip"]
+
+    def _install(self, python: Interpreter, probe: Probe, wanted: Sequence[str | Path], what: str) -> None:
+        pip = self._pip(probe)
         collected = 0
 
         def follow(line: str) -> None:
@@ -235,6 +260,10 @@ class _Program(Interpreter):
 
     def command(self, *arguments: str | Path) -> list[str]:
         return [str(self.path), *map(str, arguments)]
+
+
+def _running(pythons: Sequence[Interpreter]) -> Iterator[tuple[Interpreter, Probe]]:
+    return ((python, probe) for python in pythons if (probe := python.probe()))
 
 
 def _last_line(text: str) -> str:

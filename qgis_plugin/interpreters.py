@@ -37,10 +37,6 @@ class Probe:
     modules: list[str]  # those of ensurepip and pip that it can import
     unmet: list[str]  # the requirements that are missing or too old
 
-    def releases_from(self, version: str) -> int:
-        """Return how many yearly releases lie between its version and another."""
-        return abs(_numbers(self.version)[1] - _numbers(version)[1])
-
 
 @dataclass(frozen=True)
 class Interpreter:
@@ -94,6 +90,7 @@ class Computer:
     version: Sequence[int] = sys.version_info[:2]
     root: Path = Path("/")
     variables: Mapping[str, str] = field(default_factory=lambda: os.environ)
+    kernel: str = os.uname().version if sys.platform == "darwin" else ""
 
     def python_in(self, environment: Path) -> Interpreter:
         """Return the interpreter of a virtual environment."""

@@ -13,9 +13,6 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 FOLDER = "geoengine_tracks"  # QGIS imports a plugin by this name, which must not hide the engine
-BEST_PYTHON = (
-    "3.12"  # every library has a wheel for it on every computer: tests/qgis/test_build_plugin.py checks
-)
 # The official repository blocks a zip in which Bandit finds anything. These findings are harmless wherever they stand,
 # so the zip's copy of each such line is marked. A .bandit file that skips them would make the repository's scan abort.
 WAIVERS: dict[str, tuple[Any, str]] = {
@@ -33,11 +30,7 @@ def build(destination: Path, repository: str, email: str) -> Path:
     """Write the zip into a folder, in place of any earlier one, and return its path."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     version = re.findall(r'__version__ = "(.+)"', (ROOT / "geoengine/__init__.py").read_text("utf-8"))[0]
-    needs = {
-        "python": project["requires-python"].removeprefix(">="),
-        "best_python": BEST_PYTHON,
-        "requirements": project["dependencies"],
-    }
+    needs = {"python": project["requires-python"].removeprefix(">="), "requirements": project["dependencies"]}
     template = (ROOT / "metadata.txt").read_text(encoding="utf-8")
     metadata = template[template.index("[general]") :].format(
         version=version,

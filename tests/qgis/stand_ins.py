@@ -53,7 +53,7 @@ def bundle_in(folder, pip):
 
 
 def need(engine, *requirements):
-    needs = {"python": "3.10", "best_python": VERSION, "requirements": requirements}
+    needs = {"python": VERSION, "requirements": requirements}
     (engine.bundle / "needs.json").write_text(json.dumps(needs))
 
 

@@ -15,7 +15,8 @@ import pytest
 
 import geoengine
 from geoengine.errors import GeoengineError
-from scripts.build_plugin import BEST_PYTHON, FOLDER, ROOT, _with_waivers, build
+from qgis_plugin.installing import OLDEST_MACOS
+from scripts.build_plugin import FOLDER, ROOT, _with_waivers, build
 from tests.installed.installation import uv
 
 
@@ -111,12 +112,11 @@ def test_the_waived_xml_reader_refuses_entities(tmp_path, monkeypatch, first):
 
 
 @pytest.mark.skipif(not os.environ.get("CI"), reason="asks the package index: set CI=1 to run it")
-@pytest.mark.parametrize(
-    "platform", ["x86_64-pc-windows-msvc", "aarch64-apple-darwin", "x86_64-apple-darwin"]
-)
-def test_every_library_has_a_wheel_for_the_python_that_set_up_fetches(platform):
-    target = ["--python-platform", platform, "--python-version", BEST_PYTHON, "--only-binary", ":all:"]
-    variables = os.environ | {"MACOSX_DEPLOYMENT_TARGET": "12.0"}
+@pytest.mark.parametrize("platform", ["x86_64-pc-windows-msvc", "aarch64-apple-darwin"])
+def test_every_library_has_a_wheel_for_the_python_that_set_up_fetches(unzipped, platform):
+    version = json.loads((unzipped / FOLDER / "bundled/needs.json").read_bytes())["python"]
+    target = ["--python-platform", platform, "--python-version", version, "--only-binary", ":all:"]
+    variables = os.environ | {"MACOSX_DEPLOYMENT_TARGET": f"{OLDEST_MACOS}.0"}
     assert "numba==" in uv("pip", "compile", *target, ROOT / "pyproject.toml", env=variables).stdout
 
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import platform
 import shutil
 import socket
 import sys
@@ -19,7 +18,9 @@ from qgis_plugin.interpreters import Computer, Interpreter
 from tests.qgis.stand_ins import VERSION, Feedback, need, publish
 
 REAL_PYTHON = Path(sys.executable).resolve()
+OLD_PYTHON = """case "$*" in *sqlite3*) echo '["3.12.9", [], {}]'; exit;; esac"""  # its answer to the probe
 posix = pytest.mark.skipif(os.name == "nt", reason="its Pythons are shell scripts")
+windows = pytest.mark.skipif(os.name != "nt", reason="needs Windows, or .ci/wine")
 
 
 def script(path, first=""):
@@ -34,11 +35,18 @@ def script(path, first=""):
     return path
 
 
+def darwin(release, processor):
+    return (
+        f"Darwin Kernel Version {release}.6.0: Mon Jul 29 21:13:00 PDT 2024; root:xnu-1~1/RELEASE_{processor}"
+    )
+
+
 @pytest.fixture
 def mac(engine, tmp_path):
     """The engine on a Mac whose only Python is that inside QGIS."""
-    script(tmp_path / "QGIS.app/Contents/MacOS/python")
-    computer = Computer("darwin", tmp_path / "QGIS.app/Contents/Frameworks", root=tmp_path, variables={})
+    script(tmp_path / "QGIS.app/Contents/MacOS/python", OLD_PYTHON)
+    prefix = tmp_path / "QGIS.app/Contents/Frameworks"
+    computer = Computer("darwin", prefix, root=tmp_path, variables={}, kernel=darwin(23, "ARM64_T8103"))
     return replace(engine, computer=computer)
 
 
@@ -47,18 +55,22 @@ def offer_python(mirror, tmp_path):
     """Put uv on the mirror, and a build of Python for it to fetch. Return the archive of that."""
     uv = pytest.importorskip("uv", reason="install the build extra")
     publish(mirror, "uv", "1", program=Path(uv.find_uv_bin()))
-    script(tmp_path / f"build/bin/python{VERSION}")
-    (library := tmp_path / f"build/lib/python{VERSION}").mkdir(parents=True)
-    (library / "_sysconfigdata__linux.py").write_text(
-        "# system configuration generated and used by the sysconfig module\nbuild_time_vars = {}\n"
-    )
-    with tarfile.open(archive := mirror / "python.tar.gz", "w:gz") as tar:
+    if os.name == "nt":
+        copy_python(tmp_path / "build", tmp_path / "build")
+        system = {"os": "windows", "arch": {"family": "x86_64", "variant": None}}
+    else:
+        script(tmp_path / f"build/bin/python{VERSION}")
+        (library := tmp_path / f"build/lib/python{VERSION}").mkdir(parents=True)
+        (library / "_sysconfigdata__darwin.py").write_text(
+            "# system configuration generated and used by the sysconfig module\nbuild_time_vars = {}\n"
+        )
+        system = {"os": "darwin", "arch": {"family": "aarch64", "variant": None}}
+    with tarfile.open(archive := mirror / "python.tar.gz", "w:gz", compresslevel=1) as tar:
         tar.add(tmp_path / "build", "python")
     build = {
         "name": "cpython",
-        "arch": {"family": platform.machine().replace("arm64", "aarch64"), "variant": None},
-        "os": sys.platform,
-        "libc": "gnu" if sys.platform == "linux" else "none",
+        **system,
+        "libc": "none",
         **dict(zip(("major", "minor", "patch"), sys.version_info, strict=False)),
         "url": f"{os.environ['PIP_INDEX_URL']}/{archive.name}",
     }
@@ -97,14 +109,14 @@ def test_the_next_python_is_tried_until_one_has_every_wheel(mac, mirror, tmp_pat
     publish(mirror, "tiny", 1, "cp27-none-any")
     publish(tmp_path / "later", "tiny", 1)
     pythons = [
-        script(tmp_path / "opt/homebrew/bin/python3.15", 'case "$*" in *-m\\ venv*) exit 1;; esac'),
-        script(tmp_path / "opt/homebrew/bin/python3.14"),
+        script(tmp_path / "opt/homebrew/bin/python3.17", 'case "$*" in *-m\\ venv*) exit 1;; esac'),
+        script(tmp_path / "opt/homebrew/bin/python3.16"),
         script(
-            tmp_path / "opt/homebrew/bin/python3.13",
+            tmp_path / "opt/homebrew/bin/python3.15",
             f'case "$*" in *-m\\ venv*) cp -r "{tmp_path}/later/tiny" "{mirror}";; esac',
         ),
     ]
-    script(tmp_path / "opt/homebrew/bin/python3.16", "exit 1")
+    script(tmp_path / "opt/homebrew/bin/python3.18", "exit 1")
     set_up(mac, feedback := Feedback())
     assert built_on(feedback) == list(map(str, pythons))
     assert any(f"({pythons[1]}) has no build of tiny for this computer." in line for line in feedback.log)
@@ -112,12 +124,39 @@ def test_the_next_python_is_tried_until_one_has_every_wheel(mac, mirror, tmp_pat
 
 
 @posix
-def test_the_version_with_most_wheels_is_tried_first(mac, mirror, tmp_path):
+def test_an_environment_on_an_older_python_is_built_again(engine, mirror, tmp_path):
     publish(mirror, "tiny", 1)
-    script(tmp_path / "opt/homebrew/bin/python3.99", """echo '["3.99.0", [], {}]'; exit""")
-    best = script(tmp_path / f"opt/homebrew/bin/python{VERSION}")
-    set_up(mac, feedback := Feedback())
-    assert built_on(feedback) == [str(best)]
+    script(tmp_path / "qgis/bin/python3", OLD_PYTHON)
+    newer = script(tmp_path / f"usr/local/bin/python{VERSION}")
+    engine = replace(engine, computer=replace(engine.computer, platform="linux", prefix=tmp_path / "qgis"))
+    script(engine.environment / "bin/python", OLD_PYTHON)
+    (old_libraries := engine.environment / "lib/python3.12").mkdir(parents=True)
+    engine.receipt.write_text(json.dumps(engine.needs | {"python": "3.10"}))
+    with pytest.raises(Failure, match="needs updating"):
+        engine.interpreter()
+    set_up(engine, feedback := Feedback())
+    assert built_on(feedback) == [str(newer)]
+    assert engine.interpreter().probe().version.startswith(VERSION)
+    assert not old_libraries.exists()
+
+
+@posix
+def test_a_chosen_python_that_is_too_old_is_refused(engine, tmp_path):
+    with pytest.raises(Failure, match=f"is not a working Python {VERSION} or newer"):
+        set_up(engine, Feedback(), str(script(tmp_path / "python", OLD_PYTHON)))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "cause"),
+    [
+        (darwin(24, "X86_64"), "Intel processor.* numba"),
+        (darwin(22, "ARM64_T6000"), "need macOS 14 or later"),
+    ],
+)
+def test_a_mac_without_wheels_is_told_so_before_any_download(mac, mirror, kernel, cause):
+    with pytest.raises(Failure, match=f"{cause}.* conda.*Older Macs"):
+        set_up(replace(mac, computer=replace(mac.computer, kernel=kernel)), feedback := Feedback())
+    assert feedback.stages == []
 
 
 @posix
@@ -143,10 +182,12 @@ def test_every_attempt_is_accounted_for(mac, mirror, offer_python, tmp_path):
         set_up(mac, Feedback())
 
 
-def test_with_nothing_that_runs_it_says_where_to_get_python(engine, tmp_path):
-    computer = Computer("darwin", tmp_path / "QGIS.app/Contents/MacOS", root=tmp_path, variables={})
-    with pytest.raises(Failure, match=r"No Python on this computer runs.* from python\.org"):
-        set_up(replace(engine, computer=computer), Feedback())
+@posix
+@pytest.mark.parametrize("fault", ["exit 1", f"{OLD_PYTHON}; exit 1"], ids=["broken", "too old for pip"])
+def test_with_nothing_that_runs_pip_it_says_where_to_get_python(mac, mirror, tmp_path, fault):
+    script(tmp_path / "QGIS.app/Contents/MacOS/python", fault)
+    with pytest.raises(Failure, match=r"No Python on this computer can run pip.* from python\.org"):
+        set_up(mac, Feedback())
 
 
 @posix
@@ -179,7 +220,7 @@ def test_a_library_that_will_not_do_is_named(engine, mirror, tmp_path, wheel, ca
 def test_trouble_with_the_network_is_not_blamed_on_python(
     mac, mirror, tmp_path, monkeypatch, index, proxy, cause
 ):
-    for version in (14, 15):
+    for version in (15, 16):
         script(tmp_path / f"opt/homebrew/bin/python3.{version}")
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
@@ -200,7 +241,7 @@ def test_a_full_disk_is_named(engine, tmp_path):
         set_up(engine, Feedback(), str(script(tmp_path / "python", full)))
 
 
-@pytest.mark.skipif(os.name != "nt", reason="needs Windows, or .ci/wine")
+@windows
 def test_set_up_on_the_layout_of_qgis_for_windows(engine, mirror, tmp_path, monkeypatch):
     root = tmp_path / "Zoë's QGIS 3.44"
     prefix = replica_of_osgeo4w(root)
@@ -221,21 +262,42 @@ def test_set_up_on_the_layout_of_qgis_for_windows(engine, mirror, tmp_path, monk
         engine.call(engine.interpreter(), {"warm_up": True}, Feedback())
 
 
-def replica_of_osgeo4w(root):
-    """Lay this Python out as OSGeo4W does: in apps, with its DLLs in bin and a start-up script that finds them."""
-    base, prefix = (
-        Path(sys.base_prefix),
-        root / "apps" / f"Python{sysconfig.get_config_var('py_version_nodot')}",
-    )
+@windows
+def test_qgis_for_windows_fetches_a_newer_python(engine, mirror, offer_python, tmp_path, monkeypatch):
+    root = tmp_path / "Zoë's QGIS 3.44"
+    prefix = replica_of_osgeo4w(root)
+    with (prefix / "Lib/site-packages/sitecustomize.py").open("a") as start_up:
+        start_up.write("import sys\nif sys.argv == ['-c']: sys.version = '3.12.9'\n")  # for the probe
+    monkeypatch.setenv("PYTHONHOME", str(prefix))
+    monkeypatch.setenv("PATH", f"{root / 'bin'};{os.environ['SYSTEMROOT']}\\system32")
+    monkeypatch.delenv("WINEPATH", raising=False)
+    publish(mirror, "tiny", 1, code="import bz2, ctypes, lzma, sqlite3, ssl, xml.parsers.expat")
+    engine = replace(engine, computer=replace(engine.computer, prefix=prefix))
+    python = set_up(engine, feedback := Feedback())
+    (base,) = built_on(feedback)
+    assert engine.home / "python" in Path(base).parents
+    root.rename(tmp_path / "QGIS 4")
+    assert engine.call(python, {"warm_up": True}, Feedback()) == {}
+
+
+def copy_python(prefix, libraries):
+    """Copy this Python for Windows without its packages, and put its DLLs in `libraries`."""
+    base = Path(sys.base_prefix)
     unneeded = shutil.ignore_patterns("site-packages", "test", "idlelib", "tkinter", "*.pdb", "*.dll")
     for folder in ("Lib", "DLLs"):
         shutil.copytree(base / folder, prefix / folder, ignore=unneeded)
-    (root / "bin").mkdir()
+    libraries.mkdir(exist_ok=True)
     for library in (*base.glob("*.dll"), *base.glob("DLLs/*.dll"), *base.glob("Library/bin/*.dll")):
-        shutil.copy(library, root / "bin")
+        shutil.copy(library, libraries)
     for file in (*base.glob("python*.exe"), *base.glob("python*.dll")):
         shutil.copy(file, prefix)
     (prefix / "Lib/site-packages").mkdir()
+
+
+def replica_of_osgeo4w(root):
+    """Lay this Python out as OSGeo4W does: in apps, with its DLLs in bin and a start-up script that finds them."""
+    prefix = root / "apps" / f"Python{sysconfig.get_config_var('py_version_nodot')}"
+    copy_python(prefix, root / "bin")
     (prefix / "Lib/site-packages/sitecustomize.py").write_text(
         "import os\n[os.add_dll_directory(one) for one in os.environ['PATH'].split(';') if os.path.isdir(one)]\n"
     )
