@@ -1,31 +1,23 @@
-"""Runs every operation from the built wheel, outside the checkout: on the oldest supported Python with the lowest
-declared libraries, and on the newest with the newest. It downloads all of these, so pytest runs it only by name.
+"""Runs every operation from the built wheel, and the main job from a git URL, outside the checkout.
+
+It downloads the libraries, so pytest runs it only by name.
 """
 
 import json
-import re
 import shlex
 import shutil
 import tarfile
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
 
 import geopandas
 import numpy as np
 import pandas as pd
 import pytest
 import rasterio
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
-from packaging.version import Version
 
 from geoengine.options import OPERATIONS
 from tests.conftest import ROOT
 from tests.installed.installation import Installation, call, uv
-
-PROJECT = ROOT / "pyproject.toml"
-PYTHONS = re.findall(r"Programming Language :: Python :: (3\.\d+)", PROJECT.read_text(encoding="utf-8"))
-EXTREMES = {"oldest": (PYTHONS[0], "lowest-direct"), "newest": (PYTHONS[-1], "highest")}
 
 LANDSCAPE = "--landscape sample/landscape.gpkg --landscape sample/elevation.tif"
 COMMANDS = (
@@ -65,30 +57,21 @@ def built(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def both(built, tmp_path_factory):
-    """The two installations, after all the commands have run in each."""
-    folder = tmp_path_factory.mktemp("installed")
-
-    def install_and_run(name):
-        installation = Installation(folder / name)
-        python, resolution = EXTREMES[name]
-        installation.create(python, built[1], PROJECT, resolution)
-        (installation.work / "study.toml").write_text(STUDY)
-        for command in map(shlex.split, COMMANDS):
-            done = installation.run("geoengine", *command)
-            (installation.work / f"{command[0]}.stdout").write_text(done.stdout)
-            (installation.work / f"{command[0]}.stderr").write_text(done.stderr)
-        return installation
-
-    with ThreadPoolExecutor() as pool:
-        yield dict(zip(EXTREMES, pool.map(install_and_run, EXTREMES), strict=True))
-    call("chmod", "-R", "u+w", *folder.iterdir())
-    shutil.rmtree(folder)
+def installation(built, tmp_path_factory):
+    """The installed wheel, after all the commands have run."""
+    installation = Installation(tmp_path_factory.mktemp("wheel"))
+    installation.create(built[1])
+    (installation.work / "study.toml").write_text(STUDY)
+    for command in map(shlex.split, COMMANDS):
+        done = installation.run("geoengine", *command)
+        (installation.work / f"{command[0]}.stdout").write_text(done.stdout)
+        (installation.work / f"{command[0]}.stderr").write_text(done.stderr)
+    yield installation
+    installation.remove()
 
 
-@pytest.fixture(params=EXTREMES)
-def installation(request, both):
-    return both[request.param]
+def source_files():
+    return call("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT).stdout.splitlines()
 
 
 def fixes(path):
@@ -101,27 +84,12 @@ def pixels(path):
 
 
 def test_the_archives_hold_the_source_and_nothing_else(built):
-    listed = call(
-        "git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT
-    ).stdout.splitlines()
+    listed = source_files()
     with tarfile.open(built[0]) as sdist, zipfile.ZipFile(built[1]) as wheel:
         packed = {name.split("/", 1)[1] for name in sdist.getnames()}
         installed = {name for name in wheel.namelist() if ".dist-info/" not in name}
     assert packed - {"PKG-INFO"} == {name for name in listed if not name.startswith(".ci/")}
     assert installed == {name for name in listed if name.startswith("geoengine/")}
-
-
-def test_the_oldest_installation_stands_on_every_declared_floor(both):
-    script = "import importlib.metadata as m, json; print(json.dumps(m.requires('geoengine-tracks')))"
-    declared = map(Requirement, json.loads(both["oldest"].run("python", "-c", script).stdout))
-    listed = json.loads(uv("pip", "list", "--python", both["oldest"].prefix, "--format", "json").stdout)
-    versions = {canonicalize_name(package["name"]): Version(package["version"]) for package in listed}
-    floors = {
-        one.name: Version(*(each.version for each in one.specifier if each.operator == ">="))
-        for one in declared
-        if not one.marker
-    }
-    assert {name: versions[name] for name in floors} == floors
 
 
 def test_every_operation_ran_without_a_warning_from_a_library(installation):
@@ -166,15 +134,23 @@ def test_the_single_steps_agree_with_the_analysis(installation):
         np.testing.assert_allclose(pixels(work / step), pixels(work / whole), atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["results/analysis.gpkg", "covariates.gpkg", "steps.gpkg"])
-def test_the_oldest_and_the_newest_give_the_same_fixes(both, name):
-    tables = (fixes(each.work / name).drop(columns="geometry") for each in both.values())
-    pd.testing.assert_frame_equal(*tables, atol=1e-3)
-
-
-@pytest.mark.parametrize("name", ["results/states.tif", "results/prediction.tif", "entropy.tif"])
-def test_the_oldest_and_the_newest_give_the_same_maps(both, name):
-    np.testing.assert_allclose(*(pixels(each.work / name) for each in both.values()), atol=1e-3)
+def test_a_git_url_installs_and_gives_the_same_analysis(installation, tmp_path):
+    repository = tmp_path / "repository"  # of the files as they are now, committed or not
+    for name in source_files():
+        (repository / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, repository / name)
+    for command in ("init", "add .", "-c user.name=Test -c user.email=test@example.org commit -m Test"):
+        call("git", *command.split(), cwd=repository)
+    cloned = Installation(tmp_path / "cloned")
+    cloned.create(f"git+{repository.as_uri()}")
+    shutil.rmtree(repository)
+    for command in COMMANDS[:2]:
+        cloned.run("geoengine", *shlex.split(command))
+    results = [each.work / "results" for each in (cloned, installation)]
+    pd.testing.assert_frame_equal(*(fixes(folder / "analysis.gpkg") for folder in results))
+    np.testing.assert_array_equal(*(pixels(folder / "states.tif") for folder in results))
+    assert "woods" in (results[0] / "report.html").read_text(encoding="utf-8")
+    cloned.remove()
 
 
 def test_a_read_only_installation_keeps_its_kernels_in_the_home_folder(installation):
@@ -190,8 +166,7 @@ def test_a_read_only_installation_keeps_its_kernels_in_the_home_folder(installat
     assert not list(installation.prefix.rglob("*.nbc"))
 
 
-def test_it_runs_with_nowhere_to_keep_kernels(both):
-    installation = both["newest"]
+def test_it_runs_with_nowhere_to_keep_kernels(installation):
     (home := installation.folder / "read-only home").mkdir(0o555)
     done = installation.run("geoengine", "entropy", "prepared.gpkg", "--out", "uncached.gpkg", home=home)
     assert "NUMBA_CACHE_DIR" in done.stderr

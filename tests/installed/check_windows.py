@@ -24,7 +24,7 @@ def share_right(results):
 
 
 def test_the_command_finds_the_simulated_truth(sample, tmp_path):
-    out = tmp_path / "Zoë's птицы"
+    out = tmp_path / "Zoë's птицы #1 100%"
     landscape = ["--landscape", sample / "landscape.gpkg", "--landscape", sample / "elevation.tif"]
     command = ["analyse", sample / "flights.csv.gz", *landscape, "--states", "3", "--out", out]
     done = subprocess.run([sys.executable, "-m", "geoengine", *command], capture_output=True, check=False)

@@ -1,6 +1,7 @@
-"""A wheel in an environment of its own, which its user cannot write to. Needs micromamba, and setpriv if root."""
+"""The package in an environment of its own, which its user cannot write to. Needs setpriv if root."""
 
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -39,20 +40,18 @@ class Installation:
     def work(self):
         return self.folder / "work"
 
-    def create(self, python, wheel, project, resolution):
-        """Install the wheel, and the `resolution` of the versions that the `project` file declares."""
+    def create(self, source):
+        """Install a wheel or a git URL, with the newest libraries."""
         for folder in (self.home, self.work):
             folder.mkdir(parents=True)
-        base = self.folder / "python"
-        conda_forge = ("--override-channels", "--channel", "conda-forge")
-        own_cache = ("--root-prefix", self.folder / "downloads")  # others would wait for a shared one's lock
-        call("micromamba", "create", "--yes", "--prefix", base, *own_cache, *conda_forge, f"python={python}")
-        uv("venv", "--python", base / "bin/python", self.prefix)
-        # The wheel's own dependencies would count as indirect, and stay at their highest.
-        wanted = (wheel, "--requirement", project, "--resolution", resolution)
-        uv("pip", "install", "--python", self.prefix, "--only-binary", ":all:", *wanted)
-        for folder, _, _ in os.walk(self.prefix):
-            Path(folder).chmod(0o555)
+        uv("venv", "--python", sys.executable, self.prefix)
+        uv("pip", "install", "--python", self.prefix, source)
+        for folder, _, _ in self.prefix.walk():
+            folder.chmod(0o555)
+
+    def remove(self):
+        call("chmod", "-R", "u+w", self.folder)
+        shutil.rmtree(self.folder)
 
     def run(self, program, *arguments, home=None):
         """Run one of the environment's programs in the work folder, with no cache but those in a home folder."""

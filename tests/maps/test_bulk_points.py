@@ -2,15 +2,18 @@
 
 import datetime
 import decimal
+import os
 import sqlite3
 from contextlib import closing
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pyogrio
 import pytest
 from pyproj import CRS
 
+from geoengine.errors import Cancelled, OutputError
 from geoengine.store import bulk_points, vectors
 from geoengine.store.vectors import Layer, points, write_geopackage
 
@@ -103,3 +106,52 @@ def test_index_finds_what_brute_force_does_and_survives_edits(tmp_path, monkeypa
             package.execute(edit)
             assert package.execute("SELECT rtreecheck('rtree_fixes_geom')").fetchone() == ("ok",)
             assert package.execute("SELECT count(*) FROM rtree_fixes_geom").fetchone() == (left,)
+
+
+@pytest.fixture
+def many():
+    xy = np.random.default_rng(0).uniform(0, 1e5, (12 * vectors.MANY_POINTS, 2))
+    return Layer("fixes", "Point", points(xy), {"number": np.arange(len(xy))})
+
+
+def assert_closed(path):
+    if os.name == "nt":
+        path.unlink()  # Windows refuses this for a file that is open
+    else:
+        assert not [file for file in psutil.Process().open_files() if file.path.startswith(str(path))]
+
+
+@pytest.mark.parametrize("name", ["Zoë's птицы 鳩", "#1", "100%", "a%20b", "why?mode=ro"])
+def test_any_path_is_written_to_and_let_go_of(tmp_path, many, name):
+    if os.name == "nt" and "?" in name:
+        pytest.skip("Windows allows no such name")
+    (path := tmp_path / name / f"{name}.gpkg").parent.mkdir()
+    write_geopackage(path, CRS(27700), [many])
+    assert list(tmp_path.rglob("*")) == [path.parent, path]
+    with closing(sqlite3.connect(path)) as package:
+        assert package.execute("SELECT count(*), max(number) + 1 FROM fixes").fetchone() == (many.rows,) * 2
+    assert_closed(path)
+
+
+def test_a_cancelled_file_is_let_go_of(tmp_path, many):
+    def cancel(stage, done):
+        if done > 0.5:
+            raise Cancelled
+
+    with pytest.raises(Cancelled) as _kept:  # its traceback keeps alive whatever was not closed
+        write_geopackage(path := tmp_path / "a.gpkg", CRS(27700), [many], cancel)
+    assert_closed(path)
+
+
+@pytest.mark.parametrize("share", [0.2, 0.7, 0.99], ids=["rows", "index", "commit"])
+def test_a_full_disk_is_named_and_the_file_let_go_of(tmp_path, many, share):
+    resource = pytest.importorskip("resource", reason="Windows cannot limit the size of a file")
+    write_geopackage(whole := tmp_path / "whole.gpkg", CRS(27700), [many])
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (int(share * whole.stat().st_size), usual[1]))
+    try:
+        with pytest.raises(OutputError, match="is the disk full") as _kept:
+            write_geopackage(path := tmp_path / "a.gpkg", CRS(27700), [many])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert_closed(path)
