@@ -8,7 +8,7 @@ import shapely
 from rasterio.features import shapes
 from rasterio.transform import Affine
 
-from geoengine.arrays import Floats, Integers
+from geoengine.arrays import Floats, Integers, run_offsets
 from geoengine.behaviour.states import StateFixes
 from geoengine.maps.cells import CellSums
 
@@ -44,7 +44,7 @@ class Budget:
             total(seconds * known),
             total(seconds * np.where(known, entropy, 0)),
             total(fixes.changed[rows]),
-            total(None),
+            np.bincount(label, minlength=count).astype(float),
         )
 
     def merged(self, label: Integers, count: int) -> Budget:
@@ -109,7 +109,8 @@ def distinct_counts(label: Integers, member: Integers, count: int) -> Integers:
     [2, 0, 1]
     """
     members = int(member.max(initial=0)) + 1
-    return np.bincount(np.unique(label.astype(np.int64) * members + member) // members, minlength=count)
+    pairs = label.astype(np.int64) * members + member
+    return np.bincount(np.unique(pairs[run_offsets(pairs)[:-1]]) // members, minlength=count)
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ SPARSE, CONSTANT, BY_CHANCE = "often missing", "does not vary", "no better than 
 # The sources of covariates that no random field could stand in for.
 _OWN_COURSE = ("release", HOME, "colony", "time of day", "sun", "neighbours")
 _LEAST_SKILL = 0.005  # in R²
-_MOST_ROWS, _FEW_ROWS, _LEAST_ROWS = 200_000, 5000, 50
+_MOST_ROWS, _AMPLE_ROWS, _FEW_ROWS, _LEAST_ROWS = 200_000, 15_000, 5000, 50
 _ROWS_PER_WINDOW = 3  # more would only repeat one another
 _TIME_BLOCKS = 20
 
@@ -221,7 +221,9 @@ def choose_model(
 ) -> tuple[DriverModel, Observations, Integers]:
     """Return the model before any test on held-out data, what it was fitted to, and at which fixes."""
     tracks, fix = available.tracks, np.flatnonzero(np.isfinite(target.values))
-    most = max(int(len(fix) * _ROWS_PER_WINDOW / max(window, stride(tracks))), _FEW_ROWS)
+    windows = len(fix) / max(window, stride(tracks))
+    # Overlapping windows add a little, which only a small study needs.
+    most = int(max(windows, np.clip(windows * _ROWS_PER_WINDOW, _FEW_ROWS, _AMPLE_ROWS)))
     fix = fix[spread_rows(len(fix), min(most, _MOST_ROWS))]
     if (few := len(fix) < _LEAST_ROWS) or np.ptp(target.values[fix]) == 0:
         flaw = f"is known at {len(fix)} fixes, and {_LEAST_ROWS} are needed" if few else "never changes"

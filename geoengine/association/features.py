@@ -50,7 +50,7 @@ class Located(NamedTuple):
     """A kind of feature, and how the fixes lie to it."""
 
     kind: FeatureKind
-    distance: Floats  # negative inside an area, infinite beyond the last band, NaN where unknown
+    distance: Floats  # negative inside an area, NaN where unknown; right only as to its band
     feature: Integers | None = None  # of a whole vector layer: the one that holds each fix, else the nearest
 
 
@@ -93,10 +93,10 @@ def _vector_kinds(
                 parts.append((label, replace(layer, geometries=layer.geometries[members])))
     centres, covered = grid.centres(), layer.covers(xy)
     for label, part in parts:
-        at_cells, at_fixes = (
-            part.nearest(centres, progress, near),
-            part.nearest(xy, progress, near * BAND_EDGES[-1]),
-        )
+        # Near a line or a point, it matters which one it is and how it runs.
+        exact = 1 if (shapely.get_dimensions(part.geometries) < 2).any() else 0
+        at_cells = part.nearest(centres, progress, near * np.arange(exact, 2))
+        at_fixes = part.nearest(xy, progress, near * BAND_EDGES[exact <= BAND_EDGES])
         direction = at_cells.direction if part.dimension == 1 else None
         zones, inside_only = _zones(grid, _signed(at_cells, known), near, direction)
         kind = FeatureKind(layer.name, label, part.dimension == 2, inside_only, zones)

@@ -215,16 +215,21 @@ def _align(
     """Sum the cosine of twice the angle between the turned heading and the nearest line, over patches near one."""
     lanes = len(cos)
     product, spread = np.zeros((1, lanes)), np.zeros(lanes)
+    ahead, aside = np.zeros(lanes), np.zeros(lanes)
+    cosines, sines = np.empty(lanes), np.empty(lanes)
     for place in range(len(places) - 1):
         for patch in range(places[place], places[place + 1]):
             x, y, time = responses[patch, -2], responses[patch, -1], seconds[patch]
+            for lane in range(lanes):  # apart, since a look-up would keep the next loop from vectorising
+                cosines[lane], sines[lane] = axes[0, codes[patch, lane]], axes[1, codes[patch, lane]]
             for lane in range(lanes):
-                code = codes[patch, lane]
-                along = (x * cos[lane] - y * sin[lane]) * axes[0, code]
-                along += (y * cos[lane] + x * sin[lane]) * axes[1, code]
-                near = 1.0 if code & AT else 0.0
-                product[0, lane] += near * along
+                near = 1.0 if codes[patch, lane] & AT else 0.0
+                ahead[lane] += near * (x * cosines[lane] + y * sines[lane])
+                aside[lane] += near * (x * sines[lane] - y * cosines[lane])
                 spread[lane] += near * time
+        for lane in range(lanes):
+            product[0, lane] = ahead[lane] * cos[lane] + aside[lane] * sin[lane]
+            ahead[lane] = aside[lane] = 0.0
         _close_place(product, spread, sums)
 
 

@@ -72,11 +72,11 @@ class VectorLayer:
         x, y = self.placement.to_layer(xy).T
         return (x >= west) & (x <= east) & (y >= south) & (y <= north)
 
-    def nearest(self, xy: Floats, progress: Progress = silent, reach: float = np.inf) -> Nearest:
+    def nearest(self, xy: Floats, progress: Progress = silent, bands: Floats | None = None) -> Nearest:
         """Return what lies nearest to each point; unknown outside the coverage, or if nothing is in reach."""
         covered = np.where(self.covers(xy)[:, None], xy, np.nan)
         # Beyond the layer's own reach, a feature that was not read may be nearer.
-        return self.shapes.nearest(covered, progress, min(reach, self.reach))
+        return self.shapes.nearest(covered, progress, self.reach, bands)
 
 
 MapLayer = VectorLayer | RasterLayer

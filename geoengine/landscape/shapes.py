@@ -67,13 +67,22 @@ class Shapes:
         polygons = bounds[in_order[dimensions[in_order] == 2]]
         self._polygons = self._part, bounds, _build_boxes(polygons, 1)
 
-    def nearest(self, xy: Floats, progress: Progress = silent, reach: float = np.inf) -> Nearest:
-        """Return what lies nearest to each of (n, 2) points, which may be NaN. No edge beyond `reach` is found."""
-        xy = np.ascontiguousarray(xy, dtype=float)
+    def nearest(
+        self, xy: Floats, progress: Progress = silent, reach: float = np.inf, bands: Floats | None = None
+    ) -> Nearest:
+        """Return what lies nearest to each of (n, 2) points, which may be NaN. No edge beyond `reach` is found.
+
+        `bands` are rising distances. Past the first, a point may get the answer of another that lies in the same band
+        and polygon, which spares most searches along a track.
+        """
+        xy = np.array(xy, dtype=float, order="C")
         edge, enclosing, offset = np.full(len(xy), -1), np.full(len(xy), -1), np.full(xy.shape, np.nan)
+        limits = np.append([] if bands is None else bands, np.inf)
+        if bands is not None:  # to know that the next points are beyond the bands, look somewhat further
+            reach = min(reach, 1.5 * bands[-1])
 
         def search(rows: slice) -> None:
-            _find_nearest(self._edges, self._boxes, xy[rows], float(reach), edge[rows], offset[rows])
+            _find_nearest(self._edges, self._boxes, xy[rows], float(reach), limits, edge[rows], offset[rows])
             if self.dimension == 2:
                 enclosing[rows] = self._enclosing(xy[rows], offset[rows])
 
@@ -136,10 +145,7 @@ def single_parts(geometries: Any) -> tuple[Any, Integers]:
 def _dissolved(polygons: Any) -> Any:
     """Return polygons that cover the same ground without overlapping."""
     parts, _ = single_parts(shapely.make_valid(polygons))
-    parts = parts[shapely.get_dimensions(parts) == 2]
-    one, other = shapely.STRtree(parts).query(parts, predicate="intersects")
-    alone = np.bincount(one[one != other], minlength=len(parts)) == 0
-    return np.append(parts[alone], shapely.get_parts(shapely.union_all(parts[~alone])))
+    return shapely.get_parts(shapely.disjoint_subset_union_all(parts[shapely.get_dimensions(parts) == 2]))
 
 
 def _edges(parts: Any, dimensions: Integers) -> tuple[Floats, Integers]:
@@ -191,13 +197,21 @@ def _offset(edges: Floats, edge: int, x: float, y: float) -> tuple[float, float]
 
 @kernel
 def _find_nearest(
-    edges: Floats, boxes: Floats, xy: Floats, reach: float, nearest: Integers, offsets: Floats
+    edges: Floats, boxes: Floats, xy: Floats, reach: float, bands: Floats, nearest: Integers, offsets: Floats
 ) -> None:
-    """Fill in the nearest edge within reach of each point, the first of equals, and the way to it."""
+    """Fill in the nearest edge within reach of each point, the first of equals, and the way to it.
+
+    A point that cannot have left the band of the one before is moved onto it.
+    """
     leaves, stack, best = len(boxes) // 2, np.empty(_DEPTH, dtype=np.int64), 0
+    last, leeway = 0, -1.0
     for point in range(len(xy)):
         x, y = xy[point, 0], xy[point, 1]
         if not np.isfinite(x + y):
+            continue
+        if (x - xy[last, 0]) ** 2 + (y - xy[last, 1]) ** 2 <= leeway:
+            xy[point, 0], xy[point, 1], nearest[point] = xy[last, 0], xy[last, 1], nearest[last]
+            offsets[point, 0], offsets[point, 1] = offsets[last, 0], offsets[last, 1]
             continue
         # The last point's edge is nearly always close, which rules out most branches on the way up from it.
         east, north = _offset(edges, best, x, y)
@@ -207,8 +221,6 @@ def _find_nearest(
             stack[depth] = node ^ 1
             depth += _box_gap(boxes, node ^ 1, x, y) <= least
             node >>= 1
-        if point and x == xy[point - 1, 0] and y == xy[point - 1, 1]:
-            depth = 0
         while depth:
             depth -= 1
             node = stack[depth]
@@ -228,6 +240,13 @@ def _find_nearest(
                         least, best, east, north = gap, edge, dx, dy
         if east * east + north * north <= reach * reach:
             nearest[point], offsets[point, 0], offsets[point, 1] = best, east, north
+        distance, band = np.sqrt(least), 0
+        while bands[band] <= distance:
+            band += 1
+        last, leeway = point, 0.0
+        if band:
+            above = min(bands[band], reach) if band < len(bands) - 1 else np.inf
+            leeway = (0.999 * min(distance - bands[band - 1], above - distance)) ** 2
 
 
 @kernel
@@ -266,10 +285,11 @@ def _find_enclosing(
     """
     leaves, crossed = len(boxes) // 2, np.empty(len(edges), dtype=np.int64)
     enclosing = np.empty(len(xy), dtype=np.int64)
-    last_x, last_y, safe, answer = 0.0, 0.0, 0.0, -1
+    last_x, last_y, safe, answer = np.nan, np.nan, 0.0, -1
     for point in range(len(xy)):
         x, y = xy[point, 0], xy[point, 1]
-        if not (x - last_x) ** 2 + (y - last_y) ** 2 < safe:
+        moved = (x - last_x) ** 2 + (y - last_y) ** 2
+        if not (moved < safe or moved == 0):
             count, end, node = 0, -np.inf, _next_leaf(polygons, 0, x, y, x, y)
             while node:
                 end, node = max(end, polygons[node, 2]), _next_leaf(polygons, node, x, y, x, y)

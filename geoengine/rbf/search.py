@@ -332,8 +332,17 @@ def _bin_sums(bins: NDArray[np.uint8], values: Floats) -> Floats:
 @kernel
 def _pair_sums(bins: NDArray[np.uint8], pairs: Integers, values: Inputs) -> Inputs:
     sums = np.zeros((len(pairs), _BINS, _BINS), dtype=np.float32)
-    for pair in range(len(pairs)):
-        first, second, cells = bins[pairs[pair, 0]], bins[pairs[pair, 1]], sums[pair]
+    last = len(pairs) - 1
+    spare = np.zeros((_BINS, _BINS), dtype=np.float32)
+    # Neighbouring rows share a cell, so each sum waits for the last. Three tables at once fill that wait.
+    for pair in range(0, len(pairs), 3):
+        second, third = min(pair + 1, last), min(pair + 2, last)
+        a, b, one = bins[pairs[pair, 0]], bins[pairs[pair, 1]], sums[pair]
+        c, d, two = bins[pairs[second, 0]], bins[pairs[second, 1]], sums[second] if pair < last else spare
+        e, f, three = bins[pairs[third, 0]], bins[pairs[third, 1]], sums[third] if pair + 1 < last else spare
         for row in range(len(values)):
-            cells[first[row], second[row]] += values[row]
+            value = values[row]
+            one[a[row], b[row]] += value
+            two[c[row], d[row]] += value
+            three[e[row], f[row]] += value
     return sums
