@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from queue import SimpleQueue
+from typing import Any
 
 from geoengine.errors import Cancelled
 from geoengine.progress import Progress, silent
@@ -52,7 +53,10 @@ class Meanwhile:
         self._pool.shutdown(cancel_futures=True)
         sys.setswitchinterval(self._usual_interval)
 
-    def start[Outcome](self, work: Callable[[Progress], Outcome]) -> Job[Outcome]:
+    def start[Outcome](
+        self, work: Callable[[Progress], Outcome], after: Job[Any] | None = None
+    ) -> Job[Outcome]:
+        """Start some work now, or once another job has succeeded."""
         reports: _Reports = SimpleQueue()
 
         def report(stage: str, done: float) -> None:
@@ -60,7 +64,12 @@ class Meanwhile:
                 raise Cancelled
             reports.put((stage, done))
 
-        return Job(self._pool.submit(work, report), reports, self._progress)
+        def in_turn() -> Outcome:
+            if after:
+                after.outcome()
+            return work(report)
+
+        return Job(self._pool.submit(in_turn), reports, self._progress)
 
 
 def thread_map[Item, Outcome](

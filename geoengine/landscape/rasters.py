@@ -14,6 +14,7 @@ from rasterio.windows import Window
 
 from geoengine.arrays import Floats, Integers, run_offsets
 from geoengine.errors import InputError
+from geoengine.kernels import kernel
 from geoengine.landscape.class_names import Legend, own_legend
 from geoengine.landscape.placement import Bounds, Placement
 from geoengine.landscape.stacks import Frame, Timeline, declared_wkt, find_series, open_raster
@@ -129,19 +130,28 @@ class RasterLayer:
         # The bands lie one under another, each in a border without values.
         first = np.searchsorted(bands, band) * cells.shape[1]
         column, row, cells = column - left + 1, row - top + 1, cells.reshape(-1, cells.shape[2])
-        own = cells[first + row.astype(int), column.astype(int)]
         if self._is_discrete:
-            return own
-        (west, across), (north, down) = np.divmod(column - 0.5, 1), np.divmod(row - 0.5, 1)
-        corner = (first + north.astype(int)) * cells.shape[1] + west.astype(int)
-        change, weights = np.zeros(len(own)), np.zeros(len(own))
-        for shift, tall in ((0, 1 - down), (cells.shape[1], down)):
-            for step, wide in ((0, 1 - across), (1, across)):
-                difference = cells.take(corner + shift + step) - own
-                weight = np.where(np.isnan(difference), 0, tall * wide)
-                change += weight * np.nan_to_num(difference)
-                weights += weight
-        return own + change / np.maximum(weights, 0.25)
+            return cells[first + row.astype(int), column.astype(int)]
+        return _interpolated(cells, column, row, first)
+
+
+@kernel
+def _interpolated(cells: Floats, column: Floats, row: Floats, first: Integers) -> Floats:
+    """Interpolate bilinearly between those of the four nearest centres that have a value. Rows count from `first`."""
+    values = np.empty(len(row))
+    for point in range(len(row)):
+        own = cells[first[point] + int(row[point]), int(column[point])]
+        west, north = int(column[point] - 0.5), int(row[point] - 0.5)
+        across, down = column[point] - 0.5 - west, row[point] - 0.5 - north
+        change = weights = 0.0
+        for below in range(2):
+            for beside in range(2):
+                difference = cells[first[point] + north + below, west + beside] - own
+                if not np.isnan(difference):
+                    weight = (down if below else 1 - down) * (across if beside else 1 - across)
+                    change, weights = change + weight * difference, weights + weight
+        values[point] = own + change / max(weights, 0.25)
+    return values
 
 
 def holds_heights(name: str) -> bool:

@@ -8,6 +8,7 @@ from itertools import combinations
 from typing import Any
 
 from geoengine.batching.workers import Workers, local_workers
+from geoengine.behaviour.fit import BehaviourFit
 from geoengine.behaviour.groups import label_groups, without_daylight
 from geoengine.behaviour.maps import Groups, Maps, MapSums, Study, sum_maps
 from geoengine.behaviour.observations import Observations, may_observe_entropy, observe
@@ -43,7 +44,6 @@ from geoengine.store.rasters import (
 from geoengine.store.staging import Stage, folder_names, staged_folder
 from geoengine.store.styles import colours_of
 from geoengine.store.vectors import Layer, write_geopackage, write_geoparquet
-from geoengine.tracks.tracks import Tracks
 from geoengine.wording import counted, listed
 
 MOST_ROWS_IN_MEMORY, MOST_DIFFERENCES = 12_000_000, 1000
@@ -109,19 +109,22 @@ def _analyse(
         check_overlay(available.layers, observed.xy, options.class_field, options.near)
     landscape = available.layers if available else ()
     fit = find_states(observed, options, progress, landscape)
+    fixes, added = None, None
     if partitions:
         fit = partitions.refine(fit)
         fixes, added = partitions.share_out(fit, canvas)
-    else:
-        fixes, added = fix_layers(fit, options), None
     release_memory()
 
     # The drivers hold BLAS to one thread. Were that for only part of the others' work, their last digits would vary.
     with one_blas_thread() if available else nullcontext(), Meanwhile(progress) as meanwhile:
         summing = meanwhile.start(lambda _: added or Share.of(fit, canvas, options))
-        writing = meanwhile.start(partial(_write_layers, fixes, summing, tracks, options, stage))
+        explaining = None
         if available:
             explaining = meanwhile.start(partial(try_drivers, available, fit, canvas, options, stage))
+        # Writing takes little of the interpreter, so it is kept to run beside the last figures.
+        writing = meanwhile.start(
+            partial(_write_layers, fit, fixes, summing, options, stage), after=explaining
+        )
         progress("Drawing maps", 0.0)
         share = summing.wait()
         study = Study(fit, canvas, options.extent is not None, _write_maps(share.maps, canvas, stage))
@@ -146,28 +149,29 @@ def _analyse(
             fewest = corridor_support(study.fixes, options.corridor_tracks) if available else None
             drawn = draw_study(Page(stage.path, progress), result, study, landscape, fewest)
 
-        writing.wait()
         drivers, prediction = None, None
-        if available:
+        if explaining:
             result += opened + overlaying.wait()[1]
             drivers, prediction, found = explaining.wait()
             result += found
-    if options.report:
-        write_report(
-            stage, result, progress, study, landscape, drivers=drivers, prediction=prediction, drawn=drawn
-        )
+        if options.report:
+            write_report(
+                stage, result, progress, study, landscape, drivers=drivers, prediction=prediction, drawn=drawn
+            )
+        writing.wait()
     return result
 
 
 def _write_layers(
-    fixes: list[Layer],
+    fit: BehaviourFit,
+    of_partitions: list[Layer] | None,
     summing: Job[Share],
-    tracks: Tracks,
     options: AnalyseOptions,
     stage: Stage,
     progress: Progress,
 ) -> None:
     """Write the fixes, which are then let go, and the layers that sum them up."""
+    tracks, fixes = fit.tracks, fix_layers(fit, options) if of_partitions is None else of_partitions
 
     def layers() -> Iterator[Layer]:
         while fixes:

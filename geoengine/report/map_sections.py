@@ -61,7 +61,9 @@ def view_of(xy: Floats, margin: float = 0.0, strays: float = 0.025) -> Bounds:
     reach = core + _OUTWARD * max(np.ptp(core, axis=0).max() / 2, 1.0)
     whole = np.reshape(bounds_of(xy), (2, 2))
     if (whole.clip(*reach) != whole).any():
-        whole = np.reshape(bounds_of(xy[((xy >= reach[0]) & (xy <= reach[1])).all(axis=1)]), (2, 2))
+        (x, y), (west, south, east, north) = xy.T, reach.ravel()
+        within = xy.compress((x >= west) & (x <= east) & (y >= south) & (y <= north), axis=0)
+        whole = np.reshape(bounds_of(within), (2, 2))
     return readable(whole + _OUTWARD * max(0.04 * np.ptp(whole, axis=0).max() + margin, 1.0))
 
 

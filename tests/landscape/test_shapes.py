@@ -62,3 +62,18 @@ def test_odd_geometries_and_missing_points():
     np.testing.assert_allclose(nearest.distance, [0, np.nan, 5])
     np.testing.assert_allclose(shapes.amount_within(xy, 20), [50 / (400 * np.pi), np.nan, 0], atol=1e-6)
     assert np.isnan(Shapes([]).nearest(xy).distance).all()
+
+
+@pytest.mark.parametrize("kind", ["points", "lines", "polygons"])
+@pytest.mark.parametrize("bands", [[0, 10, 25, 60], [30, 45, 100], [20]])
+def test_a_search_by_bands_finds_the_band_that_shapely_does(kind, bands):
+    rng = np.random.default_rng(3)
+    geometries, xy = scattered(kind, rng, 12), (500 + rng.normal(0, 8, (8000, 2)).cumsum(axis=0)) % 1000
+    distances = shapely.distance(shapely.points(xy)[:, None], geometries)
+    exact, found = distances.min(axis=1), Shapes(geometries).nearest(xy, bands=np.array(bands, dtype=float))
+    band = np.searchsorted(bands, exact, side="right")
+    assert len(set(band)) >= len(bands)
+    np.testing.assert_array_equal(np.searchsorted(bands, found.distance, side="right"), band)
+    np.testing.assert_array_equal(found.inside, exact == 0)
+    named = (band == 0) | found.inside
+    np.testing.assert_allclose(distances[named, found.feature[named]], exact[named], atol=1e-9)
