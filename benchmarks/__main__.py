@@ -7,14 +7,17 @@ Python is a warm session beside the peer's steps; the other two include starting
 import argparse
 import shutil
 import tempfile
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import geoengine
 from benchmarks.harness import ROOT, best_time
-from benchmarks.interfaces import Runner, jobs, runners
+from benchmarks.interfaces import AFTER_ANALYSE, Runner, jobs, runners
 from benchmarks.peers import PEERS, start_up, time_steps
-from benchmarks.studies import STUDIES, write_study
+from benchmarks.studies import STUDIES, WITHOUT_PEER, write_study
+from geoengine.errors import GeoengineError
 
 _INTERFACES = {"python": "Python", "command": "Command line", "qgis": "QGIS"}
 
@@ -42,19 +45,23 @@ def warm(name: str, operations: list[str], interfaces: dict[str, Runner], folder
     """Print one study's table. A large one is also run at a tenth of its size."""
     study, is_small = write_study(name, folder / "whole"), name == "flight"
     repeats = 3 if is_small else 1
-    steps = [time_steps(study, folder / "whole") for _ in range(repeats)]
+    steps = [time_steps(study, folder / "whole") for _ in range(repeats) if name not in WITHOUT_PEER]
     whole, tenth = jobs(study, folder / "whole"), {}
     if not is_small and "python" in interfaces:
         tenth = jobs(write_study(name, folder / "tenth", 0.1), folder / "tenth")
     columns = ["Peer", *(_INTERFACES[each] for each in interfaces), *["Against a tenth"] * bool(tenth)]
     _heading(f"{STUDIES[name]}, {study.fixes:,} fixes", *columns)
     for operation in operations:
-        ours = {
-            interface: _seconds(run, operation, whole[operation], [folder / "whole" / operation], repeats)
-            for interface, run in interfaces.items()
-        }
+        try:
+            ours = {
+                interface: _seconds(run, operation, whole[operation], [folder / "whole" / operation], repeats)
+                for interface, run in interfaces.items()
+            }
+        except GeoengineError as refusal:
+            _row(f"`{operation}`", f"Refused: {refusal}")
+            continue
         cells = ["none", *(f"{seconds:.2f} s" for seconds in ours.values())]
-        if peer := PEERS.get(operation):
+        if steps and (peer := PEERS.get(operation)):
             working = sum(min(run[step] for run in steps) for step in peer.steps)
             cells[0] = f"{working:.2f} s"
             for place, (interface, seconds) in enumerate(ours.items(), start=1):
@@ -88,7 +95,7 @@ def cold(operations: list[str], names: list[str], folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    operations = [*PEERS, "overlay"]
+    operations = [*PEERS, *AFTER_ANALYSE, "ranges", "trips", "selection"]
     for flag, choices in (
         ("studies", [*STUDIES, "cold"]),
         ("operations", operations),
@@ -96,15 +103,16 @@ def main() -> None:
     ):
         parser.add_argument(f"--{flag}", nargs="+", choices=choices, default=list(choices))
     chosen = parser.parse_args()
-    if "overlay" in chosen.operations and chosen.operations[0] != "analyse":
-        parser.error("overlay needs analyse first")
+    if {*AFTER_ANALYSE} & {*chosen.operations} and chosen.operations[0] != "analyse":
+        parser.error("overlay and rename need analyse first")
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         with runners(chosen.interfaces, scratch / "qgis") as interfaces:
-            small = jobs(write_study("flight", scratch / "small"), scratch / "small")
-            for run in interfaces.values():
+            for name, share in (("flight", 1.0), ("collars", 0.02)):  # compiles, and loads the libraries
+                small = jobs(write_study(name, scratch / f"small {name}", share), scratch / f"small {name}")
                 for operation in chosen.operations:
-                    run(operation, small[operation])  # compiles, and loads the libraries
+                    with suppress(GeoengineError):
+                        getattr(geoengine, operation)(**small[operation])
             for study in filter(STUDIES.__contains__, chosen.studies):
                 warm(study, chosen.operations, interfaces, scratch / study)
                 shutil.rmtree(scratch / study)

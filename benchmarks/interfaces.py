@@ -11,16 +11,18 @@ from pathlib import Path
 from typing import Any
 
 import geoengine
+from benchmarks.peer_script import LOFT
 from benchmarks.studies import Study
 from geoengine.options import OPERATIONS
 from scripts.build_plugin import build
 from tests.qgis.installations import Qgis, is_installed, unpack
 
+AFTER_ANALYSE = ("overlay", "rename")
 Runner = Callable[[str, dict[str, Any]], object]
 
 
 def jobs(study: Study, out: Path) -> dict[str, dict[str, Any]]:
-    """Return the options of each operation. `overlay` reads what `analyse` writes."""
+    """Return the options of each operation. Those of `AFTER_ANALYSE` read what `analyse` writes."""
     tracks, roads, bare = {"tracks": study.tracks}, f"{study.roads}:roads", {"report": False}
     landscape = {"landscape": [roads, str(study.elevation)]}
     shutil.copy(study.tracks, out / "copy.csv")
@@ -39,6 +41,10 @@ def jobs(study: Study, out: Path) -> dict[str, dict[str, Any]]:
         "covariates": tracks | landscape | {"out": out / "covariates/fixes.gpkg"},
         "drivers": tracks | landscape | bare | {"out": out / "drivers"},
         "overlay": bare | {"analysis": out / "analyse", "landscape": [roads], "out": out / "overlay"},
+        "rename": bare | {"analysis": out / "analyse", "state_names": ["slow", "middling", "fast"]},
+        "ranges": tracks | bare | {"out": out / "ranges", "states": 3},
+        "trips": tracks | bare | {"out": out / "trips", "states": 3, "colony": ",".join(map(str, LOFT))},
+        "selection": tracks | landscape | bare | {"out": out / "selection", "states": 3},
         "simulate": {
             "out": out / "simulate/a.csv",
             "count": study.count,

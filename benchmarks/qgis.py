@@ -1,4 +1,4 @@
-"""What running through QGIS adds to the command line, for each way of handing over a layer, and cancelling."""
+"""What QGIS adds to the command line for each way of handing over a layer, and how fast it cancels and pans."""
 
 import subprocess
 import sys
@@ -8,6 +8,7 @@ from pathlib import Path
 import geopandas
 import pandas as pd
 
+import geoengine
 from benchmarks.harness import best_time, real_data
 from scripts.build_plugin import build
 from tests.qgis.installations import PREFIXES, Qgis, is_installed, unpack
@@ -66,6 +67,18 @@ def measure(qgis: Qgis, folder: Path) -> None:
             )
 
 
+def browse(qgis: Qgis, folder: Path) -> None:
+    """Pan over the fixes of all the pigeons and identify some, as written and with the index dropped."""
+    written, bare = folder / "pigeons/analysis.gpkg", folder / "bare.gpkg"
+    geoengine.analyse(real_data() / "pigeons/flack2014_all.csv.gz", written.parent, states=3, report=False)
+    fixes = geopandas.read_file(written, layer="fixes", use_arrow=True)
+    fixes.to_file(bare, layer="fixes", VERSION="1.2", SPATIAL_INDEX="NO", use_arrow=True)
+    with qgis.desktop() as desktop:
+        for path in (written, bare):
+            indexed, pan, identify = desktop("browsing.browse", f"{path}|layername=fixes", 300, timeout=600)
+            print(f"{len(fixes):,} fixes, {indexed=}: pan {pan:.3f} s, identify {identify:.3f} s", flush=True)
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -73,7 +86,9 @@ def main() -> None:
         plugins = unpack(build(folder, "", ""), folder / "plugins")
         for installation in sys.argv[1:] or PREFIXES:
             if is_installed(installation):
-                measure(Qgis(installation, folder / installation, plugins), folder)
+                qgis = Qgis(installation, folder / installation, plugins)
+                measure(qgis, folder)
+                browse(qgis, folder)
             else:
                 print(f"Skipped: the {installation} QGIS was not found. Run .ci/install-qgis.")
 
