@@ -145,8 +145,10 @@ class _Installer:
             if self._cause(errors):
                 raise self._failure("The environment cannot be made", errors)
             raise _Unsuitable(f"cannot make an environment: {_last_line(errors)}")
-        if base.of_qgis and (libraries := self.engine.computer.osgeo4w_libraries()):
-            # OSGeo4W's Python finds SQLite and OpenSSL through a start-up script that an environment does not run.
+        computer = self.engine.computer
+        # OSGeo4W's Python finds SQLite and OpenSSL through a start-up script that an environment does not run.
+        # numba needs Microsoft's C++ runtime, which QGIS brings, and which neither Python nor a new Windows does.
+        if (libraries := computer.osgeo4w_libraries()) and (base.of_qgis or not computer.has_cpp_runtime()):
             line = f"import os; os.add_dll_directory({str(libraries)!a})\n"
             (folder / "Lib/site-packages/osgeo4w.pth").write_text(line)
         if (probe := self.python.probe()) is None:

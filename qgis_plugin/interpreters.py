@@ -121,6 +121,10 @@ class Computer:
         folder = self.prefix.parent.with_name("bin") if self.prefix.parent.name.lower() == "apps" else None
         return folder if self.platform == "win32" and folder and folder.is_dir() else None
 
+    def has_cpp_runtime(self) -> bool:
+        """Say whether Windows has Microsoft's C++ runtime for every program to use."""
+        return Path(self.variables.get("SYSTEMROOT", self.root), "System32/msvcp140.dll").exists()
+
     def pythons(self) -> list[Interpreter]:
         """Return those that an environment could be built on: that of QGIS, then others, newest first."""
         found = [

@@ -242,42 +242,33 @@ def test_a_full_disk_is_named(engine, tmp_path):
 
 
 @windows
-def test_set_up_on_the_layout_of_qgis_for_windows(engine, mirror, tmp_path, monkeypatch):
-    root = tmp_path / "Zoë's QGIS 3.44"
-    prefix = replica_of_osgeo4w(root)
-    monkeypatch.setenv("PYTHONHOME", str(prefix))
-    monkeypatch.setenv("PATH", f"{root / 'bin'};{os.environ['SYSTEMROOT']}\\system32")
-    monkeypatch.delenv("WINEPATH", raising=False)
+def test_set_up_on_the_layout_of_qgis_for_windows(engine, mirror, osgeo4w, tmp_path):
     publish(mirror, "tiny", 1, code="import bz2, ctypes, lzma, sqlite3, ssl, xml.parsers.expat")
-    engine = replace(engine, computer=replace(engine.computer, prefix=prefix))
+    engine = replace(engine, computer=replace(engine.computer, prefix=osgeo4w))
     python = set_up(engine, feedback := Feedback())
-    assert built_on(feedback) == [str(prefix / "python.exe")]
+    assert built_on(feedback) == [str(osgeo4w / "python.exe")]
 
     (path_file := engine.environment / "Lib/site-packages/osgeo4w.pth").rename(tmp_path / "aside")
     assert python.probe() is None, "the replica has the fault of the original"
     (tmp_path / "aside").rename(path_file)
 
-    root.rename(tmp_path / "QGIS 4")
+    osgeo4w.parents[1].rename(tmp_path / "QGIS 4")
     with pytest.raises(Failure, match="needs updating"):
         engine.call(engine.interpreter(), {"warm_up": True}, Feedback())
 
 
 @windows
-def test_qgis_for_windows_fetches_a_newer_python(engine, mirror, offer_python, tmp_path, monkeypatch):
-    root = tmp_path / "Zoë's QGIS 3.44"
-    prefix = replica_of_osgeo4w(root)
-    with (prefix / "Lib/site-packages/sitecustomize.py").open("a") as start_up:
+def test_qgis_for_windows_fetches_a_python_and_lends_it_a_runtime(engine, mirror, offer_python, osgeo4w):
+    with (osgeo4w / "Lib/site-packages/sitecustomize.py").open("a") as start_up:
         start_up.write("import sys\nif sys.argv == ['-c']: sys.version = '3.12.9'\n")  # for the probe
-    monkeypatch.setenv("PYTHONHOME", str(prefix))
-    monkeypatch.setenv("PATH", f"{root / 'bin'};{os.environ['SYSTEMROOT']}\\system32")
-    monkeypatch.delenv("WINEPATH", raising=False)
-    publish(mirror, "tiny", 1, code="import bz2, ctypes, lzma, sqlite3, ssl, xml.parsers.expat")
-    engine = replace(engine, computer=replace(engine.computer, prefix=prefix))
+    libraries = osgeo4w.parents[1] / "bin"
+    shutil.copy(libraries / "msvcp140.dll", libraries / "only_in_qgis.dll")
+    publish(mirror, "tiny", 1, code="import ctypes, sqlite3, ssl; ctypes.WinDLL('only_in_qgis.dll')")
+    engine = replace(engine, computer=replace(engine.computer, prefix=osgeo4w))
     python = set_up(engine, feedback := Feedback())
+    assert python == engine.interpreter()
     (base,) = built_on(feedback)
     assert engine.home / "python" in Path(base).parents
-    root.rename(tmp_path / "QGIS 4")
-    assert engine.call(python, {"warm_up": True}, Feedback()) == {}
 
 
 def copy_python(prefix, libraries):
@@ -294,11 +285,16 @@ def copy_python(prefix, libraries):
     (prefix / "Lib/site-packages").mkdir()
 
 
-def replica_of_osgeo4w(root):
+@pytest.fixture
+def osgeo4w(tmp_path, monkeypatch):
     """Lay this Python out as OSGeo4W does: in apps, with its DLLs in bin and a start-up script that finds them."""
+    root = tmp_path / "Zoë's QGIS 3.44"
     prefix = root / "apps" / f"Python{sysconfig.get_config_var('py_version_nodot')}"
     copy_python(prefix, root / "bin")
     (prefix / "Lib/site-packages/sitecustomize.py").write_text(
         "import os\n[os.add_dll_directory(one) for one in os.environ['PATH'].split(';') if os.path.isdir(one)]\n"
     )
+    monkeypatch.setenv("PYTHONHOME", str(prefix))
+    monkeypatch.setenv("PATH", f"{root / 'bin'};{os.environ['SYSTEMROOT']}\\system32")
+    monkeypatch.delenv("WINEPATH", raising=False)
     return prefix
