@@ -68,10 +68,11 @@ def warm(name: str, operations: list[str], interfaces: dict[str, Runner], folder
                 theirs = working + (0 if interface == "python" else start_up(peer.libraries))
                 cells[place] += f" ({theirs / seconds:.1f})"
         if tenth:
-            small = _seconds(
-                interfaces["python"], operation, tenth[operation], [folder / "tenth" / operation], 2
-            )
-            cells.append(f"{ours['python'] / small:.1f}")
+            with suppress(GeoengineError):  # a tenth of the tracks may hold no trip
+                small = _seconds(
+                    interfaces["python"], operation, tenth[operation], [folder / "tenth" / operation], 2
+                )
+                cells.append(f"{ours['python'] / small:.1f}")
         _row(f"`{operation}`", *cells)
 
 

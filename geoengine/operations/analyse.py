@@ -1,7 +1,7 @@
 """`analyse`: from tracks to maps of entropy and states, in one go."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
@@ -103,7 +103,6 @@ def _analyse(
         from geoengine.association.overlay import check_overlay
         from geoengine.operations.drivers import measure_landscape, try_drivers
         from geoengine.operations.overlay import overlay_as_asked
-        from geoengine.rbf import one_blas_thread
 
         available, opened = measure_landscape(tracks, canvas, options, stage, progress)
         check_overlay(available.layers, observed.xy, options.class_field, options.near)
@@ -115,8 +114,7 @@ def _analyse(
         fixes, added = partitions.share_out(fit, canvas)
     release_memory()
 
-    # The drivers hold BLAS to one thread. Were that for only part of the others' work, their last digits would vary.
-    with one_blas_thread() if available else nullcontext(), Meanwhile(progress) as meanwhile:
+    with Meanwhile(progress) as meanwhile:
         summing = meanwhile.start(lambda _: added or Share.of(fit, canvas, options))
         explaining = None
         if available:

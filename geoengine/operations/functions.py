@@ -17,8 +17,12 @@ _PROGRESS = "Called with the name of a stage and the share of it that is done. I
 
 def carry_out(operation: Operation, given: Mapping[str, Any], progress: Progress) -> Any:
     """Check the options and do the work. Messages name options by their flags."""
-    options = parse_options(operation, given)
-    return implementation(operation)(options, progress)
+    from threadpoolctl import threadpool_limits
+
+    options, work = parse_options(operation, given), implementation(operation)
+    # The kernels bring their own threads. Those of BLAS would fight them, and make last digits vary by machine.
+    with threadpool_limits(1, "blas"):
+        return work(options, progress)
 
 
 def implementation(operation: Operation) -> Any:
