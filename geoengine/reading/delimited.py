@@ -11,7 +11,7 @@ import re
 import zipfile
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -385,13 +385,8 @@ def _in_threads(parse: partial[Sheet], pieces: Iterator[bytes]) -> Iterator[Shee
     if sum(map(len, firsts)) < BLOCK_BYTES / 2 or len(firsts) == 1:
         yield from map(parse, chain(firsts, pieces))
         return
-    waiting: deque[Future[Sheet]] = deque()
     with ThreadPoolExecutor(thread_count()) as pool:
-        for piece in chain(firsts, pieces):
-            waiting.append(pool.submit(parse, piece))
-            if len(waiting) > 2 * thread_count():
-                yield waiting.popleft().result()
-        yield from (future.result() for future in waiting)
+        yield from pool.map(parse, chain(firsts, pieces), buffersize=2 * thread_count())
 
 
 def _parse(content: bytes, layout: Layout, types: dict[str, pa.DataType]) -> pa.Table:

@@ -8,6 +8,8 @@ import math
 import os
 import struct
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -18,7 +20,7 @@ import pyarrow.compute as pc
 from adbc_driver_sqlite import dbapi
 from numpy.typing import NDArray
 
-from geoengine.arrays import Floats, Integers
+from geoengine.arrays import Flags, Floats, Integers
 from geoengine.own_files import quoted
 from geoengine.reading import WKB_POINT
 
@@ -51,16 +53,13 @@ def _fill(cursor: Any, layer: str, batches: Iterable[pa.RecordBatch]) -> None:
         struct.pack("<2sBBi", b"GP", 0, 1, srs), pa.large_binary()
     )  # little-endian, no envelope
     tree, count, low, high = _Tree(cursor, f"rtree_{layer}_geom"), 0, np.full(2, np.inf), np.full(2, -np.inf)
-    for batch in batches:
-        *columns, wkb = batch.columns
-        wkb, fid = wkb.cast(pa.large_binary()), np.arange(count, count := count + len(batch)) + 1
-        blobs = pc.binary_join_element_wise(header, wkb, pa.scalar(b"", pa.large_binary()))
-        _insert(cursor, layer, [fid, blobs, *map(_storable, columns)])
-        if len(known := wkb.drop_null().cast(pa.binary(WKB_POINT.itemsize))):
-            start = known.offset * WKB_POINT.itemsize
-            x, y = np.frombuffer(known.buffers()[1], WKB_POINT, len(known), start)["xy"].T.copy()
-            low, high = np.minimum(low, (x.min(), y.min())), np.maximum(high, (x.max(), y.max()))
-            tree.add(fid[wkb.is_valid().to_numpy(zero_copy_only=False)], x, y)
+    with ThreadPoolExecutor(1) as pool:  # the next batch is made ready while SQLite takes this one
+        for columns, placed, x, y in pool.map(partial(_made_ready, header), batches, buffersize=2):
+            fid = np.arange(count, count := count + len(placed)) + 1
+            _insert(cursor, layer, [fid, *columns])
+            if len(x):
+                low, high = np.minimum(low, (x.min(), y.min())), np.maximum(high, (x.max(), y.max()))
+                tree.add(fid[placed], x, y)
     tree.finish()
     if np.isfinite(low).all():
         extent = "UPDATE gpkg_contents SET min_x = ?, min_y = ?, max_x = ?, max_y = ? WHERE table_name = ?"
@@ -68,6 +67,19 @@ def _fill(cursor: Any, layer: str, batches: Iterable[pa.RecordBatch]) -> None:
     _run(cursor, "UPDATE gpkg_ogr_contents SET feature_count = ? WHERE table_name = ?", count, layer)
     for statement in (*(definition for _, definition in triggers), "COMMIT"):
         _run(cursor, statement)
+
+
+def _made_ready(header: pa.Scalar, batch: pa.RecordBatch) -> tuple[list[pa.Array], Flags, Floats, Floats]:
+    """Return the columns as they are stored, which rows have a point, and where those are."""
+    *columns, wkb = batch.columns
+    wkb = wkb.cast(pa.large_binary())
+    blobs = pc.binary_join_element_wise(header, wkb, pa.scalar(b"", pa.large_binary()))
+    known = wkb.drop_null().cast(pa.binary(WKB_POINT.itemsize))
+    points = np.frombuffer(
+        known.buffers()[1] or b"", WKB_POINT, len(known), known.offset * WKB_POINT.itemsize
+    )
+    x, y = points["xy"].T.copy()
+    return [blobs, *map(_storable, columns)], wkb.is_valid().to_numpy(zero_copy_only=False), x, y
 
 
 def _run(cursor: Any, statement: str, *values: Any) -> Any:
