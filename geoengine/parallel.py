@@ -2,21 +2,33 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from queue import SimpleQueue
-from typing import Any
+from typing import Self
 
 from geoengine.errors import Cancelled
 from geoengine.progress import Progress, silent
 
 _Reports = SimpleQueue[tuple[str, float] | None]
-_MOST_JOBS = 4
+# The work that runs beside a thread. More threads than cores spend their time queueing for the interpreter lock.
+_jobs: set[object] = set()
+_waits: set[object] = set()
 
 
 def thread_count() -> int:
     """Return the number of threads to use: the available cores, or NUMBA_NUM_THREADS."""
     return int(os.environ.get("NUMBA_NUM_THREADS") or os.process_cpu_count() or 1)
+
+
+@contextmanager
+def _counted(among: set[object]) -> Iterator[None]:
+    among.add(token := object())
+    try:
+        yield
+    finally:
+        among.remove(token)
 
 
 class Job[Outcome]:
@@ -28,23 +40,23 @@ class Job[Outcome]:
 
     def wait(self) -> Outcome:
         """Return the outcome, or raise what the work did. Call it once."""
-        for report in iter(self._reports.get, None):
-            self._progress(*report)
-        return self.outcome()
-
-    def outcome(self) -> Outcome:
-        """Like `wait`, but for another job, which must not report."""
+        with _counted(_waits):
+            for report in iter(self._reports.get, None):
+                self._progress(*report)
         return self._future.result()
 
 
 class Meanwhile:
-    """Starts jobs that run beside the caller. A `with` block stops any that are left, and ends when they have."""
+    """Runs jobs in order, on the cores that the caller leaves. A `with` block stops any that are left."""
 
     def __init__(self, progress: Progress) -> None:
         self._progress, self._is_over = progress, False
 
-    def __enter__(self) -> Meanwhile:
-        self._pool, self._usual_interval = ThreadPoolExecutor(_MOST_JOBS), sys.getswitchinterval()
+    def __enter__(self) -> Self:
+        self._pool, self._usual_interval = (
+            ThreadPoolExecutor(max(thread_count() - 1, 1)),
+            sys.getswitchinterval(),
+        )
         sys.setswitchinterval(2e-4)  # else each of numpy's many short calls waits 5 ms for the lock
         return self
 
@@ -53,10 +65,7 @@ class Meanwhile:
         self._pool.shutdown(cancel_futures=True)
         sys.setswitchinterval(self._usual_interval)
 
-    def start[Outcome](
-        self, work: Callable[[Progress], Outcome], after: Job[Any] | None = None
-    ) -> Job[Outcome]:
-        """Start some work now, or once another job has succeeded."""
+    def start[Outcome](self, work: Callable[[Progress], Outcome]) -> Job[Outcome]:
         reports: _Reports = SimpleQueue()
 
         def report(stage: str, done: float) -> None:
@@ -64,26 +73,26 @@ class Meanwhile:
                 raise Cancelled
             reports.put((stage, done))
 
-        def in_turn() -> Outcome:
-            if after:
-                after.outcome()
-            return work(report)
+        def run() -> Outcome:
+            with _counted(_jobs):
+                return work(report)
 
-        return Job(self._pool.submit(in_turn), reports, self._progress)
+        return Job(self._pool.submit(run), reports, self._progress)
 
 
 def thread_map[Item, Outcome](
     function: Callable[[Item], Outcome], items: Sequence[Item], progress: Progress = silent, stage: str = ""
 ) -> list[Outcome]:
-    """Apply a function to each item on all threads, and return the outcomes in order.
+    """Apply a function to each item on the free cores, and return the outcomes in order.
 
     Cut the work by the data, never by the thread count, so that results do not depend on the machine.
     """
     outcomes = []
     progress(stage, 0.0)
-    pool = ThreadPoolExecutor(thread_count())
+    threads = min(thread_count() - max(len(_jobs) - len(_waits), 0), len(items))
+    pool = ThreadPoolExecutor(max(threads, 1))
     try:
-        for outcome in (pool.map if len(items) > 1 else map)(function, items):
+        for outcome in (pool.map if threads > 1 else map)(function, items):
             outcomes.append(outcome)
             progress(stage, len(outcomes) / len(items))
     finally:

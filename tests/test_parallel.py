@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from geoengine.errors import Cancelled
-from geoengine.parallel import Meanwhile
+from geoengine.parallel import Meanwhile, thread_map
 from geoengine.progress import silent
 
 
@@ -20,11 +20,20 @@ def test_a_job_reports_on_the_thread_that_waits_for_it():
     assert heard == [("working", 0.5, threading.current_thread())]
 
 
-def test_a_job_does_not_start_if_the_one_before_it_fails():
-    started = []
-    with Meanwhile(silent) as meanwhile, pytest.raises(ZeroDivisionError):
-        meanwhile.start(started.append, after=meanwhile.start(lambda _: 1 / 0)).wait()
-    assert not started
+def test_work_is_shared_among_the_cores_that_jobs_leave(monkeypatch):
+    def threads():
+        return set(thread_map(lambda _: threading.current_thread(), range(4)))
+
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "2")
+    turns = threading.Barrier(2)
+    with Meanwhile(silent) as meanwhile:
+        job = meanwhile.start(lambda _: (turns.wait(), turns.wait()))
+        turns.wait()
+        beside = threads()
+        turns.wait()
+        job.wait()
+        assert beside == {threading.current_thread()}
+        assert not beside & threads()
 
 
 def test_a_failure_of_the_caller_stops_its_jobs_and_leaves_the_interpreter_as_it_was():
@@ -39,5 +48,5 @@ def test_a_failure_of_the_caller_stops_its_jobs_and_leaves_the_interpreter_as_it
         running.wait()
         raise KeyError
     with pytest.raises(Cancelled):
-        job.outcome()
+        job.wait()
     assert sys.getswitchinterval() == pytest.approx(usual, rel=0.01)

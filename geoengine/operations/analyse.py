@@ -1,6 +1,7 @@
 """`analyse`: from tracks to maps of entropy and states, in one go."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -27,7 +28,7 @@ from geoengine.operations.states import (
     write_model_files,
 )
 from geoengine.options import AnalyseOptions
-from geoengine.parallel import Job, Meanwhile, thread_map
+from geoengine.parallel import Meanwhile, thread_map
 from geoengine.progress import Progress, silent
 from geoengine.reading import estimated_rows, release_memory
 from geoengine.report.cleaning import cleaning_account
@@ -115,16 +116,13 @@ def _analyse(
     release_memory()
 
     with Meanwhile(progress) as meanwhile:
-        summing = meanwhile.start(lambda _: added or Share.of(fit, canvas, options))
-        explaining = None
-        if available:
-            explaining = meanwhile.start(partial(try_drivers, available, fit, canvas, options, stage))
-        # Writing takes little of the interpreter, so it is kept to run beside the last figures.
-        writing = meanwhile.start(
-            partial(_write_layers, fit, fixes, summing, options, stage), after=explaining
-        )
-        progress("Drawing maps", 0.0)
-        share = summing.wait()
+        summed: Future[Share] = Future()
+        writing = meanwhile.start(partial(_write_layers, fit, fixes, summed, options, stage))
+        try:
+            progress("Drawing maps", 0.0)
+            summed.set_result(share := added or Share.of(fit, canvas, options))
+        finally:
+            summed.cancel()  # after a failure, the writing must not wait for it
         study = Study(fit, canvas, options.extent is not None, _write_maps(share.maps, canvas, stage))
         if available:
             overlaying = meanwhile.start(partial(overlay_as_asked, study, landscape, options, stage))
@@ -140,6 +138,9 @@ def _analyse(
         result += share.routines.write(fit, stage)
         result += _write_groups(groups, canvas, options, stage, progress) + idle_options(options, given)
         write_model_files(fit, result, canvas, stage, progress)
+        drivers, prediction, found = None, None, Result()
+        if available:
+            drivers, prediction, found = try_drivers(available, fit, canvas, options, stage, progress)
         if options.report:
             from geoengine.report.contents import draw_study
             from geoengine.report.page import Page
@@ -147,23 +148,20 @@ def _analyse(
             fewest = corridor_support(study.fixes, options.corridor_tracks) if available else None
             drawn = draw_study(Page(stage.path, progress), result, study, landscape, fewest)
 
-        drivers, prediction = None, None
-        if explaining:
-            result += opened + overlaying.wait()[1]
-            drivers, prediction, found = explaining.wait()
-            result += found
-        if options.report:
-            write_report(
-                stage, result, progress, study, landscape, drivers=drivers, prediction=prediction, drawn=drawn
-            )
         writing.wait()
+        if available:
+            result += opened + overlaying.wait()[1] + found
+    if options.report:
+        write_report(
+            stage, result, progress, study, landscape, drivers=drivers, prediction=prediction, drawn=drawn
+        )
     return result
 
 
 def _write_layers(
     fit: BehaviourFit,
     of_partitions: list[Layer] | None,
-    summing: Job[Share],
+    summed: Future[Share],
     options: AnalyseOptions,
     stage: Stage,
     progress: Progress,
@@ -174,7 +172,7 @@ def _write_layers(
     def layers() -> Iterator[Layer]:
         while fixes:
             yield fixes.pop()
-        share = summing.outcome()
+        share = summed.result()
         yield from (*share.layers, *share.routines.layers(tracks))
 
     if options.fixes_format == "parquet":
