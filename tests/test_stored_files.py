@@ -14,9 +14,9 @@ from geopandas.testing import assert_geodataframe_equal
 import geoengine
 
 
-@pytest.fixture(autouse=True)
-def among_the_stored_files(tmp_path, monkeypatch):
-    shutil.unpack_archive(Path(__file__).parent / "stored" / "format-1.zip", tmp_path)
+@pytest.fixture(autouse=True, params=["0.1.0", "0.2.0"])
+def among_the_stored_files(request, tmp_path, monkeypatch):
+    shutil.unpack_archive(Path(__file__).parent / "stored" / f"{request.param}.zip", tmp_path)
     monkeypatch.chdir(tmp_path)
 
 

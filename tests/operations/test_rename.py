@@ -206,7 +206,7 @@ def test_without_fixes_the_report_goes_only_on_request(flights, tmp_path):
 
 
 def test_an_analysis_of_the_first_release_is_renamed(tmp_path):
-    shutil.unpack_archive(Path(__file__).parents[1] / "stored/format-1.zip", tmp_path)
+    shutil.unpack_archive(Path(__file__).parents[1] / "stored/0.1.0.zip", tmp_path)
     folder = next(tmp_path.rglob("analysis"))
     geoengine.rename(folder, ["a", "b", "c"])
     assert set(pyogrio.read_dataframe(folder / "analysis.gpkg", "fixes").state_name) <= {"a", "b", "c"}

@@ -84,7 +84,7 @@ def results(first, tmp_path):
 
 @pytest.fixture
 def stored(tmp_path):
-    with zipfile.ZipFile(Path(__file__).parents[1] / "stored" / "format-1.zip") as archive:
+    with zipfile.ZipFile(Path(__file__).parents[1] / "stored" / "0.1.0.zip") as archive:
         archive.extractall(tmp_path)
     return tmp_path
 
