@@ -89,9 +89,8 @@ class Timeline:
         for unit, least, most in (("D", 0.9, 1.1), ("M", 28, 31.5), ("Y", 360, 367)):
             calendar = times.astype("datetime64[s]").astype(f"datetime64[{unit}]")
             if least <= usual / DAY <= most and len(np.unique(calendar)) == len(times):
-                starts, ends = (
-                    each.astype("datetime64[s]").astype(float) for each in (calendar, calendar + 1)
-                )
+                bounds = (calendar, calendar + np.timedelta64(1, unit))
+                starts, ends = (each.astype("datetime64[s]").astype(float) for each in bounds)
                 return cls(starts, ends, False)
         after = np.where(is_joined, gaps, usual)
         if frames[0].is_moment:
