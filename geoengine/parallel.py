@@ -12,6 +12,8 @@ from geoengine.errors import Cancelled
 from geoengine.progress import Progress, silent
 
 _Reports = SimpleQueue[tuple[str, float] | None]
+# Windows rounds a wait down to whole milliseconds, so with less every waiting thread would spin.
+_SWITCH_SECONDS = 1e-3 if os.name == "nt" else 2e-4
 # The work that runs beside a thread. More threads than cores spend their time queueing for the interpreter lock.
 _jobs: set[object] = set()
 _waits: set[object] = set()
@@ -57,7 +59,9 @@ class Meanwhile:
             ThreadPoolExecutor(max(thread_count() - 1, 1)),
             sys.getswitchinterval(),
         )
-        sys.setswitchinterval(2e-4)  # else each of numpy's many short calls waits 5 ms for the lock
+        sys.setswitchinterval(
+            _SWITCH_SECONDS
+        )  # else each of numpy's many short calls waits 5 ms for the lock
         return self
 
     def __exit__(self, *_: object) -> None:

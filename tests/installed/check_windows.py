@@ -16,6 +16,11 @@ from tests.conftest import ROOT
 from tests.qgis.stand_ins import Feedback
 
 pytestmark = pytest.mark.skipif(os.name != "nt", reason="needs Windows, or .ci/wine")
+# The command. If it hangs, it ends and shows where each thread stood.
+WATCHED = (
+    "import faulthandler, runpy; faulthandler.dump_traceback_later(600, exit=True); "
+    "runpy.run_module('geoengine', run_name='__main__')"
+)
 
 
 def share_right(results):
@@ -27,8 +32,8 @@ def test_the_command_finds_the_simulated_truth(sample, tmp_path):
     out = tmp_path / "Zoë's птицы #1 100%"
     landscape = ["--landscape", sample / "landscape.gpkg", "--landscape", sample / "elevation.tif"]
     command = ["analyse", sample / "flights.csv.gz", *landscape, "--states", "3", "--out", out]
-    done = subprocess.run([sys.executable, "-m", "geoengine", *command], capture_output=True, check=False)
-    assert done.returncode == 0, done.stderr
+    done = subprocess.run([sys.executable, "-c", WATCHED, *command], capture_output=True, check=False)
+    assert done.returncode == 0, done.stderr.decode(errors="replace")
     assert share_right(out) > 0.8
     assert "woods" in (out / "report.html").read_text(encoding="utf-8")
     assert all(text in done.stdout.decode() for text in ("птицы", "R²"))
