@@ -95,7 +95,7 @@ def _vector_kinds(
     for label, part in parts:
         # Near a line or a point, it matters which one it is and how it runs.
         exact = 1 if (shapely.get_dimensions(part.geometries) < 2).any() else 0
-        at_cells = part.nearest(centres, progress, near * np.arange(exact, 2))
+        at_cells = part.nearest(centres, progress, np.array([0.0, near][exact:]))
         at_fixes = part.nearest(xy, progress, near * BAND_EDGES[exact <= BAND_EDGES])
         direction = at_cells.direction if part.dimension == 1 else None
         zones, inside_only = _zones(grid, _signed(at_cells, known), near, direction)
