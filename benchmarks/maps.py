@@ -1,7 +1,7 @@
 """How well maps predict animals that they were not made from, scored apart from the estimator's own check.
 
 Each map is made again without a fifth of the birds, choice of smoothing included. R² is that of each held-out
-track's mean over its fixes in each cell. Where a map has no value, it is taken as flat. Takes about a minute.
+track's mean over its fixes in each cell. Where a map has no value, it is taken as flat. Takes a few minutes.
 """
 
 import tempfile
@@ -140,12 +140,50 @@ def dens() -> None:
     most = np.argsort(-hours)[:7]
     row("Fishers: hours of rest", *hours[most].round())
     for name, each in (("--paper-map", canvas_of(fit, paper_map=True)), ("default", canvas)):
-        made = Maps.of(sum_maps(each, fit), each).states
-        row(f"{name}: likeliest state", *made.likeliest().ravel()[most])
-        row(f"{name}: probability of state 1", *(f"{chance:.2f}" for chance in made.values[0].ravel()[most]))
+        made = Maps.of(sum_maps(each, fit), each)
+        row(f"{name}: dominant state", *made.dominant.state.ravel()[most])
+        row(
+            f"{name}: probability of state 1",
+            *(f"{chance:.2f}" for chance in made.states.values[0].ravel()[most]),
+        )
+
+
+def dominant(name: str, path: Path, by_animal: bool = True) -> None:
+    """How much of the time the dominant state gets right, beside the highest band of states.tif."""
+    fit = geoengine.fit_behaviour(path)
+    canvas, paths = canvas_of(fit), fit.paths
+    state, cell = fit.state[paths.fix], cells_of(canvas, paths.xy)
+    seconds = paths.seconds_before + paths.seconds_after
+    fold = (fit.tracks.animal if by_animal else fit.tracks.time // (4 * 86_400)) % 5
+
+    def mapped(states: States) -> np.ndarray:
+        maps = Maps.of(sum_maps(canvas, states), canvas)
+        return np.array([maps.dominant.state.ravel(), maps.states.likeliest().ravel()])
+
+    def right(found: np.ndarray) -> str:
+        return " / ".join(f"{seconds[each == state].sum() / seconds[each > 0].sum():.0%}" for each in found)
+
+    whole, held_out = mapped(fit), np.zeros((2, len(cell)))
+    for left_out in range(5):
+        own = fold[paths.fix] == left_out
+        held_out[:, own] = mapped(only(fit, fold != left_out))[:, cell[own]]
+    commonest = " / ".join(f"{np.bincount(each)[1:].max() / np.count_nonzero(each):.0%}" for each in whole)
+    flat = np.bincount(state, seconds).max() / seconds.sum()
+    row(name, commonest, right(whole[:, cell]), right(held_out), f"{flat:.0%}")
+
+
+def dominant_states() -> None:
+    row("Dominant / highest band", "Commonest colour", "Time right", "Held out", "With one colour")
+    for name in ("collars", "seabirds", "flights"):
+        dominant(f"Sample {name}", _SAMPLE / f"{name}.csv.gz")
+    for name in ("buffalo", "fishers", "boobies"):
+        dominant(name, real_data() / name / f"{name}.csv.gz", by_animal=name == "boobies")
+    dominant("pigeons", real_data() / "pigeons/flack2014_all.csv.gz")
+    print()
 
 
 if __name__ == "__main__":
+    dominant_states()
     pigeons()
     with tempfile.TemporaryDirectory() as scratch:
         no_pattern(Path(scratch))

@@ -118,7 +118,7 @@ class PrintMap(QgsProcessingAlgorithm):
 
     def initAlgorithm(self, configuration: Any = None) -> None:
         result = QgsProcessingParameterMapLayer("RESULT", "Result to show")
-        result.setHelp("Any layer that geoengine made, such as Likeliest state (dominant_state.tif).")
+        result.setHelp("Any layer that geoengine made, such as Dominant state (dominant_state.tif).")
         guessing.preselect_result(result)
         any_layer = QgsProcessing.SourceType.TypeMapLayer
         beneath = QgsProcessingParameterMultipleLayers(
@@ -151,7 +151,7 @@ class PrintMap(QgsProcessingAlgorithm):
                 or result.crs().isGeographic()
             ):
                 raise Failure(
-                    "“Result to show” must be a layer that geoengine made, such as Likeliest state."
+                    "“Result to show” must be a layer that geoengine made, such as Dominant state."
                 )
             extent = self._extent(result, parameters, context)
             beneath = [layer for layer in self._beneath(project, parameters, context) if layer is not result]

@@ -129,15 +129,15 @@ def corridor_support(fixes: StateFixes, asked: int | None = None) -> int:
     return asked or max(_FEWEST_TRACKS, round(_SHARE_OF_TRACKS * len(tracks)), together + 1)
 
 
-def find_corridors(fixes: StateFixes, sums: CellSums, likeliest: Integers, fewest_tracks: int) -> Corridors:
-    """Join up the cells where the direct state is the `likeliest` on the map, and enough tracks are in it.
+def find_corridors(fixes: StateFixes, sums: CellSums, dominant: Integers, fewest_tracks: int) -> Corridors:
+    """Join up the cells where the direct state is `dominant` on the map, and enough tracks are in it.
 
     `sums` are those of the state probabilities. A track counts by the share of its time there in that state.
     """
     from scipy import ndimage
 
     grid, visited, direct = sums.grid, sums.visited, fixes.direct_state
-    is_direct = np.pad(likeliest == direct, (grid.rows - len(likeliest)) // 2, "edge").ravel()[visited]
+    is_direct = np.pad(dominant == direct, (grid.rows - len(dominant)) // 2, "edge").ravel()[visited]
     chosen = is_direct & (np.rint(sums.by_cell(sums.track_means[:, direct - 1])) >= fewest_tracks)
     corridor, _ = ndimage.label(grid.band(visited, chosen, False), structure=np.ones((3, 3)))
     labels = corridor.ravel()[visited]

@@ -140,7 +140,7 @@ def overlay_states(
     fixes = study.fixes
     scales, fields = choose_scales(fixes, near), class_fields(layers, class_field)
     fewest = corridor_support(fixes, corridor_tracks)
-    corridors = find_corridors(fixes, study.maps.sums.states, study.maps.states.likeliest(), fewest)
+    corridors = find_corridors(fixes, study.maps.sums.states, study.maps.dominant.state, fewest)
     written, kinds = [corridor_layer(fixes, corridors)], []
     zone_rows: list[Row] = []
     band_rows: list[Row] = []

@@ -15,6 +15,7 @@ from geoengine.behaviour.observations import step_column
 from geoengine.behaviour.states import StateFixes, States
 from geoengine.maps.canvas import Canvas
 from geoengine.maps.cells import CellSums
+from geoengine.maps.dominant import Dominant, dominant_state
 from geoengine.maps.estimates import Estimate, Skill
 from geoengine.maps.grid import Band
 from geoengine.maps.paths import Paths
@@ -58,13 +59,15 @@ class Maps:
 
     sums: MapSums
     states: Estimate
+    dominant: Dominant
     entropy: Estimate | None
     use: Sequence[Band] | None = None  # if it was read back
 
     @classmethod
     def of(cls, sums: MapSums, canvas: Canvas) -> Maps:
         entropy = canvas.estimate(sums.entropy) if sums.entropy else None
-        return cls(sums, canvas.estimate(sums.states, are_shares=True), entropy)
+        states = canvas.estimate(sums.states, are_shares=True)
+        return cls(sums, states, dominant_state(canvas, sums.states, states), entropy)
 
     @property
     def skills(self) -> list[tuple[list[str], Skill]]:
@@ -85,7 +88,7 @@ class Study:
     canvas: Canvas
     has_extent: bool = False  # the user chose the frame
     drawn: Maps | None = None
-    groups: Mapping[str, MapSums | Estimate] = field(default_factory=dict)  # an estimate if read back
+    groups: Mapping[str, MapSums | Dominant] = field(default_factory=dict)  # the map, if read back
     trip_table: Any = None  # as written, since fixes that are read back lack each trip's last step
 
     @property

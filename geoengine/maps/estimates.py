@@ -395,7 +395,7 @@ def estimate(sums: CellSums, are_shares: bool = False) -> Estimate:
     return Estimate(
         OnDemand(means.shape[1], lambda k: grid.band(cells, means[:, k])),
         OnDemand(means.shape[1], errors),
-        lambda: grid.band(cells, _opacity(visits), np.uint8(0)),
+        lambda: grid.band(cells, opacity_of(visits), np.uint8(0)),
         skill,
     )
 
@@ -413,8 +413,8 @@ def _spread(share: Any) -> Any:
     return 0.01 + share * (1 - share)
 
 
-def _opacity(visits: NDArray[Any]) -> Opacity:
-    return np.rint(255 * np.sqrt(visits / _SOLID_VISITS).clip(_FAINTEST, 1)).astype(np.uint8)
+def opacity_of(evidence: NDArray[Any], solid: float = _SOLID_VISITS) -> Opacity:
+    return np.rint(255 * np.sqrt(evidence / solid).clip(_FAINTEST, 1)).astype(np.uint8)
 
 
 def smoothed(sums: CellSums, weights: Floats, by_track: bool = False) -> Estimate:
@@ -450,7 +450,7 @@ def smoothed(sums: CellSums, weights: Floats, by_track: bool = False) -> Estimat
     return Estimate(
         OnDemand(len(noise), lambda k: band(added[:, [k, -1]], lambda near: near[:, 0] / near[:, 1])),
         OnDemand(len(noise), lambda k: band(visits, lambda near: np.sqrt(noise[k] / near[:, 0].clip(1)))),
-        lambda: band(visits, lambda near: _opacity(near[:, 0]), np.uint8(0)),
+        lambda: band(visits, lambda near: opacity_of(near[:, 0]), np.uint8(0)),
         skill,
     )
 

@@ -36,8 +36,8 @@ from geoengine.report.map_skill import skill_account, skill_facts
 from geoengine.result import Result
 from geoengine.store.rasters import (
     write_difference,
+    write_dominant,
     write_estimate,
-    write_likeliest,
     write_totals,
     write_uncertainty,
     write_use,
@@ -203,7 +203,7 @@ def _groups(
 def _write_maps(sums: MapSums, canvas: Canvas, stage: Stage, folder: str = "") -> Maps:
     maps, there = Maps.of(sums, canvas), stage.path(f"{folder}states.tif").parent
     write_estimate(canvas, there / "states.tif", maps.states, sums.names, of_states=True)
-    write_likeliest(canvas, there / "dominant_state.tif", maps.states, sums.names)
+    write_dominant(canvas, there / "dominant_state.tif", maps.dominant, sums.names)
     write_totals(canvas, there, sums.time_in_states, sums.states, sums.names)
     use = use_bands(canvas, sums.states)
     write_use(there / "use.tif", canvas.grid, canvas.crs, sums.names, use, colours_of(sums.names))

@@ -25,7 +25,7 @@ from geoengine.options import LandscapeOptions, RenameOptions
 from geoengine.own_files import MANIFEST, read_manifest
 from geoengine.progress import Progress
 from geoengine.result import Result
-from geoengine.store.rasters import read_map
+from geoengine.store.rasters import read_dominant, read_map
 from geoengine.store.renaming import Renaming
 from geoengine.store.staging import Stage, staged_revision
 from geoengine.store.styles import StateNames, colours_of
@@ -120,7 +120,9 @@ def _redraw(stage: Stage, fixes: str, prefix: str, of_overlay: bool, progress: P
         overlay = json.loads((stage.folder / "overlay.json").read_bytes())
         asked = asked | overlay.pop("options")
         result = replace(result, summary=overlay | result.summary | {"overlay": overlay["overlay"]})
-    if not prefix and (stage.destination / "states.tif").is_file():
+    if not prefix and all(
+        (stage.destination / name).is_file() for name in ("states.tif", "dominant_state.tif")
+    ):
         study = _as_mapped(study, stage.destination, result.summary)
 
     layers: list[MapLayer] = []
@@ -152,6 +154,12 @@ def _as_mapped(study: Study, folder: Path, summary: dict[str, Any]) -> Study:
 
     grid, states, _, _ = read_map(folder / "states.tif", held_out)
     canvas, use = replace(study.canvas, grid=grid), written("use.tif")
-    maps = Maps(sum_maps(canvas, study.states), states, written("entropy.tif"), use.values if use else None)
-    groups = {row["group"]: written(f"{row['folder']}/states.tif") for row in summary.get("groups", ())}
-    return replace(study, canvas=canvas, drawn=maps, groups={key: one for key, one in groups.items() if one})
+    dominant = read_dominant(folder / "dominant_state.tif")
+    maps = Maps(
+        sum_maps(canvas, study.states), states, dominant, written("entropy.tif"), use.values if use else None
+    )
+    files = {
+        row["group"]: folder / f"{row['folder']}/dominant_state.tif" for row in summary.get("groups", ())
+    }
+    groups = {label: read_dominant(file) for label, file in files.items() if file.is_file()}
+    return replace(study, canvas=canvas, drawn=maps, groups=groups)

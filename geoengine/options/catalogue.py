@@ -248,7 +248,7 @@ _ANALYSE = Operation(
         Output("colonies", "Colonies", "analysis.gpkg", "colonies", show=True),
         Output("bouts", "Bouts", "analysis.gpkg", "bouts", show=True),
         Output("track_lines", "Tracks", "analysis.gpkg", "tracks"),
-        Output("dominant_state", "Likeliest state", "dominant_state.tif", show=True),
+        Output("dominant_state", "Dominant state", "dominant_state.tif", show=True),
         Output("state_probability", "State probabilities", "states.tif", show=True),
         Output("entropy", "Entropy", "entropy.tif", show=True),
         Output("uncertainty", "Uncertainty of the maps", "uncertainty.tif"),

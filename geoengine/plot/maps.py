@@ -18,8 +18,9 @@ from matplotlib.path import Path
 
 from geoengine.arrays import Floats
 from geoengine.landscape import Bounds, MapLayer, RasterLayer, VectorLayer, single_parts, span
-from geoengine.maps.estimates import NO_SKILL, UNTESTED, Estimate
-from geoengine.maps.grid import Band, Grid, cover, round_length
+from geoengine.maps.dominant import Dominant
+from geoengine.maps.estimates import NO_SKILL, UNTESTED, Estimate, Opacity
+from geoengine.maps.grid import Band, Grid, OnDemand, cover, round_length
 from geoengine.plot.bearings import COLONY_MARK, Bearings
 from geoengine.plot.drawing import INK, chart, plain
 from geoengine.store.styles import DIFFERENCE_RAMP, ENTROPY_RAMP, colours_of
@@ -134,46 +135,41 @@ def within_view(grid: Grid, bands: Sequence[Band], view: Bounds) -> tuple[Grid, 
 
 def estimate_in_view(grid: Grid, estimate: Estimate, view: Bounds) -> tuple[Grid, list[Band], Trust]:
     """Return the bands of an estimate `within_view`, and the trust in a map that is drawn from them all."""
-    opacity = estimate.opacity().astype(np.float32)
-    opacity[opacity == 0] = np.nan
-    (seen,) = within_view(grid, [opacity], view)[1]
-    del opacity
-    return *within_view(grid, estimate.values, view), Trust(np.nan_to_num(seen) / 255, estimate.skill.note)
+    trust = _trust_in_view(grid, estimate.opacity(), estimate.skill.note, view)
+    return *within_view(grid, estimate.values, view), trust
 
 
-def likeliest_map(
+def _trust_in_view(grid: Grid, opacity: Opacity, note: str, view: Bounds) -> Trust:
+    (seen,) = within_view(grid, [np.where(opacity > 0, opacity, np.float32("nan"))], view)[1]
+    return Trust(np.nan_to_num(seen) / 255, note)
+
+
+def dominant_map(
     backdrop: Backdrop,
     grid: Grid,
-    bands: Sequence[Band],
-    trust: Trust,
+    dominant: Dominant,
     names: Sequence[str],
     corridors: Any = (),
+    small: bool = False,
 ) -> Figure:
-    """Return the likeliest state in each cell, and the outlines of any corridors."""
-    colours, cells = _likeliest(bands, names)
+    """Return the dominant state in each cell, and the outlines of any corridors. A small map has no legend."""
+    state, opacity, note = dominant
+    trust = _trust_in_view(grid, opacity, note, backdrop.view)
+    # Where cells are merged, the solid ones have more say.
+    votes = OnDemand(len(names), lambda k: opacity * (state == k + 1))
+    grid, bands = within_view(grid, votes, backdrop.view)
+    colours = to_rgba_array(list(colours_of(names)), _OPACITY)
     key: list[Any] = [
         Patch(color=colour, label=f" {plain(name, 20)}") for colour, name in zip(colours, names, strict=True)
     ]
     key += [Patch(fill=False, color="black", lw=1.3, label=" corridors")] * bool(len(corridors))
-    figure, axes = draw_map(backdrop, grid, cells, WIDE, key, trust=trust)
+    cells = colours[np.argmax(bands, axis=0)]
+    figure, axes = draw_map(
+        backdrop, grid, cells, SMALL if small else WIDE, None if small else key, trust=trust
+    )
     if len(corridors):
         _add(axes, outline(corridors, backdrop.view), facecolor="none", edgecolor="black", lw=1.3, zorder=4)
     return figure
-
-
-def group_map(
-    backdrop: Backdrop, grid: Grid, bands: Sequence[Band], trust: Trust, names: Sequence[str]
-) -> Figure:
-    """Return a small map of the likeliest state, with no legend."""
-    return draw_map(backdrop, grid, _likeliest(bands, names)[1], SMALL, None, trust=trust)[0]
-
-
-def _likeliest(bands: Sequence[Band], names: Sequence[str]) -> tuple[Floats, Floats]:
-    """Return the colour of each state, and of each cell."""
-    colours = to_rgba_array(list(colours_of(names)), _OPACITY)
-    cells = colours[np.argmax(bands, axis=0)]
-    cells[np.isnan(bands[0])] = 0
-    return colours, cells
 
 
 def value_map(backdrop: Backdrop, grid: Grid, band: Band, label: str, trust: Trust = _WHOLLY) -> Figure:

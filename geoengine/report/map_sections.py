@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import shapely
 
-from geoengine.arrays import Floats
+from geoengine.arrays import Flags, Floats
 from geoengine.association.budgets import find_corridors
 from geoengine.behaviour.budgets import TimeBudget
 from geoengine.behaviour.maps import Study
 from geoengine.landscape import Bounds, MapLayer, VectorLayer, span
-from geoengine.maps.estimates import Estimate, Skill
-from geoengine.maps.grid import Band, Grid, bounds_of
+from geoengine.maps.dominant import Dominant, dominant_state
+from geoengine.maps.estimates import Skill
+from geoengine.maps.grid import Grid, bounds_of
 from geoengine.maps.use import heights_holding, use_bands
 from geoengine.plot.bearings import Bearings
 from geoengine.plot.maps import (
     Backdrop,
+    dominant_map,
     estimate_in_view,
-    group_map,
-    likeliest_map,
     state_map,
     value_map,
     within_view,
@@ -40,10 +40,14 @@ _OUTWARD = np.array([[-1], [1]])
 _SQUARES_ACROSS, _LEAST_SITE_SHARE, _MOST_SITES = 20, 0.05, 4
 _MOST_GROUP_MAPS = 12
 _METHODS = {
-    "estimated": "is an estimate, which draws on its surroundings as far as that helps to predict what was held out",
-    "gaussian": "shows the mean over the time spent there, with the smoothing that was asked for",
-    "paper": "shows the smoothed mean over the tracks that crossed it",
+    "estimated": "The first map is a record of where these animals spent their time. The map of each state, or of "
+    "entropy, is an estimate of how an animal moves on one visit, however short. It draws on the surroundings as "
+    "far as that helps to predict, and is faint where visits were few.",
+    "gaussian": "Each shows the mean over the time spent there, with the smoothing that was asked for, and is faint "
+    "if visits were few.",
+    "paper": "Each shows the smoothed mean over the tracks that crossed it, and is faint if visits were few.",
 }
+_OF_TIME = "The state that took the most time at each place, faint where little time was spent."
 
 
 def _study_view(study: Study) -> Bounds:
@@ -107,24 +111,20 @@ def add_maps(page: Page, study: Study, layers: Sequence[MapLayer], corridor_trac
     beyond = int(((fixes.xy < view[:2]) | (fixes.xy > view[2:])).any(axis=1).sum())
     page.section(
         "Maps",
-        f"Each cell of {metres(canvas.grid.cell_size)} {_METHODS[canvas.method]}. Cells with few visits are faint. "
-        f"R² tells how well a map predicts {held_out(maps.states.skill, canvas)} that it was not "
+        f"Cells are {metres(canvas.grid.cell_size)} wide. {_METHODS[canvas.method]} "
+        f"R² tells how well such a map predicts {held_out(maps.states.skill, canvas)} that it was not "
         "made from: 0 is no better than a flat map, and 1 is perfect."
-        + " The maps say how animals moved at each place, not how long they stayed, so a slow state covers less "
-        "ground than its share of the time."
-        * (len(bands) > 1)
-        + f" Beyond the frame: {counted(beyond, 'fix')} of {len(fixes):,}." * bool(beyond),
+        + f" Beyond the frame: {counted(beyond, 'fix')} of {len(fixes):,}."
+        * bool(beyond),
     )
     corridors = ()
     if corridor_tracks:
-        corridors = find_corridors(fixes, maps.sums.states, maps.states.likeliest(), corridor_tracks).polygons
-    caption = "The likeliest state in each cell" + ", with the corridors of direct travel" * bool(
-        len(corridors)
-    )
+        corridors = find_corridors(fixes, maps.sums.states, maps.dominant.state, corridor_tracks).polygons
+    caption = _OF_TIME if canvas.method == "estimated" else "The state with the largest share in each cell."
     page.figure(
         "map_states",
-        likeliest_map(backdrop, grid, bands, trust, fixes.names, corridors),
-        f"{caption}.",
+        dominant_map(backdrop, canvas.grid, maps.dominant, fixes.names, corridors),
+        caption + " The outlines are corridors of direct travel." * bool(len(corridors)),
         is_map=True,
     )
     sites = {
@@ -136,9 +136,7 @@ def add_maps(page: Page, study: Study, layers: Sequence[MapLayer], corridor_trac
         sites = {"The usual foraging range": usual} if span(usual) < 0.7 * span(view) else {}
     for number, (title, site) in enumerate(sites.items(), start=1):
         close = Backdrop.of(layers, site, bearings)
-        figure = likeliest_map(
-            close, *estimate_in_view(canvas.grid, maps.states, site), fixes.names, corridors
-        )
+        figure = dominant_map(close, canvas.grid, maps.dominant, fixes.names, corridors)
         page.figure(
             f"map_site{number}",
             figure,
@@ -211,23 +209,22 @@ def add_groups(page: Page, study: Study, layers: Sequence[MapLayer], summary: Su
     if len(rows) > _MOST_GROUP_MAPS:
         page.add("paragraph", text="There are too many groups to draw here. Their maps are in groups/.")
         return
-    grid, bearings = study.canvas.grid, Bearings.of(study.states.tracks)
+    canvas, grid, bearings = study.canvas, study.canvas.grid, Bearings.of(study.states.tracks)
     whole = Backdrop.of(layers, _study_view(study), bearings, small=True)
     for number, label in enumerate((group["group"] for group in groups), start=1):
         known = study.groups[label]
-        estimate = (
-            known if isinstance(known, Estimate) else study.canvas.estimate(known.states, are_shares=True)
-        )
-        own = _view_of_values(grid, estimate.values[0]) if estimate.opacity().any() else whole.view
+        if not isinstance(known, Dominant):
+            known = dominant_state(canvas, known.states, canvas.estimate(known.states, are_shares=True))
+        own = _view_of_cells(grid, known.state > 0) if known.state.any() else whole.view
         lost = span(own) < 0.3 * span(whole.view)
         backdrop = Backdrop.of(layers, own, bearings, small=True) if lost else whole
-        figure = group_map(backdrop, *estimate_in_view(grid, estimate, backdrop.view), study.states.names)
-        caption = f"The likeliest state, {label}{', closer up' * lost}."
+        figure = dominant_map(backdrop, grid, known, study.states.names, small=True)
+        caption = f"The dominant state, {label}{', closer up' * lost}."
         page.figure(f"map_group{number}", figure, caption, is_map=True)
 
 
-def _view_of_values(grid: Grid, band: Band) -> Bounds:
-    rows, columns = (np.flatnonzero(np.isfinite(band).any(axis=axis)) for axis in (1, 0))
+def _view_of_cells(grid: Grid, has_value: Flags) -> Bounds:
+    rows, columns = (np.flatnonzero(has_value.any(axis=axis)) for axis in (1, 0))
     corners = np.array([[columns[0], -rows[-1] - 1], [columns[-1] + 1, -rows[0]]]) * grid.cell_size
     return readable(np.add(corners, (grid.west, grid.north)))
 
@@ -237,7 +234,7 @@ def add_prediction(page: Page, prediction: PredictionMap, layers: Sequence[MapLa
     grid = canvas.grid
     if np.isfinite(band).any() and np.nanmax(band) > np.nanmin(band) + 1e-5 * np.nanmax(np.abs(band)):
         lines = [layer for layer in layers if isinstance(layer, VectorLayer)]  # a raster would be hidden
-        backdrop = Backdrop.of(lines, _view_of_values(grid, band), Bearings.on(canvas.crs))
+        backdrop = Backdrop.of(lines, _view_of_cells(grid, np.isfinite(band)), Bearings.on(canvas.crs))
         grid, (band,) = within_view(grid, [band], backdrop.view)
         figure = value_map(
             backdrop, grid, band, label[0].upper() + label[1:] + (f" ({unit})" if unit else "")

@@ -134,7 +134,9 @@ def _maps(summary: Summary) -> Iterator[str]:
             f"Maps were estimated {cells} from each animal's time-weighted mean there, counted once for each separate "
             "visit. Kernel means at several scales were each shrunk towards the next coarser, by amounts chosen by "
             f"five-fold cross-validation over {facts['held_out']}; skill is the R\N{SUPERSCRIPT TWO} from a second "
-            "cross-validation around that choice. Exceptionally long stays kept their share of their cell's time."
+            "cross-validation around that choice. Exceptionally long stays kept their share of their cell's time. "
+            "The dominant state of a cell was that with the most time in it and its eight neighbours, weighted "
+            "1, 2, 1, with such stays counted in their own cell only."
         )
 
 
@@ -200,7 +202,7 @@ def _overlay(summary: Summary) -> Iterator[str]:
             f"groups, a jackknife over them. One fix's state rests on about {metres(tests[0]['resolution_m'])} of path."
         )
     yield (
-        "Corridors were sets of at least four touching cells in which the most direct state was the likeliest and "
+        "Corridors were sets of at least four touching cells in which the most direct state was dominant and "
         f"was shared by at least {counted(overlay['corridors']['fewest_tracks'], 'track')}."
     )
 

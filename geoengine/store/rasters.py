@@ -14,7 +14,8 @@ from pyproj import CRS
 from geoengine import __version__
 from geoengine.maps.canvas import Canvas
 from geoengine.maps.cells import CellSums
-from geoengine.maps.estimates import Estimate, Skill
+from geoengine.maps.dominant import Dominant
+from geoengine.maps.estimates import Estimate, Opacity, Skill
 from geoengine.maps.grid import Band, Grid, OnDemand
 from geoengine.maps.use import heights_holding
 from geoengine.own_files import MARK
@@ -64,15 +65,14 @@ def write_estimate(
         {"HELD_OUT_R2": f"{r2:.4f}", "NOTE": note} for r2, note in zip(estimate.skill.r2, notes, strict=True)
     ]
     sample = write_geotiff(path, canvas.grid, canvas.crs, bands, unit, tags=tags)
-    _write_mask(canvas, path, estimate, len(names))
+    _write_mask(canvas, path, estimate.opacity(), len(names))
     save_raster_style(path, sample, unit, names if of_states else (), notes)
 
 
-def _write_mask(canvas: Canvas, raster: Path, estimate: Estimate, bands: int) -> None:
+def _write_mask(canvas: Canvas, raster: Path, opacity: Opacity, bands: int) -> None:
     """A mask is the one alpha that leaves the bands as they are. Inside a GeoTIFF, GDAL would keep only one bit."""
     flags = {f"INTERNAL_MASK_FLAGS_{band + 1}": str(_MASK_OF_ALL_BANDS) for band in range(bands)}
-    opacity = OnDemand(1, lambda _: ("opacity", estimate.opacity()))
-    write_geotiff(mask_of(raster), canvas.grid, canvas.crs, opacity, file_tags=flags)
+    write_geotiff(mask_of(raster), canvas.grid, canvas.crs, [("opacity", opacity)], file_tags=flags)
 
 
 def write_uncertainty(
@@ -91,12 +91,12 @@ def write_difference(
     save_difference_style(path, write_geotiff(path, canvas.grid, canvas.crs, _named(names, bands), unit))
 
 
-def write_likeliest(canvas: Canvas, path: Path, estimate: Estimate, names: Sequence[str]) -> None:
-    """Write the likeliest state, which fades like the states' own maps."""
+def write_dominant(canvas: Canvas, path: Path, dominant: Dominant, names: Sequence[str]) -> None:
+    """Write the dominant state, with its colours and its fading."""
     colours = dict(enumerate(colours_of(names), start=1))
-    band, note = OnDemand(1, lambda _: ("likeliest state", estimate.likeliest())), estimate.skill.note
+    band, note = [("dominant state", dominant.state)], dominant.note
     sample = write_geotiff(path, canvas.grid, canvas.crs, band, colours=colours, tags=[{"NOTE": note}])
-    _write_mask(canvas, path, estimate, 1)
+    _write_mask(canvas, path, dominant.opacity, 1)
     save_raster_style(path, sample, states=names, notes=[note])
 
 
@@ -151,6 +151,11 @@ def read_map(path: Path, held_out: Literal["units", "time"] = "units") -> tuple[
     r2 = np.array([float(each.get("HELD_OUT_R2", "nan")) for each in tags])
     skill = Skill(r2, np.full(len(r2), np.inf), np.array([not each.get("NOTE") for each in tags]), held_out)
     return grid, Estimate(OnDemand(len(tags), read), (), lambda: read(None), skill), title or "", unit or ""
+
+
+def read_dominant(path: Path) -> Dominant:
+    with rasterio.open(path) as raster:
+        return Dominant(raster.read(1), raster.read_masks(1), raster.tags(1).get("NOTE", ""))
 
 
 def write_geotiff(

@@ -108,9 +108,8 @@ def test_a_silence_in_a_den_is_mapped_as_the_slowest_state_but_stays_rest_in_the
     with rasterio.open(tmp_path / "a/states.tif") as raster:
         cell = (0, *raster.index(*den))
     assert read(tmp_path / "a/states.tif")[cell] > 0.75  # the others' visits take some hours too
-    likeliest = read(tmp_path / "a/dominant_state.tif")
-    assert likeliest[cell] == 1
-    assert np.mean(likeliest[likeliest > 0] == 1) < 0.05
+    assert read(tmp_path / "a/dominant_state.tif")[cell] == 1
+    assert np.mean(read(tmp_path / "a/states.tif")[0] > 0.5) < 0.05
     assert result.summary["maps"]["held_out"] == "blocks of time"
     budgets = pd.read_csv(tmp_path / "a/time_budgets.csv")
     assert budgets.seconds[budgets.state_name == "rest"].sum() >= 13 * 3600
@@ -126,7 +125,14 @@ def test_a_silence_in_a_den_is_mapped_as_the_slowest_state_but_stays_rest_in_the
         tmp_path / "collars.csv", tmp_path / "b", partition_size=1000, model=model, **common
     )
     assert parts.summary["partitions"] > 1
-    for name in ("states.tif", "states.tif.msk", "uncertainty.tif", "time_in_state.tif"):
+    for name in (
+        "states.tif",
+        "states.tif.msk",
+        "uncertainty.tif",
+        "time_in_state.tif",
+        "dominant_state.tif",
+        "dominant_state.tif.msk",
+    ):
         np.testing.assert_allclose(
             read(tmp_path / "b" / name), read(tmp_path / "a" / name), rtol=1e-4, atol=1e-6
         )

@@ -7,6 +7,7 @@ import pandas as pd
 import pyogrio
 import pytest
 import rasterio
+from scipy import ndimage
 
 import geoengine
 from geoengine import AnalysisError
@@ -57,7 +58,10 @@ def test_the_rasters_agree_with_each_other_and_with_the_fixes(results, fixes):
     )
     dominant = bands(results / "dominant_state.tif")[0]
     np.testing.assert_array_equal(dominant.mask, bands(results / "entropy.tif")[0].mask)
-    np.testing.assert_array_equal(dominant.compressed(), (states.argmax(axis=0) + 1)[~dominant.mask])
+    around = ndimage.convolve(
+        seconds.filled(0).astype(float), np.outer([1, 2, 1], [1, 2, 1])[None], mode="constant"
+    )
+    np.testing.assert_array_equal(dominant.compressed(), (around.argmax(axis=0) + 1)[~dominant.mask])
     with rasterio.open(results / "support.tif") as raster:
         cells = fixes.groupby(
             list(

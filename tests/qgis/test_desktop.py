@@ -165,18 +165,18 @@ def test_results_load_grouped_and_styled_in_place_of_earlier_ones(desktop, study
     assert [layer["name"] for layer in tree] == [
         "Fixes",
         "Bouts",
-        "Likeliest state",
+        "Dominant state",
         "State probabilities",
         "Entropy",
     ]
     assert {layer["group"] for layer in tree} == {"Analyse tracks (gulls)"}
-    assert [layer["name"] for layer in tree if layer["visible"]] == ["Likeliest state"]
+    assert [layer["name"] for layer in tree if layer["visible"]] == ["Dominant state"]
 
     summary = json.loads((tmp_path / "gulls/summary.json").read_bytes())
     legend = [[row["name"], colour] for row, colour in zip(summary["states"], colours_of("abc"), strict=True)]
     assert layers["Fixes"]["legend"] == layers["Bouts"]["legend"] == legend
     note = summary["maps"]["notes"]["state1"]  # these few flights wander at random
-    assert layers["Likeliest state"]["legend"] == [[f"{name}  ({note})", colour] for name, colour in legend]
+    assert layers["Dominant state"]["legend"] == [[f"{name}  ({note})", colour] for name, colour in legend]
     for band, (name, colour) in enumerate(legend, start=1):
         style = layers["State probabilities"]["by_style"][name]
         assert (style["band"], style["legend"][-1][1]) == ([band], colour)
@@ -201,7 +201,7 @@ def test_landscape_layers_and_every_result_of_them(desktop, sample_copy, tmp_pat
     assert results["Predicted behaviour"]["opacity"] < 1
     assert results["Corridors"]["legend"][0][1] not in colours_of("ab")
     named = [["<b>direct", colours_of("ab")[0]], ["round & round", colours_of("ab")[1]]]
-    assert results["States at roads"]["legend"][:2] == results["Likeliest state"]["legend"] == named
+    assert results["States at roads"]["legend"][:2] == results["Dominant state"]["legend"] == named
     woods = pyogrio.read_dataframe(tmp_path / "overlay.gpkg", "features_woods")
     assert "simulated wood 3" not in set(woods["name"]) and len(woods) > 3
 

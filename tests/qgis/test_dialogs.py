@@ -126,7 +126,7 @@ def test_analyse_rename_run_again_and_print(desktop, study, tmp_path, batch):
     offered, seen = desktop("walking.first_hour", study, tmp_path, batch, timeout=400)
     before, renamed = dict(seen["analyse"]), dict(seen["rename"])
     assert [name for name, _ in seen["rename"]] == [name for name, _ in seen["analyse"]]
-    for layer in ("Likeliest state", "Fixes", "Bouts"):
+    for layer in ("Dominant state", "Fixes", "Bouts"):
         labels, colours = zip(*renamed[layer], strict=True)
         assert [label.split("  (")[0] for label in labels[:2]] == ["resting", "foraging"]
         assert colours[:2] == (before[layer][0][1], "#008080")

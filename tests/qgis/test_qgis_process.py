@@ -71,7 +71,7 @@ def test_from_an_empty_profile_to_a_map(qgis, plugin_zip, study, tmp_path):
         desktop("running.install", plugin_zip)
         assert "profiles/default/geoengine" in desktop("running.set_up", timeout=600)
         tree = desktop("running.run_and_load", "analyse", {"INPUT": study, "OUTPUT": tmp_path / "out"})
-    assert [layer["name"] for layer in tree if layer["visible"]] == ["Likeliest state"]
+    assert [layer["name"] for layer in tree if layer["visible"]] == ["Dominant state"]
 
 
 def test_selection_comes_back_as_a_map(qgis, sample, tmp_path):

@@ -24,7 +24,7 @@ def test_no_result_is_open_while_a_rerun_replaces_it(desktop, given, tmp_path):
     assert seen["held"] == []
     assert seen["succeeded"]
     looks = {look["name"]: look for _, look in seen["after"].values()}
-    assert len(looks["Likeliest state"]["legend"]) == 3
+    assert len(looks["Dominant state"]["legend"]) == 3
     assert "opened by hand" in looks
     assert sorted(look["name"] for _, look in seen["after"].values()) == sorted(
         look["name"] for _, look in seen["before"].values()
@@ -58,14 +58,14 @@ def test_the_untouched_dialog_prints_the_result_over_the_users_layers(desktop, g
     before, after = desktop(
         "reruns.print_then_rerun", sample_copy / "sample.qgz", first, second, tmp_path / "a.pdf"
     )
-    assert before["layers"] == after["layers"] == ["Likeliest state", "roads", "woods", "elevation"]
+    assert before["layers"] == after["layers"] == ["Dominant state", "roads", "woods", "elevation"]
     assert list(before["legend"]) == before["layers"]
-    assert before["legend"]["Likeliest state"] == ["direct", "winding"]
+    assert before["legend"]["Dominant state"] == ["direct", "winding"]
     assert before["on_page"]
     assert "from 48 tracks of 12 animals" in before["caption"]
     assert "2 behavioural states" in before["caption"]
     assert "3 behavioural states" in after["caption"]
-    assert after["legend"]["Likeliest state"] == ["a", "b", "c"]
+    assert after["legend"]["Dominant state"] == ["a", "b", "c"]
     words = words_in(tmp_path / "a.pdf")
     assert all(part in words for part in ("1.30°W", "51.80°N", " km", "hidden Markov model", "woods"))
 
@@ -106,7 +106,7 @@ def test_files_are_named_for_the_legend_only_if_they_are_results(desktop, analys
     }
     desktop("running.run_with", "layout", layers | {"OUTPUT": tmp_path / "a.pdf", "DPI": 50})
     words = words_in(tmp_path / "a.pdf")
-    assert "Likeliest state" in words and "elevation" in words and "Simulated" not in words
+    assert "Dominant state" in words and "elevation" in words and "Simulated" not in words
 
 
 @pytest.mark.parametrize(

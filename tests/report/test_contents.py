@@ -16,10 +16,11 @@ from PIL import Image
 
 import geoengine
 from geoengine import Cancelled
+from geoengine.maps.dominant import Dominant
 from geoengine.maps.grid import Grid
 from geoengine.plot.bearings import Bearings
 from geoengine.plot.drawing import as_image, house_style
-from geoengine.plot.maps import Backdrop, Trust, likeliest_map, within_view
+from geoengine.plot.maps import Backdrop, dominant_map, within_view
 from geoengine.store.styles import colours_of
 from tests.made_up import flight, table
 
@@ -142,25 +143,22 @@ def test_in_a_browser(study, browser, width, media):
 
 
 def test_a_map_fades_its_thin_cells_and_owns_up_to_having_no_skill():
-    opacity, bands = np.array([[1.0, 0.2]]), [np.ones((1, 2), dtype=np.float32)]
+    dominant = Dominant(np.uint8([[1, 1]]), np.uint8([[255, 51]]), "no skill")
     with house_style():
         backdrop = Backdrop.of([], (0, 0, 200, 100), Bearings.on(None))
-        figure = likeliest_map(backdrop, Grid(0, 100, 100, 1, 2), bands, Trust(opacity, "no skill"), "a")
+        figure = dominant_map(backdrop, Grid(0, 100, 100, 1, 2), dominant, "a")
     solid, faint = figure.axes[0].images[0].get_array()[0, :, 3]
     assert faint == pytest.approx(0.2 * solid, abs=1)
     assert [text.get_text()[:8] for text in figure.texts] == ["No skill"]
 
 
 def test_a_map_puts_each_state_where_it_is():
-    north_west, rest = np.zeros((2, 4, 4), dtype=np.float32)
-    north_west[:2, :2], rest[:] = 1, 0.5
-    north_west[2:, 2:] = rest[2:, 2:] = np.nan
+    state = np.uint8([[1, 2], [2, 0]]).repeat(2, axis=0).repeat(2, axis=1)
     with house_style():
-        figure = likeliest_map(
+        figure = dominant_map(
             Backdrop.of([], (0, 0, 400, 400), Bearings.on(None)),
             Grid(0, 400, 100, 4, 4),
-            [north_west, rest],
-            Trust(),
+            Dominant(state, np.uint8(255) * (state > 0), ""),
             "ab",
         )
         image = as_image(figure)

@@ -42,7 +42,7 @@ def rerun(first, second, saved):
     processing.runAndLoadResults("geoengine:analyse", first)
     project.addMapLayer(QgsRasterLayer(f"{out}/support.tif", "opened by hand"))
     project.layerTreeRoot().findLayer(named("Bouts")).setItemVisibilityChecked(True)
-    named("Likeliest state").renderer().setOpacity(0.25)
+    named("Dominant state").renderer().setOpacity(0.25)
     named("Bouts").setSubsetString("state = 1")
     named("Fixes").startEditing()
     seen["before"], seen["held_before"] = state(), held(out)
@@ -97,9 +97,9 @@ def print_then_rerun(project, first, second, pdf):
     dialog = show_dialog("layout", {"OUTPUT": pdf})
     assert press_run(dialog)
     dialog.close()
-    before = describe_layout("Likeliest state")
+    before = describe_layout("Dominant state")
     processing.runAndLoadResults("geoengine:analyse", first | second)
-    return before, describe_layout("Likeliest state")
+    return before, describe_layout("Dominant state")
 
 
 def print_file(path, *pages):

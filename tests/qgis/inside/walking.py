@@ -62,12 +62,12 @@ def first_hour(tracks, folder, batch, query=None, pictures=None):
 
     first = {"INPUT": layer.id(), "OUTPUT": str(Path(folder, "results"))} if batch else {}
     step("analyse", "analyse", first)
-    out = Path(project.mapLayersByName("Likeliest state")[0].source()).parent
+    out = Path(project.mapLayersByName("Dominant state")[0].source()).parent
     offered = processing.createAlgorithmDialog("geoengine:rename").createProcessingParameters()
     names = ["resting", "foraging", "travelling", "fleeing"][: len(offered["STATE_NAMES"].split(","))]
     chosen = {"STATE_NAMES": ", ".join(names), "COLOUR_2": QColor("#008080")}
     step("rename", "rename", chosen | ({"ANALYSIS": str(out)} if batch else {}))
     step("again", "analyse", first | {"OUTPUT": str(out)})
-    result = {"RESULT": project.mapLayersByName("Likeliest state")[0].id()} if batch else {}
+    result = {"RESULT": project.mapLayersByName("Dominant state")[0].id()} if batch else {}
     step("layout", "layout", result | {"OUTPUT": str(Path(folder, "map.pdf"))})
     return offered["STATE_NAMES"], seen
