@@ -40,8 +40,8 @@ _OUTWARD = np.array([[-1], [1]])
 _SQUARES_ACROSS, _LEAST_SITE_SHARE, _MOST_SITES = 20, 0.05, 4
 _MOST_GROUP_MAPS = 12
 _METHODS = {
-    "estimated": "The first map is a record of where these animals spent their time. The map of each state, or of "
-    "entropy, is an estimate of how an animal moves on one visit, however short. It draws on the surroundings as "
+    "estimated": "The first map is a record of where these animals spent their time. Each of the others "
+    "is an estimate of how an animal moves on one visit, however short. It draws on the surroundings as "
     "far as that helps to predict, and is faint where visits were few.",
     "gaussian": "Each shows the mean over the time spent there, with the smoothing that was asked for, and is faint "
     "if visits were few.",
