@@ -150,9 +150,7 @@ class PrintMap(QgsProcessingAlgorithm):
                 or not result.isSpatial()
                 or result.crs().isGeographic()
             ):
-                raise Failure(
-                    "“Result to show” must be a layer that geoengine made, such as Dominant state."
-                )
+                raise Failure("“Result to show” must be a layer that geoengine made, such as Dominant state.")
             extent = self._extent(result, parameters, context)
             beneath = [layer for layer in self._beneath(project, parameters, context) if layer is not result]
             for layer in reversed([result, *beneath]):
