@@ -59,9 +59,7 @@ class Meanwhile:
             ThreadPoolExecutor(max(thread_count() - 1, 1)),
             sys.getswitchinterval(),
         )
-        sys.setswitchinterval(
-            _SWITCH_SECONDS
-        )  # else each of numpy's many short calls waits 5 ms for the lock
+        sys.setswitchinterval(_SWITCH_SECONDS)  # else each of numpy's short calls waits 5 ms for the lock
         return self
 
     def __exit__(self, *_: object) -> None:
