@@ -263,7 +263,7 @@ def analyse(
         Each label anchors and names a state, and the accuracy on held-out labels is reported.
     random_effects
         With 'animal', each animal has a random intercept in every transition. 'auto' does that where there
-        are transition covariates and at least five animals, unless you name the observed variables.
+        are transition covariates and at least five animals.
     effect_shape
         'smooth' lets each transition covariate curve as far as the data support (penalised splines), and
         'linear' lets none. 'auto' makes only the time of day smooth.
@@ -593,7 +593,7 @@ def ranges(
         Each label anchors and names a state, and the accuracy on held-out labels is reported.
     random_effects
         With 'animal', each animal has a random intercept in every transition. 'auto' does that where there
-        are transition covariates and at least five animals, unless you name the observed variables.
+        are transition covariates and at least five animals.
     effect_shape
         'smooth' lets each transition covariate curve as far as the data support (penalised splines), and
         'linear' lets none. 'auto' makes only the time of day smooth.
@@ -830,7 +830,7 @@ def trips(
         Each label anchors and names a state, and the accuracy on held-out labels is reported.
     random_effects
         With 'animal', each animal has a random intercept in every transition. 'auto' does that where there
-        are transition covariates and at least five animals, unless you name the observed variables.
+        are transition covariates and at least five animals.
     effect_shape
         'smooth' lets each transition covariate curve as far as the data support (penalised splines), and
         'linear' lets none. 'auto' makes only the time of day smooth.
@@ -1075,7 +1075,7 @@ def selection(
         Each label anchors and names a state, and the accuracy on held-out labels is reported.
     random_effects
         With 'animal', each animal has a random intercept in every transition. 'auto' does that where there
-        are transition covariates and at least five animals, unless you name the observed variables.
+        are transition covariates and at least five animals.
     effect_shape
         'smooth' lets each transition covariate curve as far as the data support (penalised splines), and
         'linear' lets none. 'auto' makes only the time of day smooth.
@@ -1686,7 +1686,7 @@ def states(
         Each label anchors and names a state, and the accuracy on held-out labels is reported.
     random_effects
         With 'animal', each animal has a random intercept in every transition. 'auto' does that where there
-        are transition covariates and at least five animals, unless you name the observed variables.
+        are transition covariates and at least five animals.
     effect_shape
         'smooth' lets each transition covariate curve as far as the data support (penalised splines), and
         'linear' lets none. 'auto' makes only the time of day smooth.
@@ -2237,7 +2237,7 @@ def drivers(
         Each label anchors and names a state, and the accuracy on held-out labels is reported.
     random_effects
         With 'animal', each animal has a random intercept in every transition. 'auto' does that where there
-        are transition covariates and at least five animals, unless you name the observed variables.
+        are transition covariates and at least five animals.
     effect_shape
         'smooth' lets each transition covariate curve as far as the data support (penalised splines), and
         'linear' lets none. 'auto' makes only the time of day smooth.
@@ -2821,7 +2821,7 @@ def find_trips(
         Each label anchors and names a state, and the accuracy on held-out labels is reported.
     random_effects
         With 'animal', each animal has a random intercept in every transition. 'auto' does that where there
-        are transition covariates and at least five animals, unless you name the observed variables.
+        are transition covariates and at least five animals.
     effect_shape
         'smooth' lets each transition covariate curve as far as the data support (penalised splines), and
         'linear' lets none. 'auto' makes only the time of day smooth.
@@ -3040,7 +3040,7 @@ def fit_behaviour(
         Each label anchors and names a state, and the accuracy on held-out labels is reported.
     random_effects
         With 'animal', each animal has a random intercept in every transition. 'auto' does that where there
-        are transition covariates and at least five animals, unless you name the observed variables.
+        are transition covariates and at least five animals.
     effect_shape
         'smooth' lets each transition covariate curve as far as the data support (penalised splines), and
         'linear' lets none. 'auto' makes only the time of day smooth.
@@ -3340,7 +3340,7 @@ def find_drivers(
         Each label anchors and names a state, and the accuracy on held-out labels is reported.
     random_effects
         With 'animal', each animal has a random intercept in every transition. 'auto' does that where there
-        are transition covariates and at least five animals, unless you name the observed variables.
+        are transition covariates and at least five animals.
     effect_shape
         'smooth' lets each transition covariate curve as far as the data support (penalised splines), and
         'linear' lets none. 'auto' makes only the time of day smooth.
@@ -3579,7 +3579,7 @@ def estimate_ranges(
         Each label anchors and names a state, and the accuracy on held-out labels is reported.
     random_effects
         With 'animal', each animal has a random intercept in every transition. 'auto' does that where there
-        are transition covariates and at least five animals, unless you name the observed variables.
+        are transition covariates and at least five animals.
     effect_shape
         'smooth' lets each transition covariate curve as far as the data support (penalised splines), and
         'linear' lets none. 'auto' makes only the time of day smooth.
@@ -3812,7 +3812,7 @@ def fit_selection(
         Each label anchors and names a state, and the accuracy on held-out labels is reported.
     random_effects
         With 'animal', each animal has a random intercept in every transition. 'auto' does that where there
-        are transition covariates and at least five animals, unless you name the observed variables.
+        are transition covariates and at least five animals.
     effect_shape
         'smooth' lets each transition covariate curve as far as the data support (penalised splines), and
         'linear' lets none. 'auto' makes only the time of day smooth.

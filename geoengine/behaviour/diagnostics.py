@@ -9,6 +9,7 @@ from scipy.special import ndtr, ndtri
 
 from geoengine.arrays import Floats, Integers
 from geoengine.behaviour.observations import Observations
+from geoengine.behaviour.rest_sites import GPS_SCATTER
 from geoengine.hmm import Circular, Positive, StateModel, autocorrelation, wrapped
 from geoengine.measures import measure
 from geoengine.measures.movement import window_paths
@@ -18,7 +19,9 @@ _QUANTILES, _LAGS, _BINS = 99, 20, 45
 _FEWEST_PAIRS = 20  # behind an autocorrelation
 _UNEXPECTED = float(ndtri(0.995))  # a true model leaves 1% of its residuals beyond this
 _MEDIAN_FIXES = 5000  # of each state, evenly spread
-_OTHER_PACE, _OTHER_STRAIGHTNESS, _STATIONARY, _DIRECTED = 1.5, 0.02, 0.15, 0.4
+_OTHER_PACE, _OTHER_STRAIGHTNESS = 1.5, 0.02
+_WINDING, _DIRECTED = 0.3, 0.6  # mean cosines of the turns; a state between them is neither
+_STATIONARY, _DRIFT = 0.15, 0.5  # a share of the fastest state's speed; and m/s
 _MANNERS = ((0.96, "straight"), (0.7, "winding"), (0.0, "tortuous"))
 _PACES = {
     2: ("slow", "fast"),
@@ -166,20 +169,23 @@ def profiles(model: StateModel, observed: Observations, state: Integers) -> list
     return found
 
 
-def descriptive_names(states: Sequence[StateProfile]) -> tuple[str, ...]:
-    """Name states by their speed where that differs, and by how straight they are. No two names are alike."""
+def descriptive_names(states: Sequence[StateProfile], interval: float) -> tuple[str, ...]:
+    """Name states by their speed where that differs, and by how straight they are. No two names are alike.
+
+    Paces are relative, but a state is stationary only if its steps, of `interval` seconds, could be position error.
+    """
     speeds = np.array([each.median_speed or 0.0 for each in states])
     straight = np.array([each.median_straightness or each.mean_cosine or 0.0 for each in states])
     names = [_manner(each) for each in states]
-    only_pace = len(set(names)) < len(names) and np.ptp(straight) <= _OTHER_STRAIGHTNESS
+    lacks_words = len(set(names) - {""}) < len(names)
+    only_pace = lacks_words and np.ptp(straight) <= _OTHER_STRAIGHTNESS
     if speeds.max() > (1.1 if only_pace else _OTHER_PACE) * speeds.min() and len(states) in _PACES:
         paces = np.array(_PACES[len(states)])[speeds.argsort().argsort()]
         names = [f"{pace} {manner}".strip() for pace, manner in zip(paces, names, strict=True)]
-        if speeds.min() < _STATIONARY * speeds.max() and names[speeds.argmin()].endswith(
-            ("winding", "tortuous")
-        ):
+        is_still = speeds.min() < min(_STATIONARY * speeds.max(), _DRIFT, GPS_SCATTER / interval)
+        if is_still and names[speeds.argmin()].endswith(("winding", "tortuous")):
             names[speeds.argmin()] = "nearly stationary"
-    elif len(set(names)) < len(names) and len(states) in _DEGREES and not only_pace:
+    elif lacks_words and len(states) in _DEGREES and not only_pace:
         names = np.array(_DEGREES[len(states)])[(-straight).argsort().argsort()].tolist()
     return tuple(
         name if name and names.count(name) == 1 else f"{name or 'state'} {number}"
@@ -201,7 +207,9 @@ def may_be_descriptive(name: str) -> bool:
 def _manner(state: StateProfile) -> str:
     if state.median_straightness is not None:
         return next(word for least, word in _MANNERS if state.median_straightness >= least)
-    return "" if state.mean_cosine is None else "directed" if state.mean_cosine > _DIRECTED else "winding"
+    if state.mean_cosine is None or _WINDING < state.mean_cosine < _DIRECTED:
+        return ""
+    return "directed" if state.mean_cosine >= _DIRECTED else "winding"
 
 
 def entropy_against_speed(observed: Observations) -> tuple[float | None, float | None, float]:

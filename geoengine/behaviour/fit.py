@@ -207,8 +207,7 @@ def fit_model(
         model, own = each.pooled, each.models
     else:
         animals = _animals(observed)
-        # A model that is spelt out is fitted as it stands, as moveHMM would.
-        is_usual = bool(covariates) and observed.is_automatic and len(set(animals)) >= _ENOUGH_ANIMALS
+        is_usual = bool(covariates) and len(set(animals)) >= _ENOUGH_ANIMALS
         is_mixed = random_effects == "animal" or (random_effects == "auto" and is_usual)
         model = fit_states(
             series, states, smooths=formula.smooths, owners=animals if is_mixed else None, **settings
@@ -228,7 +227,7 @@ def fit_model(
     )
     state = np.where(observed.source >= 0, decoded[1][observed.source] + 1, 0)
     names = tuple(names) or _labelled_names(
-        diagnostics.descriptive_names(diagnostics.profiles(model, observed, state)), labels
+        diagnostics.descriptive_names(diagnostics.profiles(model, observed, state), tracks.interval), labels
     )
     saved = SavedModel.of(model, names, observed.variables, formula, tracks, radius)
     if validation:

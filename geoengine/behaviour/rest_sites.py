@@ -1,4 +1,4 @@
-"""Stops, and the rest sites that they gather at: dens, roosts and beds."""
+"""Stops, and the rest sites that they gather at: dens, roosts and beds that are used again."""
 
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -16,7 +16,8 @@ from geoengine.tracks.schedule import Stillness
 from geoengine.tracks.tracks import Tracks
 
 SHORTEST_REST = 1800.0  # seconds, of a stop between coarse fixes and of all the stops at a site
-_GPS_SCATTER = 50.0  # metres, under cover
+_LONG_STAY = 86_400.0  # seconds, from which one visit makes a site
+GPS_SCATTER = 50.0  # metres, under cover
 
 
 class Stops(NamedTuple):
@@ -32,9 +33,9 @@ class Stops(NamedTuple):
 def stop_radius(tracks: Tracks) -> float:
     """Return the metres within which an animal has not moved: the scatter of fixes, or less in a tiny range."""
     if findings := tracks.provenance.findings:
-        return max(min(_GPS_SCATTER, findings.silence_radius), findings.rest_radius or 0)
+        return max(min(GPS_SCATTER, findings.silence_radius), findings.rest_radius or 0)
     fixes = Fixes(tracks.xy, tracks.time, tracks.track, tracks.row)
-    return min(_GPS_SCATTER, Stillness.of(fixes, tracks.interval).radius)
+    return min(GPS_SCATTER, Stillness.of(fixes, tracks.interval).radius)
 
 
 def find_stops(tracks: Tracks) -> tuple[Stops, Layer]:
@@ -115,7 +116,8 @@ def site_layer(stops: Stops, tracks: Tracks) -> Layer:
     np.maximum.at(last_use, site, end)
 
     kept = np.lexsort((-spent, animal[seeds]))
-    kept = kept[spent[kept] >= SHORTEST_REST]
+    # A grazer lies down somewhere new several times a day. Those beds are stops, and would bury the sites.
+    kept = kept[(spent >= np.where(visits > 1, SHORTEST_REST, _LONG_STAY))[kept]]
     centres = np.column_stack(
         [np.bincount(site, seconds * axis, len(seeds))[kept] / spent[kept] for axis in xy.T]
     )

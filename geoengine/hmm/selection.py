@@ -26,6 +26,7 @@ _LEAST_GAIN = 0.025  # nats for each value
 _LEAST_SHARE = 1 / 8  # of the gain so far; the fourth slice of a continuum adds a tenth
 _SHARP, _AMPLE_GAIN = 0.9, 0.05  # with this certainty, which slices do not reach, this gain is enough
 _COARSE = 20  # units of rounding in the median step
+_FLEETING = 0.2  # the chance of staying, in a state that is seldom more than one step
 _PATIENCE = 2  # counts tried beyond the last that was any use
 
 
@@ -219,6 +220,8 @@ def compare_counts(
             row |= _distinctness(fit.hmm.estimate(), search.data)
             row["gain"] = (row["log_likelihood"] - rows[-1]["log_likelihood"]) / series.evidence
             row["verdict"] = _verdict(row, rows, chosen, must_last)
+            if row["verdict"] == "better" and _has_turning_points(fit.hmm.estimate()):
+                row["verdict"] = "turning points"
         fits.append(fit)
         rows.append(row)
         if row["verdict"] == "better":
@@ -243,6 +246,20 @@ def _verdict(row: dict[str, Any], fewer: list[dict[str, Any]], chosen: int, must
     if gain < (min(needed, _AMPLE_GAIN) if row["certainty"] >= _SHARP else needed):
         return "finer slices" if lasts else "slight gain"
     return "better" if row["log_evidence"] > fewer[chosen]["log_evidence"] else "weak evidence"
+
+
+def _has_turning_points(hmm: Hmm) -> bool:
+    """Whether a state is only the first step of another's bouts: as long as the rest, but after any turn.
+
+    An animal may set off in any direction. That is distinct from how it goes on, but is no behaviour of its own.
+    """
+    if not is_walk(hmm):
+        return False
+    is_fleeting = np.diag(hmm.transitions.as_fitted()[1]) < _FLEETING
+    others = [part for part in hmm.families if not isinstance(part, Circular)]
+    means, sds = np.hstack([part.means for part in others]), np.hstack([part.sds for part in others])
+    apart = np.abs(means[is_fleeting, None] - means[~is_fleeting])
+    return bool((apart < sds[~is_fleeting]).all(axis=2).any())
 
 
 def evidence_row(fit: Fit, data: Data) -> dict[str, Any]:

@@ -233,7 +233,7 @@ class ModellingOptions(SeedOptions, CovariateOptions, MeasuringOptions):
         Kind.CHOICE,
         "Random effects",
         "With 'animal', each animal has a random intercept in every transition. 'auto' does that where there are "
-        "transition covariates and at least five animals, unless you name the observed variables.",
+        "transition covariates and at least five animals.",
         default="auto",
         choices=("auto", "animal", "none"),
         advanced=True,

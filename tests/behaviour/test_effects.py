@@ -66,9 +66,10 @@ def test_an_effect_may_differ_by_class(fit):
     assert females[-1] < females[0] - 0.3 and males[-1] > males[0] + 0.3
 
 
-def test_a_model_that_is_spelt_out_is_that_of_movehmm(study):
+def test_random_intercepts_depend_on_the_animals_and_not_on_naming_the_variables(study):
     asked = {"states": 2, "observe": "step,turn", "transition_covariate": "cover", **LOCAL}
-    assert geoengine.fit_behaviour(study, **asked).model.n_parameters == 13
+    assert len(geoengine.fit_behaviour(study, **asked).model.owners) == 14
+    assert geoengine.fit_behaviour(study, random_effects="none", **asked).model.n_parameters == 13
     few = study[study.animal < "0-10"]
     asked |= {"transition_covariate": "time_of_day", "effect_shape": "linear", "observe": "auto"}
     assert geoengine.fit_behaviour(few, **asked).model.n_parameters == 15

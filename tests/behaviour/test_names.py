@@ -11,13 +11,31 @@ from tests.operations.test_schedules import walker
 
 def named(speeds, straightness):
     pairs = zip(speeds, straightness, strict=True)
-    return descriptive_names([StateProfile(k, 1, {}, {}, *pair, None) for k, pair in enumerate(pairs)])
+    return descriptive_names([StateProfile(k, 1, {}, {}, *pair, None) for k, pair in enumerate(pairs)], 1.0)
 
 
 def test_names_follow_speed_where_it_differs_and_else_straightness():
     assert named([18, 17, 16], [0.99, 0.9, 0.5]) == ("straight", "winding", "tortuous")
     assert named([18, 17], [0.95, 0.85]) == ("straighter", "more winding")
     assert named([12, 6, 0.2], [0.99, 0.8, 0.3]) == ("fast straight", "moderate winding", "nearly stationary")
+
+
+def of_steps(interval, steps, cosines):
+    pairs = enumerate(zip(steps, cosines, strict=True))
+    return descriptive_names(
+        [StateProfile(k, 1, {}, {}, step / interval, None, c) for k, (step, c) in pairs], interval
+    )
+
+
+def test_only_steps_as_short_as_position_error_are_stationary():
+    assert of_steps(3600, [15, 600], [-0.1, 0.8]) == ("nearly stationary", "fast directed")
+    assert of_steps(3600, [300, 3000], [-0.1, 0.8]) == ("slow winding", "fast directed")
+    assert of_steps(20, [30, 300], [0.1, 0.8]) == ("slow winding", "fast directed")
+
+
+def test_turns_that_are_much_alike_get_no_opposite_names():
+    assert of_steps(3600, [180, 600], [0.42, 0.35]) == ("slow", "fast")
+    assert of_steps(3600, [500, 600], [0.45, 0.9]) == ("more winding", "straighter")
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -81,3 +81,15 @@ def test_short_but_distinct_behaviours_count():
 def test_heavy_tails_add_no_states_to_steps_and_turns(states, count):
     walks = ragged_walks(np.random.default_rng(states), states, count)
     assert fit_states(walks, families=STEP_AND_TURN, step_column=0).n_states == states
+
+
+@pytest.mark.parametrize(("first_step", "states"), [(1000, 2), (6000, 3)])
+def test_setting_off_in_a_new_direction_is_no_state_but_a_dash_is(first_step, states):
+    rng = np.random.default_rng(0)
+    travels = path(rng, 4000, 2, 0.9) == 1
+    sets_off = travels & ~np.roll(travels, 1)
+    steps = np.where(sets_off, first_step, np.where(travels, 1000, 50)) * rng.gamma(10, 0.1, 4000)
+    turns = rng.vonmises(0, np.where(travels & ~sets_off, 40, 0))
+    model = fit_states(np.column_stack([steps, turns]), families=STEP_AND_TURN, step_column=0)
+    assert model.n_states == states
+    assert model.evidence[2]["verdict"] == ("better" if states == 3 else "turning points")
