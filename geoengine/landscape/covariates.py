@@ -37,6 +37,7 @@ _HIDDEN_NEIGHBOURS = (
 )
 _AMOUNTS = (("count", ""), ("length", "m"), ("cover", "share"))
 HOME = "home"
+_HOUR = "time of day"  # the source of both clocks
 
 
 @dataclass(frozen=True)
@@ -167,10 +168,15 @@ class Covariates:
             added.append(column_covariate(self.tracks, name, name in categorical))
         return replace(self, others=[*self.others, *added])
 
-    def offered(self, include: Collection[str], exclude: Iterable[str]) -> list[str]:
+    def offered(self, include: Collection[str], exclude: Collection[str]) -> list[str]:
         """Return the names to model: all but the optional and those that match a pattern, unless included."""
         candidates = [*self.of_layers, *self.others]
+        clocks = {each.name for each in candidates if each.source == _HOUR}
         excluded = {each.name for each in candidates if each.optional}
+        if not clocks.isdisjoint(
+            [*include, *exclude]
+        ):  # either stands for the hour, so one must not creep back in
+            excluded |= clocks
         for pattern in exclude:
             literal = pattern.replace("[", "[[]")
             sources = {pattern, *(layer.name for layer in self.layers if is_called(layer, pattern))}
@@ -410,13 +416,14 @@ def _of_journey(tracks: Tracks) -> list[Covariate]:
             Covariate("home_distance", tracks.projection.distance(tracks.xy, tracks.home), "m", HOME),
             bearing("home_bearing", tracks.home - tracks.xy, HOME),
         ]
+    has_sun = not why_no_sun(tracks)
     if tracks.clock is not Clock.ELAPSED:
         hours, unit = tracks.time % DAY / HOUR, f"h, {tracks.clock.label}"
-        covariates.append(Covariate("time_of_day", hours, unit, "time of day", period=24))
-    if not why_no_sun(tracks):  # optional, since they say much the same as the time of day
+        covariates.append(Covariate("time_of_day", hours, unit, _HOUR, period=24, optional=has_sun))
+    if has_sun:  # all say much the same, and solar time means the same at every longitude
         sun = Sun.at(tracks)
         covariates += [
-            Covariate("solar_time", sun.solar_time, "h, local solar", "sun", period=24, optional=True),
+            Covariate("solar_time", sun.solar_time, "h, local solar", _HOUR, period=24),
             Covariate("sun_elevation", sun.elevation, "degrees", "sun", optional=True),
             Covariate("daylight", sun.daylight.astype(float), "", "sun", DAYLIGHT, optional=True),
         ]

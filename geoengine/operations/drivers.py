@@ -23,7 +23,7 @@ from geoengine.maps.grid import bounds_of
 from geoengine.measures import measure, probability_of
 from geoengine.operations.covariates import open_around
 from geoengine.operations.pipeline import check_measures, load, provenance, write_report
-from geoengine.operations.states import find_states, fit_account, observe_as_asked
+from geoengine.operations.states import find_states, fit_account, fixes_of, observe_as_asked
 from geoengine.options import MEASURES, OPERATIONS, DriversOptions, FindingOptions, parse_options
 from geoengine.progress import Progress
 from geoengine.report.cleaning import PART_ONLY, cleaning_account
@@ -84,6 +84,7 @@ def find_drivers(options: FindingOptions, progress: Progress) -> DriverFit:
 def _load[Options: FindingOptions](
     options: Options, stage: Stage | None, progress: Progress
 ) -> tuple[Tracks, Options]:
+    options = replace(options, tracks=tuple(map(fixes_of, options.tracks)))
     of_states = _is_of_states(options) and may_observe_entropy(options.observe)
     tracks, options = load(
         options, stage, progress, for_entropy=options.target == "entropy" or bool(of_states)

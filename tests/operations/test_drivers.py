@@ -186,3 +186,16 @@ def test_a_resident_animal_has_no_release_and_shared_noise_is_no_driver(tmp_path
     assert table.covariate[~table.covariate.str.startswith("neighbour")].tolist() == ["wind"]
     assert not table.in_model[table.covariate == "wind"].item()
     assert "wind (" not in str(result)
+
+
+def test_a_results_folder_stands_for_its_fixes_and_the_hour_is_solar(sample, tmp_path):
+    woods, results = f"{sample / 'landscape.gpkg'}:woods", tmp_path / "results"
+    geoengine.analyse(sample / "collars.csv.gz", results, landscape=woods, permutations=99, report=False)
+
+    def clocks(**options):
+        found = drivers(results, tmp_path / "drivers", landscape=woods, **options).summary["drivers"]
+        return {row["covariate"] for row in found["importance"]} & {"solar_time", "time_of_day"}
+
+    assert clocks() == {"solar_time"}
+    assert clocks(covariate="time_of_day") == {"time_of_day"}
+    assert clocks(exclude="time_of_day") == set()
