@@ -42,6 +42,7 @@ _CLOCKS = {Clock.UTC: "UTC", Clock.UNZONED: "as written; the zone is not stated"
 def run(options: InspectOptions, progress: Progress) -> Result:
     placed = place(options, progress)
     records = placed.records
+    found = _overview(records)
     try:
         tracks = tracks_of(placed, options, progress)
     except (AnalysisError, InputError) as problem:
@@ -49,11 +50,22 @@ def run(options: InspectOptions, progress: Progress) -> Result:
         cleaning = Result(warnings=(*records.warnings, f"These tracks cannot be cleaned. {problem.args[0]}"))
     else:
         advice = describe_choice(tracks, suitable_variables(tracks), "An analysis would observe")
-        cleaning = cleaning_account(tracks) + Result({"advice": [advice]}, (advice,))
-    found = _overview(records)
+        cleaning = cleaning_account(tracks, ~tracks.at_colony) + Result({"advice": [advice]}, (advice,))
+        if options.interval is None:
+            cleaning += _why_interval(tracks.interval, found.summary["recorded_intervals"]["median"])
     warnings = {"warnings": list(cleaning.warnings)}
     lines = (*_column_lines(records), *found.lines, "", *cleaning.lines)
     return Result(found.summary | cleaning.summary | found.summary | warnings, lines, cleaning.warnings)
+
+
+def _why_interval(usual: float, median: float | None) -> Result:
+    if not median or usual > 0.9 * median:
+        return Result()
+    line = (
+        f"The schedule varies. Steps are reported for {duration(usual)}, its shortest common interval, rather than "
+        f"for the median of {duration(median)}. Longer steps are kept, and fitted at their own duration."
+    )
+    return Result(lines=(line,))
 
 
 def _column_lines(records: Records) -> list[str]:
@@ -115,7 +127,7 @@ def _overview(records: Records) -> Result:
     if len(intervals):
         low, usual, high = map(duration, np.array(spread))
         lines.append(
-            f"Usual interval {usual}" + ("." if low == high else f"; nine in ten are {low} to {high}.")
+            f"Median interval {usual}" + ("." if low == high else f"; nine in ten are {low} to {high}.")
         )
     return Result(summary, (*lines, "", *_table_lines(table)))
 

@@ -109,7 +109,7 @@ class Routines:
         result = describe_activity(rows, self.activity.clock, why_no_sun(tracks), tracks.units.noun)
         if len(sites := site_layer(self.stops, tracks).table):
             write_columns(stage.path("rest_sites.csv"), sites)
-            result += describe_rest_sites(sites)
+            result += describe_rest_sites(sites, (self.stops.end - self.stops.start).sum() / 3600)
         if self.trips is not None:
             write_columns(
                 stage.path("trips.csv"), self.trips.sort_by([("track", "ascending"), ("trip", "ascending")])

@@ -113,8 +113,9 @@ def add_rest_sites(page: Page, states: States, found: Mapping[str, Any], layers:
     tracks, sites = states.tracks, found["longest"]
     page.section(
         "Rest sites",
-        "A rest site is a place where an animal stayed for half an hour or more, in one visit or several. Tags that "
-        "fall silent count as resting if they are next heard from the same place.",
+        "A rest site is a place that an animal came back to, for half an hour or more in all, or where it stayed for "
+        f"a day. The sites hold {found['share_of_stops']:.0%} of the time at stops; beds that were used once are in "
+        "the layer stops. Tags that fall silent count as resting if they are next heard from the same place.",
     )
     first, second = ("lon", "lat") if "lon" in sites[0] else ("x", "y")
     xy = tracks.projection.from_lonlat(*np.array([[site[first], site[second]] for site in sites]).T)

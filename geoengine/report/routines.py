@@ -45,7 +45,8 @@ def describe_activity(rows: Sequence[Mapping[str, Any]], clock: str, no_sun: str
     return Result(facts, (f"Time by day / by night: {', '.join(parts)}.",))
 
 
-def describe_rest_sites(sites: pa.Table) -> Result:
+def describe_rest_sites(sites: pa.Table, stopped_hours: float) -> Result:
+    """Count the sites, and say how much they hold of the time at all stops."""
     visits, hours = sites["visits"].to_numpy(), sites["hours"].to_numpy()
     animals, reused = len(sites["animal"].unique()), int(np.count_nonzero(visits > 1))
     longest = plain_rows(sites.take(np.argsort(-hours, kind="stable")[:_MOST_SITES]))
@@ -54,10 +55,12 @@ def describe_rest_sites(sites: pa.Table) -> Result:
         "animals": animals,
         "reused": reused,
         "hours": hours.sum(),
+        "share_of_stops": min(hours.sum() / stopped_hours, 1.0),
         "longest": longest,
     }
     line = (
-        f"Rest sites: {len(sites):,} of {counted(animals, 'animal')}, {reused:,} of them used more than once."
+        f"Rest sites, used again or for a day: {len(sites):,} of {counted(animals, 'animal')}. "
+        f"They hold {facts['share_of_stops']:.0%} of the time at stops."
     )
     return Result({"rest_sites": facts}, (line,))
 

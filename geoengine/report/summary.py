@@ -289,6 +289,7 @@ def _doubts(checks: Sequence[ResidualCheck]) -> Iterator[str]:
         if check.stride == 1 and check.count > 100 and (check.autocorrelation[0] or 0) > _AUTOCORRELATED
     ]:
         yield (
-            f"The residuals of {listed(dependent)} are autocorrelated, so AIC and BIC favour too many states and "
-            "the state probabilities are too sure. The intervals allow for it; a longer --interval lessens it."
+            f"The residuals of {listed(dependent)} are autocorrelated: within a state, each value resembles the last. "
+            "The states, maps, time budgets and intervals can be used as they are, but state probabilities are a "
+            "little too sure. Do not choose the number of states by AIC or BIC, which would favour too many."
         )

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import geoengine
-from tests.foragers import colony, den_user, resident
+from tests.foragers import colony, den_user, resident, table
 
 
 @pytest.mark.parametrize(
@@ -16,6 +16,8 @@ def test_dens_are_found_at_any_fix_rate(step, silent):
     stays = inside.groupby((fixes.truth.diff() != 0).cumsum()).agg(
         den=("truth", "first"), start=("time", "min"), end=("time", "max")
     )
+    stopped = (stays.end - stays.start).sum().total_seconds()
+    stays = stays[stays.den.duplicated(keep=False)]  # a den of one sleep is only a stop
     assert len(sites) == stays.den.nunique() and sites.hours.is_monotonic_decreasing
     for den, own in stays.groupby("den"):
         place = inside[inside.truth == den][["lon", "lat"]].mean()
@@ -25,7 +27,17 @@ def test_dens_are_found_at_any_fix_rate(step, silent):
         assert site.hours == pytest.approx((own.end - own.start).sum().total_seconds() / 3600, rel=0.03)
         assert abs(site.first_use - own.start.min()) <= pd.Timedelta("20min")
         assert abs(site.last_use - own.end.max()) <= pd.Timedelta("20min")
-    assert fit.to_geodataframe("stops").duration_s.sum() == pytest.approx(3600 * sites.hours.sum(), rel=0.01)
+    assert fit.to_geodataframe("stops").duration_s.sum() == pytest.approx(stopped, rel=0.03)
+
+
+@pytest.mark.parametrize(("hours", "sites"), [(8, 0), (30, 1)])
+def test_a_place_that_is_used_once_is_a_site_only_after_a_day(hours, sites):
+    rng = np.random.default_rng(0)
+    steps = rng.normal(300, 60, (400, 2))
+    steps[100 : 100 + 2 * hours] = 0
+    xy = steps.cumsum(axis=0) + rng.normal(0, 5, steps.shape)
+    fit = geoengine.fit_behaviour(table("a", 1800 * np.arange(400), xy), states=2)
+    assert len(fit.to_geodataframe("stops")) == 1 and len(fit.rest_sites) == sites
 
 
 def test_neither_wandering_nor_a_colony_is_a_rest_site():

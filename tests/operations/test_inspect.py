@@ -38,6 +38,13 @@ def test_it_tells_what_was_read_and_what_would_be_set_aside():
     assert re.search(r"animal +bird +\(its name\)", str(result))
 
 
+def test_it_says_why_steps_are_shorter_than_the_median_interval():
+    fixes = walk("60s", 600)
+    assert "schedule varies" not in str(geoengine.inspect(fixes))
+    told = str(geoengine.inspect(fixes[(fixes.index < 150) | (fixes.index % 2 == 0)]))
+    assert "Median interval 2 min" in told and "Steps are reported for 60 s" in told
+
+
 def test_the_box_takes_the_short_way_round():
     west, _, east, _ = geoengine.inspect(walk(lon=179.98)).summary["bbox"]
     assert west > 179.9 > -179.9 > east
