@@ -59,7 +59,33 @@ def walkers(random, preference, animals=8, steps=400, mean_step=120.0, missed=0.
         chosen = (weights + random.gumbel(size=ends.shape)).argmax(axis=1)
         place, heading = ends[everyone, chosen], headings[everyone, chosen]
         places.append(place)
-    xy = np.transpose(places).ravel()
-    times = pd.Timestamp("2021-05-01", tz="UTC") + pd.to_timedelta(hours.cumsum(axis=0).T.ravel(), "h")
-    names = np.repeat([f"a{animal + 1}" for animal in everyone], steps)
+    return _fixes(np.array(places), hours.cumsum(axis=0))
+
+
+def wanderers(random, food, selection, animals=8, steps=500):
+    """Return hourly fixes of animals without states, whose pace drifts and is slower where there is food.
+
+    Lengths are Weibull and turns wrapped Cauchy, straighter at speed. Each animal's log-RSS for food is about
+    `selection`. Fixes err by 10 m, and 15% are missed.
+    """
+    place = complex(WEST + 10_000, SOUTH + 10_000) + random.uniform(-3000, 3000, 2 * animals).view(complex)
+    heading, everyone = random.uniform(0, 7, animals), np.arange(animals)
+    own, mood, places = random.normal(selection, 0.1, (animals, 1)), np.zeros((animals, 1)), []
+    for _ in range(steps):
+        mood = 0.8 * mood + random.normal(0, 0.5, mood.shape)
+        pace = np.exp(mood - 0.5 * food.at(place)[:, None])
+        headings = heading[:, None] + random.standard_cauchy((animals, 300)) * np.log1p(1.5 / pace)
+        ends = place[:, None] + 120 * pace * random.weibull(1.5, headings.shape) * np.exp(1j * headings)
+        chosen = (own * food.at(ends) + random.gumbel(size=ends.shape)).argmax(axis=1)
+        place, heading = ends[everyone, chosen], headings[everyone, chosen]
+        places.append(place + random.normal(0, 10, 2 * animals).view(complex))
+    fixes = _fixes(np.array(places), np.indices((steps, animals))[0])
+    return fixes[random.random(len(fixes)) > 0.15]
+
+
+def _fixes(places, hours):
+    """Both are (steps, animals)."""
+    xy, (steps, animals) = places.T.ravel(), places.shape
+    times = pd.Timestamp("2021-05-01", tz="UTC") + pd.to_timedelta(hours.T.ravel(), "h")
+    names = np.repeat([f"a{animal + 1}" for animal in range(animals)], steps)
     return pd.DataFrame({"animal": names, "time": times, "x": xy.real, "y": xy.imag})

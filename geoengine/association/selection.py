@@ -1,4 +1,4 @@
-"""Integrated step selection: where animals chose to go, overall and in each state, as tables, curves and a map."""
+"""Step selection: where animals chose to go, overall and in each state, as tables, curves and a map."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,7 +12,7 @@ import numpy as np
 import shapely
 
 from geoengine.arrays import Floats, run_offsets
-from geoengine.association.choices import PRIOR_SD, ChoiceFit
+from geoengine.association.choices import PRIOR_SD, ChoiceFit, fit_choices
 from geoengine.association.selection_function import Effect, SelectionFunction, fit_alone, fit_function
 from geoengine.association.steps import FEWEST_STEPS, Offer, Steps, offer
 from geoengine.behaviour.states import States
@@ -23,7 +23,7 @@ from geoengine.maps.grid import Grid, OnDemand, round_length
 from geoengine.options import MappingOptions
 from geoengine.parallel import blocks
 from geoengine.progress import Progress, silent
-from geoengine.rbf import one_blas_thread
+from geoengine.rbf import one_blas_thread, spread_rows
 from geoengine.store.rasters import write_geotiff
 from geoengine.store.staging import Stage, staged_folder
 from geoengine.store.styles import save_difference_style
@@ -48,6 +48,7 @@ _COLUMNS = {
     ),
 }
 _FEWEST_ALTERNATIVES, _MOST_ALTERNATIVES, _USUAL_POINTS = 10, 100, 200_000
+_MOVEMENT_STEPS = 2000  # of each animal
 _MOST_VALUES = 1_000_000_000  # of 4 bytes
 _KNOWN = 0.8  # of the prior's spread; an estimate that is no surer than that says nothing
 _CELLS_ACROSS, _CELLS_AT_ONCE = 1000, 250_000
@@ -81,7 +82,8 @@ class SelectionFit:
     states: States | None
     parts: Sequence[StateSelection]  # the first is of all states
     alternatives: int
-    skipped: tuple[str, ...]  # the states with too few steps
+    skipped: tuple[str, ...]  # the states in which too few steps had a choice
+    jittering: tuple[str, ...]  # those whose steps are errors of position
     lines: tuple[str, ...] = ()  # the findings in words
     warnings: tuple[str, ...] = ()
 
@@ -242,19 +244,33 @@ def select(
         _check(offered)
         for each in offered.encodings:
             references.setdefault(each.name, each.levels[0] if each.levels else "")
-        return _fitted(offered, available, state, name, curved, progress)
+        some, used = _some_of_each(offered.steps), [each.name for each in offered.encodings]
+        free = offer(
+            some, available, used, _FEWEST_ALTERNATIVES, references, random, progress, any_length=True
+        )
+        return _fitted(offered, free, available, state, name, curved, progress)
 
     with one_blas_thread():
-        parts, skipped = [part_of(steps, None, ALL_STATES)], []
+        parts, skipped, jittering = [part_of(steps, None, ALL_STATES)], [], []
         for state, name in enumerate(states.names, start=1) if states else ():
             own = steps.take(states.state[steps.fix] == state)  # type: ignore[union-attr]
-            try:
-                if len(own.fix) < FEWEST_STEPS:
-                    raise AnalysisError(name)
-                parts.append(part_of(own, state, name))
-            except AnalysisError:
+            if len(own.fix) < FEWEST_STEPS:
                 skipped.append(name)
-    return SelectionFit(available, states, parts, alternatives, tuple(skipped))
+            elif own.are_jitter:
+                jittering.append(name)
+            else:
+                try:
+                    parts.append(part_of(own, state, name))
+                except AnalysisError:
+                    skipped.append(name)
+    return SelectionFit(available, states, parts, alternatives, tuple(skipped), tuple(jittering))
+
+
+def _some_of_each(steps: Steps) -> Steps:
+    runs = pairwise(run_offsets(steps.animal).tolist())
+    return steps.take(
+        np.concatenate([start + spread_rows(end - start, _MOVEMENT_STEPS) for start, end in runs])
+    )
 
 
 def _check(offered: Offer) -> None:
@@ -272,8 +288,15 @@ def _check(offered: Offer) -> None:
 
 
 def _fitted(
-    offered: Offer, available: Covariates, state: int | None, name: str, curved: bool, progress: Progress
+    offered: Offer,
+    free: Offer,
+    available: Covariates,
+    state: int | None,
+    name: str,
+    curved: bool,
+    progress: Progress,
 ) -> StateSelection:
+    """The alternatives of `free` have any length. They serve only to tell how each animal moves."""
     tracks, steps, stage = available.tracks, offered.steps, f"Fitting selection in {name}"
     progress(stage, 0.0)
     unit = tracks.units.of_track[tracks.track[steps.fix]]
@@ -283,7 +306,7 @@ def _fitted(
     spread = function.linear.spread if function.over_units else None
     rows = list(_coefficient_rows(function.linear, function.effects, which | {"animal": None}, spread))
     movement, offsets = [], run_offsets(steps.animal)
-    first = int(offered.choices.starts[len(offered.encodings)])
+    first = int(free.choices.starts[len(free.encodings)])
     for start, end in pairwise(offsets.tolist()):
         progress(stage, 0.5 + start / offsets[-1] / 2)
         if end - start >= FEWEST_STEPS:
@@ -292,9 +315,9 @@ def _fitted(
             fit = function.linear if is_all else fit_alone(offered.choices.take(own), steps.take(own))
             whose = which | {"animal": tracks.identities.animal_names[animal]}
             rows += _coefficient_rows(fit, function.effects, whose, None)
-            movement.append(
-                whose | {"steps": end - start} | offered.movement.corrected(animal, fit.coefficients[first:])
-            )
+            if len(moved := free.choices.take(free.steps.animal == animal)):
+                terms = fit_choices(moved).coefficients[first:]
+                movement.append(whose | {"steps": end - start} | free.movement.corrected(animal, terms))
     counts = len(unit), len(offsets) - 1, len(np.unique(unit))
     return StateSelection(state, name, function, *counts, rows, movement, offered.uncovered, offered.constant)
 

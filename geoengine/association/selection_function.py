@@ -162,9 +162,7 @@ def fit_alone(choices: Choices, steps: Steps) -> ChoiceFit:
 
 def _fewest_places(steps: Steps, is_population: bool) -> int:
     """The model's errors add up over larger areas if animals share them, and most if they hold their course."""
-    cosines = np.cos(np.angle(steps.moves) - steps.heading_before)
-    is_directed = np.nansum(cosines) > _DIRECTED * np.isfinite(cosines).sum()
-    return 2 if is_directed else 4 if is_population else 8
+    return 2 if steps.persistence > _DIRECTED else 4 if is_population else 8
 
 
 def time_blocks(steps: Steps, unit: Integers) -> Integers:

@@ -1,4 +1,8 @@
-"""The steps that animals took, each beside some that they could have taken (Avgar et al. 2016)."""
+"""The steps that animals took, each beside some that they could have taken (Avgar et al. 2016).
+
+An alternative is as long as the real step. How far an animal goes depends on what it is doing, and that on where it
+is: no one distribution of lengths holds for all steps, and one that is assumed turns a change of pace into selection.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -25,6 +29,8 @@ _MOST_CLASSES = 100
 _POINTS_AT_ONCE = 1_000_000
 _SAMPLE = 200_000  # alternatives, which stand for all in ranges and means
 _IRREGULAR = 0.05  # the share of steps off schedule beyond which their durations enter the model
+_JITTER_LENGTH = 50.0  # metres
+_JITTER_COSINE = -0.05  # of the turns, on average, when error of position is about a quarter of a step
 _ROUNDING = 1e-5  # of a covariate's size: what interpolation and single precision leave of a constant
 
 
@@ -38,6 +44,7 @@ class Steps(NamedTuple):
     time: Floats  # of arrival
     duration: Floats  # in usual intervals
     heading_before: Floats  # NaN if no step leads up to this one
+    length_before: Floats
     from_centre: NDArray[np.complex128]  # to its start, from the animal's colony, home or median position
 
     @staticmethod
@@ -48,7 +55,8 @@ class Steps(NamedTuple):
         fix = fix[np.argsort(tracks.animal[fix], kind="stable")]
         start, end, durations = tracks.xy[fix], tracks.xy[fix + 1], tracks.durations[fix]
         animal, away = tracks.animal[fix], (start - _centres(tracks, fix)) @ np.array([1, 1j])
-        return Steps(fix, animal, start, end, tracks.time[fix + 1], durations, heading[fix - 1], away)
+        before = heading[fix - 1], np.hypot(*(start - tracks.xy[fix - 1]).T)
+        return Steps(fix, animal, start, end, tracks.time[fix + 1], durations, *before, away)
 
     def take(self, rows: Any) -> Steps:
         return Steps._make(each[rows] for each in self)
@@ -57,6 +65,17 @@ class Steps(NamedTuple):
     def moves(self) -> NDArray[np.complex128]:
         east, north = (self.end - self.start).T
         return east + 1j * north
+
+    @property
+    def persistence(self) -> float:
+        """The mean cosine of the turns."""
+        cosines = np.cos(np.angle(self.moves) - self.heading_before)
+        return float(np.nansum(cosines) / max(np.isfinite(cosines).sum(), 1))
+
+    @property
+    def are_jitter(self) -> bool:
+        """Whether they are short and tend to turn back, as errors of position about one spot do."""
+        return bool(np.median(np.abs(self.moves)) < _JITTER_LENGTH and self.persistence < _JITTER_COSINE)
 
 
 def _centres(tracks: Tracks, fix: Integers) -> Floats:
@@ -112,36 +131,45 @@ class Movement(NamedTuple):
     def usual_length(self, steps: Steps) -> Floats:
         return self.mean[steps.animal] * steps.duration**self.exponent
 
-    def draw(self, steps: Steps, count: int, random: np.random.Generator) -> NDArray[np.complex128]:
+    def draw(
+        self, steps: Steps, count: int, random: np.random.Generator, any_length: bool
+    ) -> NDArray[np.complex128]:
         """Return (steps, 1 + count) moves: the real one, and then random ones."""
         size, shape = (len(steps.fix), count), self.shape[steps.animal, None]
         length = (
             np.maximum(random.standard_gamma(shape, size) / shape, 1e-9) * self.usual_length(steps)[:, None]
+            if any_length
+            else np.abs(steps.moves)[:, None]
         )
         concentration = np.where(np.isnan(steps.heading_before), 0, self.concentration[steps.animal])
         ahead = np.nan_to_num(steps.heading_before) + np.pi * (concentration < 0)
         heading = random.vonmises(ahead[:, None], np.abs(concentration)[:, None], size)
         return np.column_stack([steps.moves, length * np.exp(1j * heading)])
 
-    def terms(self, steps: Steps, moves: NDArray[np.complex128], by_duration: bool) -> list[Floats]:
-        """Return the terms that correct these distributions (length, its log, the turn's cosine), and then the pull.
+    def terms(
+        self, steps: Steps, moves: NDArray[np.complex128], by_duration: bool, any_length: bool
+    ) -> list[Floats]:
+        """Return the terms that correct these distributions, and then the pull.
 
+        For moves of any length they are the length, its log and the turn's cosine. Otherwise the cosine varies with the
+        lengths on either side of the turn, since a fast animal holds its course and a slow one does not.
         Without a pull towards its centre, any layer that happens to peak at an animal's den would seem to be selected.
         """
-        length = np.abs(moves) / self.usual_length(steps)[:, None]
-        terms = [
-            length,
-            np.log(length),
-            np.nan_to_num(np.cos(np.angle(moves) - steps.heading_before[:, None])),
-        ]
-        terms += [term * np.log(steps.duration)[:, None] for term in terms if by_duration]
         before, usual = np.abs(steps.from_centre)[:, None], self.usual_length(steps)[:, None]
+        length = np.abs(moves) / usual
+        cosine = np.nan_to_num(np.cos(np.angle(moves) - steps.heading_before[:, None]))
+        terms = [length, np.log(length), cosine] if any_length else [cosine]
+        terms += [term * np.log(steps.duration)[:, None] for term in terms if by_duration]
+        if not any_length:
+            lengths = length, (steps.length_before / self.mean[steps.animal])[:, None]
+            pace, pace_before = ((each - 1) / (each + 1) for each in lengths)
+            terms += [cosine * pace, cosine * pace_before, cosine * pace * pace_before]
         after = np.abs(steps.from_centre[:, None] + moves)
         outward = (after - before) / usual
         return [*terms, outward, outward * (after + before) / self.reach[steps.animal, None] / 2]
 
     def corrected(self, animal: int, coefficients: Floats) -> dict[str, float]:
-        """Return how an animal would move if nothing were selected, given the coefficients of `terms`."""
+        """Return how an animal would move if nothing were selected, given the coefficients of moves of any length."""
         shape, rate = self.shape[animal] + coefficients[1], self.shape[animal] - coefficients[0]
         return {
             "step_mean_m": float(self.mean[animal] * shape / rate) if min(shape, rate) > 0 else np.nan,
@@ -171,6 +199,7 @@ def offer(
     references: Mapping[str, str],
     random: np.random.Generator,
     progress: Progress,
+    any_length: bool = False,
 ) -> Offer:
     """Draw alternatives, and measure covariates where and when each step ends.
 
@@ -179,7 +208,9 @@ def offer(
     """
     movement, by_duration = Movement.of(steps), bool(np.mean(steps.duration != 1) > _IRREGULAR)
     count, size = len(steps.fix), alternatives + 1
-    values = np.empty((count, size, len(names) + 3 + PULL_TERMS + 3 * by_duration), dtype=np.float32)
+    first = steps.take(slice(1))
+    width = len(names) + len(movement.terms(first, first.moves[:, None], by_duration, any_length))
+    values = np.empty((count, size, width), dtype=np.float32)
     kinds = {each.name: each for each in available.of_layers}
     labels: dict[str, dict[str, int]] = {name: {} for name in names}
     for block in blocks(count, _POINTS_AT_ONCE // size):
@@ -188,12 +219,12 @@ def offer(
             progress("Measuring the alternatives", done)
 
         part = steps.take(block)
-        moves = movement.draw(part, alternatives, random)
+        moves = movement.draw(part, alternatives, random, any_length)
         ends = (part.start[:, None] + np.stack([moves.real, moves.imag], axis=2)).reshape(-1, 2)
         heading = np.angle(moves).ravel() if any(kinds[name].optional for name in names) else None
         for each in available.at_places(ends, names, report, np.repeat(part.time, size), heading):
             values[block, :, names.index(each.name)] = _numbered(each, labels[each.name]).reshape(-1, size)
-        for column, term in enumerate(movement.terms(part, moves, by_duration), start=len(names)):
+        for column, term in enumerate(movement.terms(part, moves, by_duration, any_length), start=len(names)):
             values[block, :, column] = term
 
     uncovered = {name: float(np.isnan(values[:, 0, at]).mean()) for at, name in enumerate(names)}

@@ -70,7 +70,7 @@ SELECTION = Operation(
     "Habitat selection",
     "Whole analysis",
     "Find what the animals choose to step into, from what was within their reach: over all states, and in each.",
-    "Fits integrated step selection functions for each animal and for the population, with intervals over animals. "
+    "Fits step selection functions for each animal and for the population, with intervals over animals. "
     "Relative selection strength is given as curves, and as a map of the effects that held-out animals confirm. "
     "States come from the input if it is an analysis, and are otherwise fitted; with one state, none are.",
     SelectionOptions,
@@ -89,7 +89,7 @@ SELECTION = Operation(
 )
 FIT_SELECTION = function(
     "fit_selection",
-    "Fit integrated step selection functions, for each animal and for the population.",
+    "Fit step selection functions, for each animal and for the population.",
     "Given a fit, an analysis or a number of states, it also does so within each state. The result has the tables "
     "`table`, `curves`, `skill` and `movement`, and `to_geodataframe()`, `plot()` and `save()`. Its `warnings` say "
     "what to weigh.",

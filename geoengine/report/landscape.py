@@ -192,6 +192,11 @@ def describe_selection(fit: SelectionFit) -> Result:
         f"alternatives each. Intervals are over {held_out}, and over places."
     ]
     lines += [line for part in fit.parts for line in _selection_lines(fit, part, noun)]
+    if fit.jittering:
+        lines.append(
+            f"Selection was not fitted within {listed(fit.jittering)}, whose steps are short and tend to turn back, "
+            "as errors of position do."
+        )
     parts = [
         part.which
         | {key: getattr(part, key) for key in ("steps", "animals", "units")}
@@ -202,6 +207,7 @@ def describe_selection(fit: SelectionFit) -> Result:
     ]
     curved = any(effect.gaussians for part in fit.parts for effect in part.function.effects)
     found = {"alternatives": fit.alternatives, "unit": noun, "curved": curved, "parts": parts}
+    found["jittering"] = fit.jittering
     return Result({"selection": found}, tuple(lines), tuple(_selection_warnings(fit, noun)))
 
 
@@ -255,7 +261,7 @@ def _selection_warnings(fit: SelectionFit, noun: str) -> Iterator[str]:
     if overall.constant:
         yield f"Left out {listed(overall.constant)}: too few steps had a choice of it."
     if fit.skipped:
-        yield f"There is no selection within {listed(fit.skipped)}: too few steps had a choice."
+        yield f"Selection was not fitted within {listed(fit.skipped)}: too few steps had a choice."
     if lost := [
         name
         for name, share in overall.uncovered.items()

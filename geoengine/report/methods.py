@@ -6,7 +6,7 @@ from geoengine import __version__
 from geoengine.association.permutation import FEWEST_UNITS
 from geoengine.report.findings import target_of
 from geoengine.report.schema import Summary
-from geoengine.wording import counted, duration, metres
+from geoengine.wording import counted, duration, listed, metres
 
 _WORKS = {
     "Avgar et al. 2016": "Avgar T, Potts JR, Lewis MA, Boyce MS (2016). Integrated step selection analysis: bridging "
@@ -166,13 +166,15 @@ def _selection(summary: Summary) -> Iterator[str]:
         return
     overall = found["parts"][0]
     yield (
-        f"We fitted integrated step selection functions (Avgar et al. 2016) to {counted(overall['steps'], 'step')}"
-        f"{', and within each state' * (len(found['parts']) > 1)}, each against {found['alternatives']} alternatives "
-        "from the animal's own gamma distribution of lengths, scaled to the step's duration, and von Mises "
-        "distribution of turns. Covariates were measured at the end of each step. The model also held the length, "
-        "its logarithm and the cosine of the turn"
+        f"We fitted step selection functions by conditional logistic regression to {counted(overall['steps'], 'step')}"
+        f"{', and within states' * (len(found['parts']) > 1)}. Each step was compared with {found['alternatives']} "
+        "alternatives of the same length, with turns from the animal's own von Mises distribution. Covariates were "
+        "measured at the end of each step. As in integrated step selection (Avgar et al. 2016), the model also held "
+        "movement terms: the cosine of the turn, its interactions with the lengths of the step and the one before"
         + (", and the distance from the animal's centre with its square." if overall["has_pull"] else ".")
     )
+    if found["jittering"]:
+        yield f"No function was fitted within {listed(found['jittering'])}, whose steps resembled errors of position."
     if found["curved"]:
         yield "Gaussian radial basis functions were added where they shortened the description length."
     held_out = f"{found['unit']}s" if overall["over_units"] else "stretches of time"

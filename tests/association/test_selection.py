@@ -14,7 +14,8 @@ from scipy.special import logsumexp
 
 import geoengine
 from geoengine.association.choices import Choices, fit_choices
-from tests.walkers import CRS, SOUTH, WEST, Field, walkers
+from geoengine.simulation.collars import WOODS_SELECTION
+from tests.walkers import CRS, SOUTH, WEST, Field, walkers, wanderers
 
 
 def tracks_of(random, preference, **how):
@@ -143,6 +144,24 @@ def test_each_state_has_its_own_selection(tmp_path):
     assert population(fit, 1).loc["food", "estimate"] == pytest.approx(1, rel=0.2)
     assert abs(population(fit, 2).loc["food", "estimate"]) < 0.1
     assert fit.skill["mapped"].tolist()[1:] == [True, False]
+
+
+def test_the_sample_collars_give_what_was_planted_and_their_rest_is_no_choice(sample):
+    fit = geoengine.fit_selection(sample / "collars.csv.gz", f"{sample / 'landscape.gpkg'}:woods", states=3)
+    assert fit.jittering == ("nearly stationary",)
+    for state in (None, 2, 3):
+        found = population(fit, state).loc["woods_inside = 1"]
+        assert found["low"] < WOODS_SELECTION < found["high"]
+    assert population(fit).loc["woods_inside = 1", "estimate"] == pytest.approx(WOODS_SELECTION, abs=0.2)
+
+
+@pytest.mark.parametrize("selection", [0, 0.5])
+def test_a_pace_that_changes_with_habitat_is_not_selection(tmp_path, selection):
+    random = np.random.default_rng(8)
+    food = Field.smooth(random, 150, across=800, west=WEST - 10_000, south=SOUTH - 10_000)
+    frame = wanderers(random, food, selection, animals=24, steps=300)
+    fit = geoengine.fit_selection(frame, food.write(tmp_path / "food.tif"), input_crs=CRS, alternatives=10)
+    assert population(fit).loc["food", "estimate"] == pytest.approx(selection, abs=0.1)
 
 
 def test_classes_and_polygons(tmp_path):
