@@ -1,4 +1,4 @@
-"""Ranges: the buffalo beside ctmm, the coverage of intervals, and growth with fixes and with animals. CPU times."""
+"""Ranges: the buffalo beside ctmm, held-out trips, coverage, residency, and growth with the study. CPU times."""
 
 import argparse
 import json
@@ -8,9 +8,13 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import pandas as pd
+import shapely
 
 import geoengine
 from benchmarks.harness import real_data
+from geoengine.space_use.estimation import estimate_animal
+from geoengine.space_use.stays import Stays
 from tests.space_use.wandering import DAY, HOUR, normal_area, table, wander
 
 
@@ -40,6 +44,38 @@ def buffalo() -> None:
             "and with the report": partial(geoengine.ranges, source, out),
         }.items():
             print(f"{label:<32} {min(cpu(work), cpu(work)):5.2f} s")
+
+
+def held_out() -> None:
+    """Leave out each trip of each booby in turn, and see how much of its time the range of the other trips holds."""
+    tracks = geoengine.read_tracks(real_data() / "boobies/boobies.csv.gz")
+    stays, levels, rows = Stays.of(tracks, None), (0.5, 0.95), []
+    for animal, fix in stays.by_animal().items():
+        for trip in set(tracks.trip[fix].tolist()) - {-1}:
+            left = tracks.trip[fix] == trip
+            if (others := estimate_animal(stays, fix[~left], 0, levels)).reason:
+                continue
+            found, xy, seconds = others.distributions[0], tracks.xy[fix[left]], stays.seconds[0, fix[left]]
+            for kind, polygons in {"AKDE": found.polygons, "KDE": found.kernels, "MCP": found.hulls}.items():
+                for level, polygon in zip(levels, polygons, strict=True):
+                    inside = seconds @ shapely.contains_xy(polygon, *xy.T)
+                    rows.append((kind, level, animal, inside, seconds.sum(), polygon.area / 1e6))
+    frame = pd.DataFrame(rows, columns=["kind", "level", "animal", "inside", "seconds", "km2"])
+    for (kind, level), own in frame.groupby(["kind", "level"]):
+        shares = (birds := own.groupby("animal")).inside.sum() / birds.seconds.sum()
+        print(
+            f"{kind} {level:.0%}: holds {shares.mean():.0%} (s.e. {shares.sem():.0%}) of the time on {len(own)} "
+            f"held-out trips of {len(shares)} birds; median {own.km2.median():,.0f} km²"
+        )
+
+
+def random_walks(animals: int = 200) -> None:
+    random, hours = np.random.default_rng(0), np.arange(768) * HOUR
+    paths = {k: (hours, random.normal(0, 100, (len(hours), 2)).cumsum(axis=0)) for k in range(animals)}
+    residents = geoengine.estimate_ranges(table(paths), states=1).models.query("resident")
+    print(
+        f"{len(residents)} of {animals} random walks are resident, {(residents.dof < 5).sum()} with a dof under 5"
+    )
 
 
 def coverage(animals: int = 400) -> None:
@@ -79,7 +115,7 @@ def growth() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (buffalo, coverage, growth)}
+    parts = {part.__name__: part for part in (buffalo, held_out, random_walks, coverage, growth)}
     parser = argparse.ArgumentParser("python -m benchmarks.ranges", description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     for name in parser.parse_args().parts:

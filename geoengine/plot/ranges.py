@@ -75,12 +75,14 @@ def plot_areas(rows: Sequence[Row], ax: Axes | None = None) -> Axes:
     for key, label, look in (
         ("kernel_km2", "plain kernel", {"marker": "x", "color": GREY}),
         ("convex_km2", "convex polygon", {"marker": "D", "color": GREY, "mfc": "none", "ms": 4}),
-        ("area_km2", "estimate", {"marker": "o", "color": INK}),
+        ("area_km2", "home range", {"marker": "o", "color": INK}),
+        ("ground_used_km2", "ground used", {"marker": "s", "color": INK, "mfc": "none"}),
     ):
-        ax.plot([row[key] for row in rows], place, lw=0, label=label, **look)
+        if np.isfinite(areas := [row[key] for row in rows]).any():
+            ax.plot(areas, place, lw=0, label=label, **look)
     ax.set_yticks(place, [plain(row["animal"], 16) for row in rows])
     ax.set(xlim=(0, None), ylim=(len(rows) - 0.5, -0.5), xlabel=f"{rows[0]['level']:.0%} area (km²)")
-    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)
     return ax
 
 

@@ -71,6 +71,8 @@ def _add_animals(page: Page, ranges: Ranges, layers: Sequence[MapLayer], view: B
         Column("Animal", "animal", text=True),
         Column("Estimate", "estimate", text=True),
         *_AREA_COLUMNS,
+        *[_number("Ground used (km²)", "ground_used_km2")]
+        * any(row["estimate"] == "ground used" for row in rows),
         _number("Plain kernel", "kernel_km2"),
         _number("Convex polygon", "convex_km2"),
     ]

@@ -7,7 +7,7 @@ import numpy as np
 
 from geoengine.result import Result
 from geoengine.space_use.estimation import FEWEST_IN_STATE
-from geoengine.space_use.ranges import Ranges, Row
+from geoengine.space_use.ranges import AREA_COLUMN, Ranges, Row
 from geoengine.utilisation import FEWEST_UNITS
 from geoengine.wording import counted, listed
 
@@ -52,11 +52,12 @@ def describe_ranges(ranges: Ranges) -> Result:
     lines = []
     for kind, noun in (("home range", "resident animal"), ("ground used", "other animal")):
         rows = [row for row in widest if row["estimate"] == kind]
+        areas = [row[AREA_COLUMN[kind]] for row in rows]
         if len(rows) == 1:
-            size = _with_interval(f"{figure(rows[0]['area_km2'])} km²", between(rows[0]))
+            size = _with_interval(f"{figure(areas[0])} km²", between(rows[0]))
             lines.append(f"The {level:.0%} {kind} of {rows[0]['animal']} is {size}.")
         elif rows:
-            low, middle, high = map(figure, np.quantile([row["area_km2"] for row in rows], [0, 0.5, 1]))
+            low, middle, high = map(figure, np.quantile(areas, [0, 0.5, 1]))
             whose = counted(len(rows), noun if len(rows) < len(ranged) else "animal")
             lines.append(
                 f"The {level:.0%} {kind} of {whose} has a median of {middle} km², from {low} to {high}."
@@ -112,7 +113,7 @@ def _cautions(ranges: Ranges) -> Iterator[str]:
             groups.setdefault((bool(animal.distributions), animal.reason), []).append(animal.name)
     for (has_ground, reason), names in groups.items():
         if has_ground:
-            yield f"Not resident ({reason}): {listed(names)}. Given instead of a home range is the ground used."
+            yield f"Not resident ({reason}): {listed(names)}. Given instead of a home range is ground_used_km2."
         else:
             yield f"No range ({reason}): {listed(names)}."
     if names := [each.name for each in ranged if each.model and each.model.area_dof < _FEW_CROSSINGS]:

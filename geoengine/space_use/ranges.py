@@ -41,9 +41,12 @@ if TYPE_CHECKING:
 Row = dict[str, Any]
 
 ALL_STATES = "all states"
+AREA_COLUMN = {"home range": "area_km2", "ground used": "ground_used_km2", "population": "area_km2"}
+"""By the kind of estimate. The ground used is no home range, so no column may hold both to be averaged."""
 _AMPLE_ACROSS, _MOST_ACROSS = 500, 2000  # cells of a raster, unless their size is given
 _COLUMNS = {
-    "ranges": "animal state level area_km2 low high state_name estimate dof bandwidth_m kernel_km2 convex_km2",
+    "ranges": "animal state level area_km2 low high state_name estimate ground_used_km2 dof bandwidth_m "
+    "kernel_km2 convex_km2",
     "range_models": "animal fixes days resident reason model position_time_h position_time_low position_time_high "
     "velocity_time_h velocity_time_low velocity_time_high position_error_m dof",
     "representativeness": "state state_name level sample_size inclusion representativeness",
@@ -216,7 +219,10 @@ class Ranges:
                         "estimate": kind,
                     }
                     row |= {"low": low, "high": high, "dof": each.dof, "bandwidth_m": each.bandwidth}
-                    row |= zip(("area_km2", "kernel_km2", "convex_km2"), areas[:, at].tolist(), strict=False)
+                    row |= dict.fromkeys(AREA_COLUMN.values(), math.nan)
+                    row |= zip(
+                        (AREA_COLUMN[kind], "kernel_km2", "convex_km2"), areas[:, at].tolist(), strict=False
+                    )
                     yield row | {"_shapes": shapes[:, at]}
 
     def _frame(self, name: str) -> pd.DataFrame:
@@ -225,12 +231,12 @@ class Ranges:
 
     def _layers(self) -> Iterator[Layer]:
         rows = sorted(self.rows["ranges"], key=lambda row: -row["level"])  # so that cores are drawn on top
-        own, usual = [row for row in rows if row["animal"] is not None], _COLUMNS["ranges"].split()[:8]
+        own, usual = [row for row in rows if row["animal"] is not None], _COLUMNS["ranges"].split()[:9]
         whole = [row for row in own if row["state"] is None]
         for name, chosen, shape, columns in (
             ("ranges", whole, 0, usual),
             ("state_ranges", [row for row in own if row["state"]], 0, usual),
-            ("population", [row for row in rows if row["animal"] is None], 0, usual[1:-1]),
+            ("population", [row for row in rows if row["animal"] is None], 0, usual[1:7]),
             ("kernels", own, 1, [*usual[:3], "state_name", "kernel_km2"]),
             ("convex_polygons", own, 2, [*usual[:3], "state_name", "convex_km2"]),
         ):

@@ -162,7 +162,10 @@ def test_a_migrant_is_named_and_gets_the_ground_that_it_used():
     areas = whole(ranges.table)
     assert areas.estimate.to_dict() == {"Stay": "home range", "Go": "ground used"}
     assert np.isnan(areas.low["Go"])
-    assert areas.area_km2["Go"] < 20 * areas.area_km2["Stay"]
+    assert areas.ground_used_km2["Go"] < 20 * areas.area_km2["Stay"]
+    for rows in (ranges.table, ranges.to_geodataframe()):
+        assert set(rows.dropna(subset=["animal", "area_km2"]).animal) == {"Stay"}
+        assert set(rows.dropna(subset="ground_used_km2").animal) == {"Go"}
     assert any("Not resident" in warning and "Go" in warning for warning in ranges.warnings)
     assert any("need 3 that are independent" in warning for warning in ranges.warnings)
 
