@@ -21,6 +21,8 @@ MARK = "geoengine"
 """The key of a Parquet file's settings and, in capitals, a GeoPackage layer's; the software of a GeoTIFF; and an
 attribute of a style, which QGIS drops when a user saves their own."""
 MANIFEST = ".geoengine.json"
+STATELESS_FIXES = "fixes_without_state"
+"""The layer that holds the rest of the tracks, beside the `fixes` that have a state."""
 Fingerprints = dict[str, str | None]
 """By file name. Version 0.2.0 recorded none."""
 
@@ -162,6 +164,13 @@ def read_seal(path: Path) -> str | None:
             if found := package.execute(query, [_SEAL]).fetchone():
                 return found[0] if found[0].startswith(f"{_structure(package)} ") else ""
     return None
+
+
+def has_rows(path: Path, layer: str) -> bool:
+    """Whether a GeoPackage has a layer, with anything in it."""
+    with suppress(sqlite3.DatabaseError), reading_geopackage(path) as package:
+        return bool(package.execute(f"SELECT 1 FROM {quoted(layer)} LIMIT 1").fetchone())  # nosec B608
+    return False
 
 
 def _unedited_tables(path: Path) -> set[str]:

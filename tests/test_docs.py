@@ -98,7 +98,7 @@ def names_in(path):
             if not layer.startswith("features_"):  # these and the fixes also hold the input's own columns
                 names += [
                     layer,
-                    *(() if layer == "fixes" else pyogrio.read_info(path, layer=layer)["fields"]),
+                    *(() if layer.startswith("fixes") else pyogrio.read_info(path, layer=layer)["fields"]),
                 ]
     general = {r"state\d+": "state1", r"mean_(step|turn)": "mean_VARIABLE"}
     for pattern, stands_for in general.items():

@@ -24,7 +24,7 @@ from geoengine.errors import InputError
 from geoengine.maps.paths import Paths
 from geoengine.measures import measure
 from geoengine.records import Identities
-from geoengine.store.fixes import fix_layer
+from geoengine.store.fixes import fix_layer, stateless_layer
 from geoengine.store.styles import StateNames
 from geoengine.store.vectors import Layer
 from geoengine.tracks.tracks import Column, Tracks, Units
@@ -188,6 +188,10 @@ class States:
         if colours := getattr(self.names, "colours", ()):
             record["state_colours"] = colours
         return fix_layer(self.tracks, fix, columns, record)
+
+    def stateless_layer(self) -> Layer:
+        """Return the other fixes."""
+        return stateless_layer(self.tracks, np.delete(np.arange(len(self.tracks)), self.paths.fix))
 
     def summary_layers(self) -> list[Layer]:
         """Return the bouts, the changes of state, the stops, the tracks and any trips."""

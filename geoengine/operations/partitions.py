@@ -57,9 +57,8 @@ class Share:
     def of(cls, fit: BehaviourFit, canvas: Canvas, options: AnalyseOptions) -> Share:
         grouping = label_groups(fit.tracks, options.by, options.period, options.season)
         groups = {} if options.separate_models else sum_groups(canvas, fit, *grouping)
-        return cls(
-            Totals.of(fit), sum_maps(canvas, fit), groups, Routines.of(fit, options), fit.summary_layers()
-        )
+        layers = fit.summary_layers() + ([] if options.fixes_format == "none" else [fit.stateless_layer()])
+        return cls(Totals.of(fit), sum_maps(canvas, fit), groups, Routines.of(fit, options), layers)
 
 
 def fix_layers(fit: BehaviourFit, options: AnalyseOptions) -> list[Layer]:

@@ -1,7 +1,6 @@
 """`ranges` and `estimate_ranges`: where each animal, and the population, spends its time."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,13 +8,11 @@ import numpy as np
 import shapely
 
 from geoengine.association.overlay import class_fields
-from geoengine.behaviour.observations import may_observe_entropy
-from geoengine.behaviour.saved import adopt_saved_model
 from geoengine.errors import InputError, OptionError
 from geoengine.landscape import MapLayer, VectorLayer, single_parts
 from geoengine.operations.covariates import open_around
-from geoengine.operations.pipeline import load, provenance, write_report
-from geoengine.operations.states import fixes_of, states_of
+from geoengine.operations.pipeline import provenance, write_report
+from geoengine.operations.states import lacking_fixes, load_whole, states_of
 from geoengine.options import EstimateRangesOptions, RangesOptions
 from geoengine.progress import Progress
 from geoengine.report.cleaning import cleaning_account
@@ -52,8 +49,7 @@ def _estimate(
     asked: EstimateRangesOptions, stage: Stage | None, progress: Progress
 ) -> tuple[Ranges, list[MapLayer], Result, Result]:
     """Return the ranges, the layers, the account of the tracks and their states, and that of the ranges."""
-    options = adopt_saved_model(replace(asked, tracks=tuple(map(fixes_of, asked.tracks))))
-    tracks, options = load(options, stage, progress, for_entropy=may_observe_entropy(options.observe))
+    tracks, options = load_whole(asked, stage, progress)
     layers, placed = open_around(tracks.xy, tracks.projection, options, stage, progress)
     polygons = _polygons(layers, options.class_field)
     states, options, of_states = states_of(tracks, options, progress, "ranges")
@@ -63,7 +59,7 @@ def _estimate(
         ranges,
         layers,
         provenance(options) + cleaning_account(tracks) + placed + of_states,
-        describe_ranges(ranges),
+        describe_ranges(ranges) + lacking_fixes(tracks, "The ranges may differ from those of all fixes."),
     )
 
 

@@ -1,21 +1,19 @@
 """`trips` and `find_trips`, and what `analyse` adds on when and where: activity, rest sites and trips."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from geoengine.behaviour.activity import Activity
 from geoengine.behaviour.groups import label_groups, without_daylight
-from geoengine.behaviour.observations import may_observe_entropy
 from geoengine.behaviour.rest_sites import Stops, site_layer
-from geoengine.behaviour.saved import adopt_saved_model
 from geoengine.behaviour.states import States
 from geoengine.behaviour.trips import Trips, colony_layer, tracks_by_colony
 from geoengine.errors import AnalysisError
-from geoengine.operations.pipeline import load, provenance, write_report
-from geoengine.operations.states import fixes_of, states_of
+from geoengine.operations.pipeline import provenance, write_report
+from geoengine.operations.states import lacking_fixes, load_whole, states_of
 from geoengine.options import FindTripsOptions, GroupingOptions, TripsOptions
 from geoengine.progress import Progress
 from geoengine.report.cleaning import cleaning_account
@@ -48,8 +46,7 @@ def find_trips(options: FindTripsOptions, progress: Progress) -> Trips:
 
 
 def _trips(asked: FindTripsOptions, stage: Stage | None, progress: Progress) -> tuple[Trips, Result]:
-    options = adopt_saved_model(replace(asked, tracks=tuple(map(fixes_of, asked.tracks))))
-    tracks, options = load(options, stage, progress, for_entropy=may_observe_entropy(options.observe))
+    tracks, options = load_whole(asked, stage, progress)
     if tracks.colonies is None:
         raise AnalysisError(
             "There are no trips without a colony: leave out --no-find-colony, or give --colony."
@@ -67,6 +64,7 @@ def _trips(asked: FindTripsOptions, stage: Stage | None, progress: Progress) -> 
     states, options, of_states = states_of(tracks, options, progress)
     trips = Trips(tracks, tracks.colonies, bounds, states)
     found = describe_trips(trips.layer.table, tracks_by_colony(tracks), options.min_duration)
+    found += lacking_fixes(tracks, "Each trip then ends a fix early, and short outings are not found.")
     return trips, provenance(options) + found + cleaning_account(tracks) + of_states
 
 

@@ -3,13 +3,11 @@
 from dataclasses import replace
 
 from geoengine.association.selection import SelectionFit, select
-from geoengine.behaviour.observations import may_observe_entropy
-from geoengine.behaviour.saved import adopt_saved_model
 from geoengine.errors import OptionError
 from geoengine.landscape import Covariates, VectorLayer
 from geoengine.operations.covariates import open_around
-from geoengine.operations.pipeline import load, provenance, write_report
-from geoengine.operations.states import fixes_of, states_of
+from geoengine.operations.pipeline import provenance, write_report
+from geoengine.operations.states import load_whole, states_of
 from geoengine.options import FitSelectionOptions, SelectionOptions
 from geoengine.progress import Progress
 from geoengine.report.cleaning import cleaning_account
@@ -45,8 +43,7 @@ def fit_selection(options: FitSelectionOptions, progress: Progress) -> Selection
 
 def _fit(asked: FitSelectionOptions, stage: Stage | None, progress: Progress) -> tuple[SelectionFit, Result]:
     """Without a stage this serves the library, which fits states only when it is asked to."""
-    options = adopt_saved_model(replace(asked, tracks=tuple(map(fixes_of, asked.tracks))))
-    tracks, options = load(options, stage, progress, for_entropy=may_observe_entropy(options.observe))
+    tracks, options = load_whole(asked, stage, progress)
     layers, opened = open_around(tracks.xy, tracks.projection, options, stage, progress)
     available = Covariates.of(tracks, layers, replace(options, neighbours=0, weather=None), progress)
     names = _names(available, options)

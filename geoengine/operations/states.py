@@ -23,7 +23,9 @@ from geoengine.maps.canvas import Canvas
 from geoengine.maps.grid import OnDemand
 from geoengine.operations.pipeline import check_measures, load, provenance, write_report
 from geoengine.options import MappingOptions, ModellingOptions, StatesOptions
+from geoengine.own_files import STATELESS_FIXES, has_rows, read_seal, read_settings
 from geoengine.progress import Progress
+from geoengine.reading import split_layer
 from geoengine.report.cleaning import cleaning_account
 from geoengine.report.summary import Totals, describe_choice, describe_fit
 from geoengine.result import Result
@@ -56,7 +58,8 @@ def run(options: StatesOptions, progress: Progress) -> Result:
     ) as stage:
         fit, options, result = _states(options, stage, progress)
         tracks = fit.tracks
-        write_geopackage(stage.path(options.out.name), tracks.projection.crs, [fit.fix_layer()], progress)
+        layers = [fit.fix_layer(), fit.stateless_layer()]
+        write_geopackage(stage.path(options.out.name), tracks.projection.crs, layers, progress)
         canvas = Canvas.of(tracks, fit.paths.xy, MappingOptions())
         write_model_files(fit, result, canvas, stage, progress, prefix)
         whole = provenance(options) + result
@@ -91,13 +94,41 @@ def _states[Options: ModellingOptions](
     return fit, options, idle_options(options, asked.given) + result
 
 
-def fixes_of(source: Any) -> Any:
-    """The results folder of `analyse` stands for its fixes."""
-    if isinstance(source, str | Path):
-        for name in ("fixes.parquet", "analysis.gpkg"):
-            if (Path(source) / name).is_file():
-                return str(Path(source) / name)
-    return source
+def load_whole[Options: ModellingOptions](
+    asked: Options, stage: Stage | None, progress: Progress
+) -> tuple[Tracks, Options]:
+    """Load tracks, or all the fixes of an analysis, whether they have a state or not."""
+    sources = tuple(each for source in asked.tracks for each in _fixes_of(source))
+    options = adopt_saved_model(replace(asked, tracks=sources))
+    tracks, options = load(options, stage, progress, for_entropy=may_observe_entropy(options.observe))
+    return tracks, replace(options, tracks=asked.tracks)
+
+
+def _fixes_of(source: Any) -> list[Any]:
+    """A results folder stands for its fixes. Those without a state are added only while nothing has been edited."""
+    if not isinstance(source, str | Path):
+        return [source]
+    path, layer = split_layer(source)
+    if found := [path / name for name in ("fixes.parquet", "analysis.gpkg") if (path / name).is_file()]:
+        source, path = str(found[0]), found[0]
+    package = path.with_name("analysis.gpkg") if path.name == "fixes.parquet" else path
+    is_whole = (
+        layer in ("", "fixes")
+        and package.is_file()
+        and read_seal(package)
+        and read_settings(path)
+        and has_rows(package, STATELESS_FIXES)
+    )
+    return [source, f"{package}:{STATELESS_FIXES}"] if is_whole else [source]
+
+
+def lacking_fixes(tracks: Tracks, consequence: str) -> Result:
+    """Warn if an export, an edit or an older version left out some of an analysis's fixes."""
+    warning = (
+        f"These fixes are only part of the tracks, and lack those at rest or at a colony. {consequence} "
+        "For the whole, give the original tracks or an unedited results folder."
+    )
+    return Result(warnings=(warning,) * tracks.provenance.incomplete)
 
 
 def states_of[Options: ModellingOptions](

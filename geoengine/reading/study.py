@@ -18,6 +18,7 @@ from pyproj import CRS
 from geoengine.arrays import Integers
 from geoengine.errors import InputError
 from geoengine.options import ReadingOptions
+from geoengine.own_files import STATELESS_FIXES
 from geoengine.parallel import thread_map
 from geoengine.progress import Progress, silent
 from geoengine.reading import layers
@@ -83,7 +84,7 @@ class Loader:
         """Yield lists of sheets that share a layout, with one sheet for each origin."""
         layouts: dict[object, list[Sheet]] = {}
         held, names = 0, set[str]()
-        for found in self._load():
+        for found in _reunited(self._load()):
             if isinstance(found, NotTracks):
                 self.skipped.append(found)
                 continue
@@ -203,6 +204,19 @@ def _distinct_files(options: ReadingOptions) -> list[Source]:
         for file in find_files(given) if isinstance(given, str) else ():
             files.setdefault((os.path.realpath(file.path), file.layer), file)
     return list(files.values())
+
+
+def _reunited(sheets: Iterable[Sheet | NotTracks]) -> Iterator[Sheet | NotTracks]:
+    """Make an analysis's fixes without a state more rows of those before them, or they would be other tracks."""
+    fixes = None
+    for sheet in sheets:
+        if isinstance(sheet, Sheet) and sheet.is_result:
+            if fixes is not None and sheet.origins[0].layer == STATELESS_FIXES:
+                table = stack([fixes.table, sheet.table]).select(fixes.table.column_names)
+                yield replace(fixes, table=table, lengths=sheet.lengths)
+                continue
+            fixes = replace(sheet, table=sheet.table.schema.empty_table())
+        yield sheet
 
 
 def _by_origin(sheets: list[Sheet]) -> list[Sheet]:

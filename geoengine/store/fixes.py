@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from geoengine.arrays import Floats, Integers
+from geoengine.own_files import STATELESS_FIXES
 from geoengine.reading import named_after
 from geoengine.records import Clock, Identities, Records, Status
 from geoengine.store.vectors import RESERVED_COLUMNS, Layer, points
@@ -55,6 +56,13 @@ def fix_layer(
             for name, column in values.items()
         }
     return _layer(tracks, row, tracks.track[fix[step]], xy, time, segment[step], values, settings or {})
+
+
+def stateless_layer(tracks: Tracks, fix: Integers) -> Layer:
+    """Return the fixes that `fixes` leaves out: at a colony, at rest or alone. With them, the tracks are whole."""
+    stale = [name for name in tracks.columns.column_names if _STATE_COLUMN.fullmatch(name)]
+    own = tracks.columns.drop_columns(stale) if tracks.provenance.is_own else tracks.columns
+    return replace(fix_layer(replace(tracks, columns=own), fix, {}), name=STATELESS_FIXES, settings={})
 
 
 def trip_numbers(tracks: Tracks, trip: Integers) -> Integers:

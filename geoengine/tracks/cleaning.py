@@ -128,7 +128,12 @@ def resume(placed: Placed, settings: Settings, interval: float | None, places: l
     interval = interval or choose_interval(fixes)
     segment = records.columns["segment"].cast(pa.float64()).to_numpy()
     breaks = np.isinf(live.elapsed)
-    breaks[chosen] |= np.isfinite(fixes.elapsed) & (np.diff(segment[fixes.row], prepend=np.nan) != 0)
+    is_new = np.diff(segment[fixes.row], prepend=np.nan) != 0
+    if "p_state1" in records.columns.column_names:
+        # Fixes with a state and those without are written apart, and each number their own segments.
+        has_state = records.columns["p_state1"].is_valid().to_numpy()[fixes.row]
+        is_new &= has_state == np.roll(has_state, 1)
+    breaks[chosen] |= np.isfinite(fixes.elapsed) & is_new
     waited = Stillness.of(fixes, interval).find(fixes, interval)
     if COLONY_TRIP in records.columns.column_names and not (status == Status.AT_COLONY).any():
         # The stays at the colony were left out, and are neither steps nor rest.

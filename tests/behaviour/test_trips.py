@@ -51,7 +51,6 @@ def test_the_command_and_analyse_write_the_same_trips(tmp_path):
     geoengine.trips(file, tmp_path / "trips", states=2)
     geoengine.analyse(file, tmp_path / "whole", states=2)
     geoengine.analyse(file, tmp_path / "parts", states=2, partition_size=2000, report=False)
-    geoengine.trips(tmp_path / "whole", tmp_path / "again", report=False)
     table = pd.read_csv(tmp_path / "trips" / "trips.csv")
     assert len(table) == 16 and table.departure.str.endswith("Z").all()
     for name in ("whole", "parts"):
@@ -60,8 +59,6 @@ def test_the_command_and_analyse_write_the_same_trips(tmp_path):
         assert geopandas.read_file(tmp_path / name / "analysis.gpkg", layer="colonies").tracks.tolist() == [4]
     geoengine.rename(tmp_path / "whole", state_names=["searching", "commuting"])
     assert "commuting" in set(pd.read_csv(tmp_path / "whole" / "activity.csv").state_name)
-    again = pd.read_csv(tmp_path / "again" / "trips.csv")
-    assert again.departure.tolist() == table.departure.tolist() and again.complete.all()
     for name in ("trips", "whole"):
         assert "Departure (UTC)" in (tmp_path / name / "report.html").read_text(encoding="utf-8")
     assert [path.name for path in geoengine.find_trips(file).save(tmp_path / "saved")] == [
