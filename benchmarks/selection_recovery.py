@@ -12,17 +12,15 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-import geopandas
 import numpy as np
 import pandas as pd
-import shapely
 
 import geoengine
 from geoengine.association import selection
 from geoengine.association.steps import offer
-from geoengine.simulation.collars import ANIMALS, WOODS_SELECTION, simulate_collars
-from geoengine.simulation.sample import GRID_CRS, LOFT
-from tests.walkers import CRS, Field, wanderers
+from geoengine.simulation.collars import WOODS_SELECTION
+from geoengine.simulation.sample import GRID_CRS
+from tests.walkers import CRS, Field, collared, wanderers
 
 LANDSCAPE = Path(__file__).parents[1] / "sample_layers" / "landscape.gpkg"
 
@@ -33,15 +31,8 @@ def both_ways(tracks: Any, layer: Any) -> pd.DataFrame:
         return pd.concat([same, geoengine.fit_selection(tracks, layer).table.assign(lengths="any length")])
 
 
-def collars(random: np.random.Generator, _: float, max_gap: str | None = None) -> pd.DataFrame:
-    """The animals choose every 30 minutes. With `max_gap`, only the steps of one choice are used."""
-    woods = geopandas.read_file(LANDSCAPE, layer="woods").union_all()
-    shapely.prepare(woods)
-    centres = LOFT + random.uniform(-6000, 6000, (ANIMALS, 2))
-    columns, xy = simulate_collars(centres, lambda ends: shapely.contains_xy(woods, *ends.T).T, random)
-    times = pd.to_datetime(columns["time"], unit="s", utc=True)
-    fixes = pd.DataFrame({"animal": columns["animal"], "time": times, "x": xy[:, 0], "y": xy[:, 1]})
-    fit = geoengine.fit_behaviour(fixes, input_crs=GRID_CRS, states=3, max_gap=max_gap)
+def collars(random: np.random.Generator, _: float, **how: float) -> pd.DataFrame:
+    fit = geoengine.fit_behaviour(collared(random, LANDSCAPE, **how), input_crs=GRID_CRS, states=3)
     return both_ways(fit, f"{LANDSCAPE}:woods")
 
 
@@ -54,7 +45,7 @@ def wandering(random: np.random.Generator, planted: float) -> pd.DataFrame:
 
 STUDIES = {
     "collars": (collars, WOODS_SELECTION),
-    "on_schedule": (partial(collars, max_gap="45min"), WOODS_SELECTION),
+    "exact_collars": (partial(collars, error=0.0), WOODS_SELECTION),
     "selecting": (wandering, 0.5),
     "slowing": (wandering, 0.0),
 }

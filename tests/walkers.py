@@ -2,10 +2,15 @@
 
 from dataclasses import dataclass
 
+import geopandas
 import numpy as np
 import pandas as pd
 import rasterio
+import shapely
 from scipy.ndimage import map_coordinates
+
+from geoengine.simulation.collars import ANIMALS, simulate_collars
+from geoengine.simulation.sample import LOFT
 
 CRS, WEST, SOUTH = "EPSG:32630", 480_000.0, 5_600_000.0
 
@@ -81,6 +86,16 @@ def wanderers(random, food, selection, animals=8, steps=500):
         places.append(place + random.normal(0, 10, 2 * animals).view(complex))
     fixes = _fixes(np.array(places), np.indices((steps, animals))[0])
     return fixes[random.random(len(fixes)) > 0.15]
+
+
+def collared(random, landscape, animals=ANIMALS, **how):
+    """Return a new study like the sample's collars, on the sample's grid and in its woods."""
+    woods = geopandas.read_file(landscape, layer="woods").union_all()
+    shapely.prepare(woods)
+    centres = LOFT + random.uniform(-6000, 6000, (animals, 2))
+    columns, xy = simulate_collars(centres, lambda ends: shapely.contains_xy(woods, *ends.T).T, random, **how)
+    times = pd.to_datetime(columns["time"], unit="s", utc=True)
+    return pd.DataFrame({"animal": columns["animal"], "time": times, "x": xy[:, 0], "y": xy[:, 1]})
 
 
 def _fixes(places, hours):

@@ -20,9 +20,12 @@ _IN_WOODS = np.array([0.5, 4, 0.3])  # factors on those chances
 
 
 def simulate_collars(
-    centres: Floats, in_wood: Callable[[Floats], Flags], rng: np.random.Generator
+    centres: Floats, in_wood: Callable[[Floats], Flags], rng: np.random.Generator, error: float = 5.0
 ) -> tuple[dict[str, Any], Floats]:
-    """Return the columns and the positions of the fixes of animals that range around some centres."""
+    """Return the columns and the positions of the fixes of animals that range around some centres.
+
+    `error` is that of a position along each axis, in metres.
+    """
     ticks, animals = np.arange(_DAYS * 86_400 // _TICK), np.arange(len(centres))
     night = (ticks * _TICK // 3600 - 6) % 24 >= 12
     xy, state = np.empty((len(ticks), len(centres), 2)), np.zeros((len(ticks), len(centres)), dtype=int)
@@ -47,4 +50,4 @@ def simulate_collars(
         "time": (_START + slot * _TICK + rng.integers(5, 90, len(slot))).astype(float),
         "true_state": state[slot, animal] + 1,
     }
-    return columns, xy[slot, animal] + rng.normal(0, 5, (len(slot), 2))
+    return columns, xy[slot, animal] + rng.normal(0, error, (len(slot), 2))

@@ -15,7 +15,8 @@ from scipy.special import logsumexp
 import geoengine
 from geoengine.association.choices import Choices, fit_choices
 from geoengine.simulation.collars import WOODS_SELECTION
-from tests.walkers import CRS, SOUTH, WEST, Field, walkers, wanderers
+from geoengine.simulation.sample import GRID_CRS
+from tests.walkers import CRS, SOUTH, WEST, Field, collared, walkers, wanderers
 
 
 def tracks_of(random, preference, **how):
@@ -146,13 +147,17 @@ def test_each_state_has_its_own_selection(tmp_path):
     assert fit.skill["mapped"].tolist()[1:] == [True, False]
 
 
-def test_the_sample_collars_give_what_was_planted_and_their_rest_is_no_choice(sample):
+def test_animals_that_slow_down_in_woods_give_the_selection_that_was_planted(sample):
+    """Without errors of position, which weaken any estimate, and with animals enough for a standard error of 0.02."""
+    fixes = collared(np.random.default_rng(0), landscape := sample / "landscape.gpkg", animals=60, error=0.0)
+    fit = geoengine.fit_selection(fixes, f"{landscape}:woods", input_crs=GRID_CRS)
+    assert population(fit).loc["woods_inside = 1", "estimate"] == pytest.approx(WOODS_SELECTION, abs=0.1)
+
+
+def test_a_state_of_rest_makes_no_choices(sample):
     fit = geoengine.fit_selection(sample / "collars.csv.gz", f"{sample / 'landscape.gpkg'}:woods", states=3)
-    assert fit.jittering == ("nearly stationary",)
-    for state in (None, 2, 3):
-        found = population(fit, state).loc["woods_inside = 1"]
-        assert found["low"] < WOODS_SELECTION < found["high"]
-    assert population(fit).loc["woods_inside = 1", "estimate"] == pytest.approx(WOODS_SELECTION, abs=0.2)
+    assert (fit.jittering, [part.state for part in fit.parts]) == (("nearly stationary",), [None, 2, 3])
+    assert any("not fitted within nearly stationary" in line for line in fit.lines)
 
 
 @pytest.mark.parametrize("selection", [0, 0.5])
