@@ -1,5 +1,6 @@
 """What the benchmarks share: the real data, timing, and one way to print a comparison."""
 
+import json
 import os
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -21,6 +23,12 @@ def real_data() -> Path:
         print("Skipped: real data not found. Set GEOENGINE_REAL_DATA.")
         sys.exit(0)
     return folder
+
+
+def recorded(peer: str) -> dict[str, Any]:
+    """Return what another package gave on the real tracks, or nothing if that is not beside them."""
+    file = real_data().parent / "reference" / peer / "reference.json"
+    return json.loads(file.read_bytes()) if file.exists() else {}
 
 
 def best_time(work: Callable[[], object], repeats: int = 3) -> float:

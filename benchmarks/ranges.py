@@ -1,7 +1,6 @@
 """Ranges: the buffalo beside ctmm, held-out trips, coverage, residency, and growth with the study. CPU times."""
 
 import argparse
-import json
 import tempfile
 import time
 from collections.abc import Callable
@@ -12,7 +11,7 @@ import pandas as pd
 import shapely
 
 import geoengine
-from benchmarks.harness import real_data
+from benchmarks.harness import real_data, recorded
 from geoengine.space_use.estimation import estimate_animal
 from geoengine.space_use.stays import Stays
 from tests.space_use.wandering import DAY, HOUR, normal_area, table, wander
@@ -27,8 +26,7 @@ def cpu(work: Callable[[], object]) -> float:
 def buffalo() -> None:
     source = real_data() / "buffalo/buffalo.csv.gz"
     ranges = geoengine.estimate_ranges(source, states=1)
-    reference = real_data().parent / "reference/ctmm_home_ranges/reference.json"
-    peer = json.loads(reference.read_bytes())["animals"] if reference.exists() else {}
+    peer = recorded("ctmm_home_ranges").get("animals", {})
     models = ranges.models.set_index("animal")
     for row in ranges.table.query("level == 0.95 and animal.notna()").itertuples():
         own = models.loc[row.animal]
@@ -36,6 +34,8 @@ def buffalo() -> None:
         if theirs := peer.get(row.animal):
             slow, quick = (seconds / HOUR for seconds in theirs["selected"]["tau_s"].values())
             line += f"   ctmm {theirs['akde_km2']['95']['est']:4.0f} km², {slow:4.0f} h, {quick:.2f} h"
+            if timed := theirs.get("unmodified_ctmm"):
+                line += f", in {timed['cpu_s']['select']:.0f} s"
         print(line)
     with tempfile.TemporaryDirectory() as out:
         for label, work in {

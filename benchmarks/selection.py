@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import geoengine
-from benchmarks.harness import real_data
+from benchmarks.harness import real_data, recorded
 from tests.walkers import CRS, SOUTH, WEST, Field
 
 ANIMALS, FIXES = 50, 20_001
@@ -43,6 +43,8 @@ def deer() -> None:
         fit = geoengine.fit_selection(tracks, folder / "sh_forest.tif")
         seconds.append(time.process_time() - start)
     print(f"The deer: forest {fit.table['estimate'][0]:.2f}, in {min(seconds):.3f} s of CPU")
+    if amt := recorded("amt_step_selection").get("deer"):
+        print(f"amt: forest {amt['coef']['forest']:.2f}, in {amt['cpu_s']['total']:.1f} s")
 
 
 if __name__ == "__main__":

@@ -90,10 +90,10 @@ def rates(tracks: Tracks, steps: Steps, trials: int) -> Any:
     return np.nanmean(found, axis=0)
 
 
-def main(trials: str = "200", *names: str) -> None:
+def main(trials: str = "100", *names: str) -> None:
     titles = ("population", "one animal", "curved", "mapped", "model only", "power")
     print(f"{'':34}" + "".join(f"{title:>12}" for title in titles))
-    for name in names or [*STUDIES, "boobies:1", "boobies:2", "fishers:1", "fishers:2"]:
+    for name in names or [*STUDIES, "boobies:1", "boobies:2", "fishers:2"]:
         study, _, state = name.partition(":")
         steps = Steps.of(tracks := STUDIES[study]())
         if state:

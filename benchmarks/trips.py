@@ -8,7 +8,7 @@ from functools import partial
 import pandas as pd
 
 import geoengine
-from benchmarks.harness import real_data
+from benchmarks.harness import real_data, recorded
 from tests.foragers import colony, den_user
 
 _AS_TRACK2KBA = {
@@ -33,7 +33,15 @@ def boobies() -> None:
     print(
         "| | Trips | Complete | Median hours | Range, km | Length, km | Seconds |\n|---|---|---|---|---|---|---|"
     )
-    for label, settings in {"With its settings": _AS_TRACK2KBA, "With no option": {}}.items():
+    if peer := recorded("track2kba_trips"):
+        medians = "{:.2f} | {:.1f} | {:.1f}".format(*peer["complete_median"].values())
+        seconds = sum(peer["cpu_s"].values())
+        print(f"| track2KBA | {peer['trips']} | {peer['complete_trips']} | {medians} | {seconds:.0f} |")
+    for label, settings in {
+        "With its settings": _AS_TRACK2KBA,
+        "With no option": {},
+        "With trips of 50 minutes": {"min_duration": "50min"},
+    }.items():
         table = geoengine.find_trips(source, **settings).table
         hours, reach, length = table[table.complete][["duration_h", "range_km", "length_km"]].median()
         with tempfile.TemporaryDirectory() as out:
