@@ -939,10 +939,10 @@ def selection(
 ) -> Result:
     r"""Find what the animals choose to step into, from what was within their reach: over all states, and in each.
 
-    Fits integrated step selection functions for each animal and for the population, with intervals over
-    animals. Relative selection strength is given as curves, and as a map of the effects that held-out
-    animals confirm. States come from the input if it is an analysis, and are otherwise fitted; with one
-    state, none are.
+    Fits step selection functions for each animal and for the population, with intervals over animals.
+    Relative selection strength is given as curves, and as a map of the effects that held-out animals
+    confirm. States come from the input if it is an analysis, and are otherwise fitted; with one state,
+    none are.
 
     Parameters
     ----------
@@ -3677,7 +3677,7 @@ def fit_selection(
     trim: bool | None = True,
     progress: Progress = ...,
 ) -> SelectionFit:
-    r"""Fit integrated step selection functions, for each animal and for the population.
+    r"""Fit step selection functions, for each animal and for the population.
 
     Given a fit, an analysis or a number of states, it also does so within each state. The result has
     the tables `table`, `curves`, `skill` and `movement`, and `to_geodataframe()`, `plot()` and
