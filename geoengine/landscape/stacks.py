@@ -89,7 +89,7 @@ class Timeline:
         for unit, least, most in (("D", 0.9, 1.1), ("M", 28, 31.5), ("Y", 360, 367)):
             calendar = times.astype("datetime64[s]").astype(f"datetime64[{unit}]")
             if least <= usual / DAY <= most and len(np.unique(calendar)) == len(times):
-                bounds = (calendar, calendar + np.timedelta64(1, unit))
+                bounds = (calendar, calendar + np.ones(1, f"timedelta64[{unit}]"))
                 starts, ends = (each.astype("datetime64[s]").astype(float) for each in bounds)
                 return cls(starts, ends, False)
         after = np.where(is_joined, gaps, usual)

@@ -98,19 +98,25 @@ def load_whole[Options: ModellingOptions](
     asked: Options, stage: Stage | None, progress: Progress
 ) -> tuple[Tracks, Options]:
     """Load tracks, or all the fixes of an analysis, whether they have a state or not."""
-    sources = tuple(each for source in asked.tracks for each in _fixes_of(source))
+    sources = tuple(each for source in asked.tracks for each in _all_fixes_of(source))
     options = adopt_saved_model(replace(asked, tracks=sources))
     tracks, options = load(options, stage, progress, for_entropy=may_observe_entropy(options.observe))
     return tracks, replace(options, tracks=asked.tracks)
 
 
-def _fixes_of(source: Any) -> list[Any]:
-    """A results folder stands for its fixes. Those without a state are added only while nothing has been edited."""
+def fixes_of(source: Any) -> Any:
+    """A results folder stands for its fixes."""
     if not isinstance(source, str | Path):
+        return source
+    files = (Path(source, name) for name in ("fixes.parquet", "analysis.gpkg"))
+    return next((str(file) for file in files if file.is_file()), source)
+
+
+def _all_fixes_of(source: Any) -> list[Any]:
+    """Add the fixes without a state, but only while nothing has been edited."""
+    if not isinstance(source := fixes_of(source), str | Path):
         return [source]
     path, layer = split_layer(source)
-    if found := [path / name for name in ("fixes.parquet", "analysis.gpkg") if (path / name).is_file()]:
-        source, path = str(found[0]), found[0]
     package = path.with_name("analysis.gpkg") if path.name == "fixes.parquet" else path
     is_whole = (
         layer in ("", "fixes")
