@@ -34,6 +34,7 @@ from geoengine.options.measures import MEASURES
 from geoengine.progress import Progress, silent
 from geoengine.store.staging import staged_file
 from geoengine.store.tables import as_frame
+from geoengine.tracks.schedule import FAST_INTERVAL
 from geoengine.wording import counted, listed
 
 if TYPE_CHECKING:
@@ -321,10 +322,14 @@ def most_states(observed: Observations) -> int:
 
 
 def _overlap(observed: Observations) -> int | None:
-    """Steps and turns that were asked for count one by one, as in moveHMM, even where they drift."""
+    """Fast steps that drift are fitted like windows, unless they were asked for, as in moveHMM.
+
+    Coarser steps always count one by one: a bout has so few that tempering would blur it into the next.
+    """
     if observed.window > 1:
         return observed.window
-    return overlap if observed.is_automatic and (overlap := estimate_overlap(observed.series)) > 1 else None
+    may_drift = observed.is_automatic and observed.tracks.interval <= FAST_INTERVAL
+    return overlap if may_drift and (overlap := estimate_overlap(observed.series)) > 1 else None
 
 
 def refuse_failure(model: StateModel, subject: str) -> None:

@@ -5,6 +5,7 @@ import pytest
 import geoengine
 from geoengine.behaviour.diagnostics import StateProfile, descriptive_names
 from geoengine.measures.movement import walk
+from tests.hmm.known import drifting_walks
 from tests.made_up import flight, table
 from tests.operations.test_schedules import walker
 
@@ -62,3 +63,11 @@ def test_spells_briefer_than_a_window_are_told_by_steps():
     fixes = fit.to_geodataframe()
     assert fit.observations.names == ["step", "turn"]
     assert (fixes.state == fixes.truth).mean() > 0.97
+
+
+def test_coarse_steps_that_follow_each_other_keep_their_time_budget():
+    rows = drifting_walks(np.random.default_rng(0), 0.8, count=3)
+    fit = geoengine.fit_behaviour(rows, input_crs="local")
+    truth = rows.truth.value_counts(normalize=True).sort_index()
+    np.testing.assert_allclose(fit.probabilities.mean(axis=0), truth, atol=0.03)
+    assert "Do not choose the number of states by AIC" in " ".join(fit.warnings)

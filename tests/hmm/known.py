@@ -1,6 +1,8 @@
 """Series whose true states are known, for the tests and benchmarks of state models."""
 
 import numpy as np
+import pandas as pd
+from scipy import signal, stats
 from scipy.signal import lfilter
 
 from geoengine import track_entropy
@@ -103,6 +105,23 @@ def ragged_walks(rng, states, count, stay=0.9, length=500):
         )
         walks.append(np.column_stack([steps, wrapped(turns)]))
     return walks
+
+
+def drifting_walks(rng, carry_over, stay=0.9, count=8, length=3000):
+    """Seabirds that drift, forage and commute, a fix a minute. A step's rank within its state follows the last."""
+    tables = []
+    for track in range(count):
+        state = path(rng, length, 3, stay)
+        drift = signal.lfilter([np.sqrt(1 - carry_over**2)], [1, -carry_over], rng.normal(size=length))
+        shape, mean, concentration = np.array([[2, 20, 1], [1.5, 380, 0.5], [10, 880, 8]])[state].T
+        steps = stats.gamma.ppf(stats.norm.cdf(drift), shape) * mean / shape
+        x, y = walk(steps, rng.vonmises(0, concentration)).T
+        tables.append(
+            pd.DataFrame(
+                {"track": track, "x": x, "y": y, "time": 60.0 * np.arange(length), "truth": state + 1}
+            )
+        )
+    return pd.concat(tables)
 
 
 def calibration(model, sequences, hidden):
