@@ -2,9 +2,10 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from queue import SimpleQueue
 from typing import Self
 
@@ -55,17 +56,19 @@ class Meanwhile:
         self._progress, self._is_over = progress, False
 
     def __enter__(self) -> Self:
-        self._pool, self._usual_interval = (
-            ThreadPoolExecutor(max(thread_count() - 1, 1)),
-            sys.getswitchinterval(),
-        )
+        self._undo = ExitStack()
+        self._undo.enter_context(
+            warnings.catch_warnings()
+        )  # threads that each do so may restore one another's
+        self._undo.callback(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(_SWITCH_SECONDS)  # else each of numpy's short calls waits 5 ms for the lock
+        self._pool = ThreadPoolExecutor(max(thread_count() - 1, 1))
+        self._undo.callback(self._pool.shutdown, cancel_futures=True)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._is_over = True
-        self._pool.shutdown(cancel_futures=True)
-        sys.setswitchinterval(self._usual_interval)
+        self._undo.close()
 
     def start[Outcome](self, work: Callable[[Progress], Outcome]) -> Job[Outcome]:
         reports: _Reports = SimpleQueue()

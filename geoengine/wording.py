@@ -57,10 +57,11 @@ def area(square_km: float) -> str:
 def roughly(seconds: float) -> str:
     """Return a time to two digits, in a unit that suits it.
 
-    >>> roughly(38.5), roughly(33_660), roughly(1e7)
-    ('38 s', '9.3 h', '120 days')
+    >>> roughly(38.5), roughly(33_660), roughly(1e7), roughly(10_790)
+    ('38 s', '9.3 h', '120 days', '3 h')
     """
-    size, unit = time_unit(seconds)
+    size, _ = time_unit(seconds)
+    size, unit = time_unit(float(f"{seconds / size:.2g}") * size)  # rounding may reach the next unit
     return f"{float(f'{seconds / size:.2g}'):,g} {unit}"
 
 

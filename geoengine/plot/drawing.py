@@ -42,12 +42,15 @@ _LOOK: Any = {
 def house_style() -> Iterator[None]:
     """Draw alike whatever the user's own settings of matplotlib, and leave those as they were."""
     with matplotlib.rc_context(), warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "Glyph|Matplotlib currently does not support"
-        )  # the SVG has the letters
+        _excuse_missing_glyphs()
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_LOOK)
         yield
+
+
+def _excuse_missing_glyphs() -> None:
+    """The SVG has the letters. Said before each drawing too, since another thread may have reset the filters."""
+    warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
 
 
 def chart(
@@ -81,6 +84,7 @@ def with_unit(name: str, unit: str) -> str:
 
 
 def as_image(figure: Figure) -> Image.Image:
+    _excuse_missing_glyphs()
     figure.set_dpi(DPI)
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
@@ -88,6 +92,7 @@ def as_image(figure: Figure) -> Image.Image:
 
 
 def as_svg(figure: Figure) -> bytes:
+    _excuse_missing_glyphs()
     file = io.BytesIO()
     figure.savefig(file, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
     return file.getvalue()

@@ -25,7 +25,7 @@ _REASONS = {
     Status.DUPLICATE: "duplicated",
     Status.SPIKE: "in speed spikes",
     Status.AFTER_ARRIVAL: "after arrival",
-    Status.ISOLATED: "among too few others to be given a state",
+    Status.ISOLATED: "in stretches too short to be given a state",
 }
 _ADDITIVE = ("restored_times", "jumps", "arrivals")
 _LISTS = ("jump_list", "not_deployed", "still_at_end")

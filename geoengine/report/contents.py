@@ -9,7 +9,7 @@ from geoengine.behaviour.budgets import STATELESS
 from geoengine.behaviour.maps import Study
 from geoengine.landscape import MapLayer
 from geoengine.plot.drawing import house_style
-from geoengine.report.findings import landscape_findings
+from geoengine.report.findings import landscape_findings, sampling_findings, trips_finding
 from geoengine.report.map_sections import add_groups, add_maps, add_prediction, add_use
 from geoengine.report.methods import describe_methods
 from geoengine.report.overlay_sections import add_drivers, add_overlay, add_zonal
@@ -48,7 +48,7 @@ _FATES = {
     "spike": "Speed spikes",
     "after_arrival": "After arrival",
     "not_deployed": "Not on a live, free animal",
-    "isolated": "Among too few others to be given a state",
+    "isolated": "In a stretch too short to be given a state",
     "thinned": "Within a step, whose state they take",
 }
 
@@ -145,7 +145,7 @@ def _subtitle(summary: Summary) -> str:
     if "input_rows" not in summary:
         return names
     counts = f"{counted(summary['tracks'], 'track')} of {counted(summary['animals'], 'animal')}"
-    return " · ".join(filter(None, [names, counts, f"a fix about every {duration(summary['interval'])}"]))
+    return " · ".join(filter(None, [names, counts, f"steps of {duration(summary['interval'])}"]))
 
 
 def _add_findings(
@@ -157,15 +157,15 @@ def _add_findings(
         options = summary.get("options", {})
         chosen = options.get("states") == "auto" and not options.get("model")
         spent = study_seconds(study.states, summary)
-        movement = f"the {roughly(spent.sum())} of tracking"
+        movement = f"the {roughly(spent.sum())} of tracking, summed over tracks"
         if not chosen:
             lead = f"A model of {counted(len(states), 'state')} was used to divide {movement}."
         elif len(states) == 1:
             lead = f"There is no evidence for more than one behavioural state in {movement}."
         elif summary.get("is_continuum"):
-            lead = f"The {roughly(spent.sum())} of tracking look like a continuum, cut here into {len(states)} levels."
+            lead = f"Behaviour looks like a continuum, cut here into {len(states)} levels, in {movement}."
         elif summary["evidence"][-1]["chosen"]:
-            lead = f"The most states that were tried, {len(states)}, fit {movement} best. Not all need be behaviours."
+            lead = f"The most states that were tried, {len(states)}, best fit {movement}. Not all need be behaviours."
         else:
             lead = f"{len(states)} behavioural states can be told apart in {movement}."
         page.add("lead", text=lead)
@@ -176,7 +176,11 @@ def _add_findings(
             )
             if seconds >= 0.005 * spent.sum()
         ]
-        page.add("states", states=[_card(row) for row in states], stateless=stateless)
+        page.add(
+            "states", states=[_card(row, study.states.tracks.interval) for row in states], stateless=stateless
+        )
+        lines += [trips_finding(summary["trips"])] if "trips" in summary else []
+        lines += sampling_findings(summary)
     elif not lines:
         lines = list(result.lines)
     page.add("findings", lines=lines)
@@ -189,10 +193,11 @@ def _keeps_rest(summary: Summary) -> bool:
     return any(variable["name"] not in ("entropy", "root_speed") for variable in summary.get("observed", ()))
 
 
-def _card(row: Row) -> dict[str, str]:
+def _card(row: Row, interval: float) -> dict[str, str]:
     about = []
     if "mean_step" in row:
-        about.append("mean step " + metres(row["mean_step"], 2).replace(" ", "\N{NO-BREAK SPACE}"))
+        step = f"{metres(row['mean_step'], 2)} in {duration(interval)}"
+        about.append("mean step " + step.replace(" ", "\N{NO-BREAK SPACE}"))
     elif row.get("median_speed") is not None:
         about += [f"{row['median_speed']:.3g}\N{NO-BREAK SPACE}m/s"]
         if row["median_straightness"] is not None:

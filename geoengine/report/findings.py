@@ -12,6 +12,7 @@ from geoengine.wording import area, counted, listed, metres
 Row = Mapping[str, Any]
 
 _FEW_CONTRASTS = 5
+_MUCH_UNOBSERVED = 0.25
 
 
 def chance(p: float) -> str:
@@ -21,6 +22,31 @@ def chance(p: float) -> str:
     ('0.002', '0.0001')
     """
     return f"{p:.3f}" if p >= 0.001 else f"{p:.5f}".rstrip("0")
+
+
+def sampling_findings(summary: Summary) -> Iterator[str]:
+    """Say which animals are not independent, and which were often lost from view."""
+    if herds := [listed(names) for names in summary.get("herds", ())]:
+        named = "; ".join(herds[:4]) + "; and others" * (len(herds) > 4)
+        yield f"Animals that moved together count as one sample: {named}."
+    if lost := [
+        f"{row['animal']} ({row['share']:.0%})"
+        for row in summary.get("time_budgets", ())
+        if row["state_name"] == "unobserved" and row["share"] > _MUCH_UNOBSERVED
+    ]:
+        yield f"Much of the time is unobserved, in gaps between fixes, for {listed(lost)}."
+
+
+def trips_finding(trips: Row) -> str:
+    """Count the trips, and give the medians of those that are complete."""
+    counts = f"{counted(trips['count'], 'trip')} of {counted(trips['animals'], 'animal')}"
+    line = f"{counts}, {trips['complete']:,} complete."
+    if medians := trips["median"]:
+        line += (
+            f" The median complete trip lasts {medians['duration_h']:.3g} h, reaches "
+            f"{metres(1000 * medians['range_km'])} from the colony, and is {metres(1000 * medians['length_km'])} long."
+        )
+    return line
 
 
 def target_of(summary: Summary) -> str:

@@ -46,7 +46,7 @@ def _cleaning(summary: Summary) -> Iterator[str]:
         return
     yield (
         f"We analysed {counted(summary['tracks'], 'track')} of {counted(summary['animals'], 'animal')} "
-        f"({counted(summary['input_rows'], 'record')}) at a usual interval of {duration(summary['interval'])}, in "
+        f"({counted(summary['input_rows'], 'record')}), with steps expressed per {duration(summary['interval'])}, in "
         f"{summary['coordinate_operation']['name']}."
     )
     rows, cleaning = summary["rows"], summary.get("cleaning", {})
@@ -64,7 +64,11 @@ def _cleaning(summary: Summary) -> Iterator[str]:
     ):
         yield f"Of the records, we removed {', '.join(parts)}."
     if thinned := rows.get("thinned"):
-        yield f"Another {thinned:,} lay within a step of that interval, and were given its state."
+        yield f"Of those kept, {thinned:,} lay within a step, and were given its state."
+    if skipped := summary.get("skipped_tracks"):
+        yield f"No state could be given to {counted(len(skipped), 'track')}."
+    if herds := summary.get("herds"):
+        yield f"{sum(map(len, herds))} animals moved together, and counted as {counted(len(herds), 'sample')}."
     if colonies := summary.get("colonies"):
         radii = sorted({colony["radius"] for colony in colonies})
         within = " to ".join(dict.fromkeys(map(metres, (radii[0], radii[-1]))))

@@ -65,15 +65,16 @@ def describe_ranges(ranges: Ranges) -> Result:
     for row in widest:
         if row["animal"] is None:
             size = _with_interval(f"{figure(row['area_km2'])} km²", between(row))
-            lines.append(f"Together, the animals spent {level:.0%} of their time on {size}.")
+            away = " away from the colony" * (ranges.tracks.colonies is not None)
+            lines.append(f"Together, the animals spent {level:.0%} of their time{away} on {size}.")
     warnings = list(_cautions(ranges))
     representativeness = None
     if ranges.population and (curve := ranges.population[0].inclusion):
         last = min({row["level"]: row for row in curve}.values(), key=lambda row: row["representativeness"])
         representativeness = last["representativeness"]
         lines.append(
-            f"The sample is {representativeness:.0%} representative: {last['inclusion']:.0%} of the use of an animal "
-            f"that is left out lies within the {last['level']:.0%} range of the others."
+            f"The sample is {representativeness:.0%} representative: on average, an animal spends "
+            f"{last['inclusion']:.0%} of its time within the {last['level']:.0%} range of all the others."
         )
         if representativeness < _REPRESENTATIVE:
             warnings.append(

@@ -119,7 +119,8 @@ def add_rest_sites(page: Page, states: States, found: Mapping[str, Any], layers:
     )
     first, second = ("lon", "lat") if "lon" in sites[0] else ("x", "y")
     xy = tracks.projection.from_lonlat(*np.array([[site[first], site[second]] for site in sites]).T)
-    backdrop = Backdrop.of(layers, view_of(np.vstack([tracks.xy, xy])), Bearings.of(tracks, labelled=False))
+    view = view_of(np.vstack([np.reshape(view_of(tracks.xy), (2, 2)), xy]), strays=0)  # no site is a stray
+    backdrop = Backdrop.of(layers, view, Bearings.of(tracks, labelled=False))
     which = "The" if len(sites) == found["count"] else f"Of {found['count']:,}, the {len(sites)} most used"
     caption = (
         f"{which} rest sites. A circle's area is the time spent there, up to {sites[0]['hours']:,.1f} h."

@@ -9,10 +9,11 @@ import pyarrow as pa
 
 from geoengine.behaviour.activity import CLOCKS
 from geoengine.behaviour.trips import median_trip
+from geoengine.report.findings import trips_finding
 from geoengine.result import Result
 from geoengine.store.tables import plain_rows
 from geoengine.tracks.colonies import Colony
-from geoengine.wording import counted, duration, metres
+from geoengine.wording import counted, duration
 
 _FEWEST_HOURS, _FEWEST_DAYS = 18, 2  # of the day's 24, and in all, that show a rhythm
 _MOST_GROUPS, _MOST_SITES = 12, 300  # in the summary; the tables have all
@@ -59,8 +60,8 @@ def describe_rest_sites(sites: pa.Table, stopped_hours: float) -> Result:
         "longest": longest,
     }
     line = (
-        f"Rest sites, used again or for a day: {len(sites):,} of {counted(animals, 'animal')}. "
-        f"They hold {facts['share_of_stops']:.0%} of the time at stops."
+        f"{counted(animals, 'animal')} came back to {counted(len(sites), 'rest site')}, or stayed there for a day. "
+        f"The sites hold {facts['share_of_stops']:.0%} of the time at stops."
     )
     return Result({"rest_sites": facts}, (line,))
 
@@ -77,12 +78,7 @@ def describe_trips(trips: pa.Table, colonies: Counter[Colony], shortest: float |
         "shortest_s": least,
         "median": medians,
     }
-    line = f"{counted(len(trips), 'trip')} of {counted(animals, 'animal')}, {complete:,} complete."
-    if medians:
-        line += (
-            f" The median complete trip lasts {medians['duration_h']:.3g} h, reaches "
-            f"{metres(1000 * medians['range_km'])} from the colony, and is {metres(1000 * medians['length_km'])} long."
-        )
+    line = trips_finding(facts)
     if len(least) == 1 and least[0]:
         line += f" Absences of under {duration(least[0])} are not counted."
     gappy = int(np.sum(trips["longest_gap_h"].to_numpy() > trips["duration_h"].to_numpy() / 2))

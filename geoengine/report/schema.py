@@ -77,6 +77,7 @@ class Summary(TypedDict, total=False):
     trips: dict[str, Any]
     colonies: list[dict[str, Any]]
     skipped_tracks: dict[str, str]
+    herds: list[list[str]]
     entropy_fixes: int
     observed: list[dict[str, str]]
     n_states: int

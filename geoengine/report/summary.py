@@ -15,6 +15,7 @@ from geoengine.behaviour.states import budget_rows
 from geoengine.hmm import StateModel
 from geoengine.report.cleaning import PART_ONLY
 from geoengine.report.effects import describe_effects, effect_methods
+from geoengine.report.findings import sampling_findings
 from geoengine.result import Result
 from geoengine.tracks.schedule import FAST_INTERVAL
 from geoengine.tracks.tracks import Tracks
@@ -104,15 +105,27 @@ def describe_fit(fit: BehaviourFit, totals: Totals, chose_count: bool, source: s
             lines=(line,),
             warnings=(PART_ONLY,) * (fit.tracks.provenance.incomplete and not observed.only_windows),
         )
-    result += Result(
-        {"parameters": fit.parameter_rows, "time_budgets": budget_rows(totals.seconds_by_animal, fit.names)}
-    )
+    facts: Any = {
+        "parameters": fit.parameter_rows,
+        "time_budgets": budget_rows(totals.seconds_by_animal, fit.names),
+        "herds": _herds(fit.tracks),
+    }
+    result += Result(facts, tuple(sampling_findings(facts)))
     result += describe_effects(fit)
     checks = {
         "residuals": list(map(asdict, fit.residual_checks)),
         "distributions": list(map(asdict, fit.distributions)),
     }
     return result + Result(checks, warnings=tuple(_doubts(fit.residual_checks)))
+
+
+def _herds(tracks: Tracks) -> list[list[str]]:
+    """Return the animals of each herd that was found."""
+    who, units = tracks.identities, tracks.units
+    members: dict[int, set[str]] = {}
+    for herd, animal in zip(units.of_track.tolist(), who.animal_of_track.tolist(), strict=True):
+        members.setdefault(herd, set()).add(who.animal_names[animal])
+    return [sorted(names) for names in members.values() if units.noun == "herd" and len(names) > 1]
 
 
 def _describe_fitting(fit: BehaviourFit, chose_count: bool) -> Result:
@@ -197,10 +210,11 @@ def _describe_intervals(fit: BehaviourFit) -> Result:
     if (uncertainty := fit.uncertainty) is None:
         return Result({"intervals": "Intervals are left out for a study of this size with --no-report."})
     noun, is_one = fit.tracks.units.noun, not fit.tracks.units.of_track.any()
-    basis = f"differences between {noun}s"
+    owners = "independent animals or herds" if noun == "herd" else f"{noun}s"
+    basis = f"differences between {owners}"
     if not uncertainty.by_owner:
         reason = (
-            "the animals moved as one herd" if noun == "herd" and is_one else f"there are too few {noun}s"
+            "the animals moved as one herd" if noun == "herd" and is_one else f"there are too few {owners}"
         )
         basis = f"{uncertainty.units} blocks of time, as {reason}; they hold for those tracked only"
     return Result({"intervals": f"95% intervals rest on {basis}."})

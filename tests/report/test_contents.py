@@ -205,6 +205,14 @@ def test_local_metres_with_odd_layers(sample, tmp_path):
     assert (geopandas.read_file(tmp_path / "overlay.gpkg", layer="features_multi").seconds > 0).all()
 
 
+def test_the_findings_name_an_animal_that_was_often_lost_from_view(sample, tmp_path):
+    collars = pd.read_csv(sample / "collars.csv.gz")
+    day = pd.to_datetime(collars.time).dt.day
+    geoengine.analyse(collars[(collars.animal != "collar2") | (day % 2 == 0)], tmp_path / "out", states=2)
+    page = text_of(tmp_path / "out/report.html")
+    assert re.search(r"unobserved, in gaps between fixes, for collar2 \([345]\d%\)\.", page)
+
+
 def test_one_track_and_no_report_clears_the_last(sample, tmp_path):
     flights = pd.read_csv(sample / "flights.csv.gz")
     flights[flights.track == flights.track[0]].to_csv(tmp_path / "one.csv", index=False)
@@ -253,6 +261,8 @@ def test_the_steps_of_a_herd_are_reported_for_what_they_are(tmp_path):
     for fact in ("the probability of walking", "wells_distance (p "):
         assert fact in findings
     assert "corridor" not in findings
+    assert "count as one sample: t0, t1, t10," in findings
+    assert "13 animals moved together, and counted as 1 sample" in methods
     for support, count in ((None, 0), (3, 1)):
         again = geoengine.overlay(tmp_path / "out", tmp_path / "again", corridor_tracks=support, report=False)
         corridors = again.summary["overlay"]["corridors"]
