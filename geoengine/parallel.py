@@ -1,7 +1,6 @@
 """The threads that run kernels side by side."""
 
 import os
-import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,8 +12,6 @@ from geoengine.errors import Cancelled
 from geoengine.progress import Progress, silent
 
 _Reports = SimpleQueue[tuple[str, float] | None]
-# Windows rounds a wait down to whole milliseconds, so with less every waiting thread would spin.
-_SWITCH_SECONDS = 1e-3 if os.name == "nt" else 2e-4
 # The work that runs beside a thread. More threads than cores spend their time queueing for the interpreter lock.
 _jobs: set[object] = set()
 _waits: set[object] = set()
@@ -60,8 +57,6 @@ class Meanwhile:
         self._undo.enter_context(
             warnings.catch_warnings()
         )  # threads that each do so may restore one another's
-        self._undo.callback(sys.setswitchinterval, sys.getswitchinterval())
-        sys.setswitchinterval(_SWITCH_SECONDS)  # else each of numpy's short calls waits 5 ms for the lock
         self._pool = ThreadPoolExecutor(max(thread_count() - 1, 1))
         self._undo.callback(self._pool.shutdown, cancel_futures=True)
         return self

@@ -1,5 +1,5 @@
-import sys
 import threading
+import warnings
 
 import pytest
 
@@ -36,17 +36,18 @@ def test_work_is_shared_among_the_cores_that_jobs_leave(monkeypatch):
         assert not beside & threads()
 
 
-def test_a_failure_of_the_caller_stops_its_jobs_and_leaves_the_interpreter_as_it_was():
+def test_a_failure_of_the_caller_stops_its_jobs_and_leaves_the_warning_filters_as_they_were():
     def endless(progress):
+        warnings.simplefilter("ignore", UnicodeWarning)
         running.set()
         while True:
             progress("working", 0.0)
 
-    usual, running = sys.getswitchinterval(), threading.Event()
+    usual, running = list(warnings.filters), threading.Event()
     with pytest.raises(KeyError), Meanwhile(silent) as meanwhile:
         job = meanwhile.start(endless)
         running.wait()
         raise KeyError
     with pytest.raises(Cancelled):
         job.wait()
-    assert sys.getswitchinterval() == pytest.approx(usual, rel=0.01)
+    assert warnings.filters == usual
