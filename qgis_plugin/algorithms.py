@@ -44,6 +44,15 @@ _CHECKED_IN_THE_RUN = (
 )
 
 
+def dialog_of(algorithm: Any, parent: Any) -> Any:
+    """Return an algorithm's dialog, or None for QGIS's own."""
+    try:
+        from .dialogs import Dialog  # which needs the desktop
+    except ImportError:  # the class that it extends is no promised part of QGIS
+        return None
+    return Dialog(algorithm, parent)
+
+
 class OperationAlgorithm(QgsProcessingAlgorithm):
     """Any declared operation."""
 
@@ -89,6 +98,9 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
         ]
         paragraphs.append(("", "Rest the pointer on any other setting to see what it does."))
         return "\n".join(f"<b>{escape(lead, False)}</b> {escape(text, False)}" for lead, text in paragraphs)
+
+    def createCustomParametersWidget(self, parent: Any = None) -> Any:
+        return dialog_of(self, parent)
 
     def initAlgorithm(self, configuration: Any = None) -> None:
         has_fields = any(option.kind is Kind.TRACKS for option in self.options)
@@ -247,8 +259,7 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
             and self.parameterDefinition(_LOAD)
             and self.parameterAsBoolean(parameters, _LOAD, context)
         ):
-            temporary = Path(QgsProcessingUtils.tempFolder()) in path.parents
-            group = self.displayName() + ("" if temporary else f" ({path.name})")
+            group = loading.title_of_run(self.displayName(), path)
             loading.load_folder(outputs.map_layers(sources, path, result), path, group, context)
         named = {output.name.upper(): source for output, source in sources.items()}
         return {

@@ -11,7 +11,9 @@ from qgis.PyQt.QtCore import QThread
 
 from .declarations import Kind, Option
 from .loading import is_result
-from .outputs import record_of
+from .outputs import is_other_than_fixes, record_of
+
+_STARTING_AFRESH = ("analyse", "prepare", "entropy", "states")
 
 
 def preselect(parameter: Any, option: Option, operation: str) -> None:
@@ -52,21 +54,26 @@ def _point_layers() -> list[Any]:
     return sorted(nodes, key=lambda node: node.layer() is not active)
 
 
+def _has_states(layer: Any) -> bool:
+    return {"state", "p_state1", "segment"} <= set(layer.fields().names())
+
+
 def _likeliest_tracks(operation: str) -> Any:
-    """Results come last, and so do fixes with states where all are needed: they may lack those at rest."""
+    """Return the active layer if it suits, or else the topmost, or None.
 
-    def rank(node: Any) -> tuple[bool, bool]:
-        has_states = {"p_state1", "fix_status"} <= set(node.layer().fields().names())
-        return is_result(node), has_states and operation not in ("rasterise", "drivers")
-
-    node = min(_point_layers(), key=rank, default=None)
-    return None if node is None else node.layer()
+    Fixes with states lack those at rest, so they do not suit a fresh start. The later steps prefer them.
+    """
+    layers = [node.layer() for node in _point_layers() if not is_other_than_fixes(node.layer())]
+    if operation in _STARTING_AFRESH:
+        layers = [layer for layer in layers if not _has_states(layer)]
+    active = utils.iface.activeLayer()
+    return min(layers, key=lambda layer: (layer is not active, not _has_states(layer)), default=None)
 
 
 def _likeliest_analysis() -> str | None:
     """Return the results folder, or else the file, behind a layer of fixes with states."""
     for node in _point_layers():
         file = Path(node.layer().source().partition("|")[0])
-        if file.suffix == ".gpkg" and {"state", "p_state1", "segment"} <= set(node.layer().fields().names()):
+        if file.suffix == ".gpkg" and _has_states(node.layer()):
             return str(file.parent if file.name == "analysis.gpkg" else file)
     return None

@@ -28,7 +28,7 @@ from qgis.core import (
 )
 
 from .child import Failure
-from .outputs import layer_names
+from .outputs import is_other_than_fixes, layer_names
 from .snapshot import Snapshot, export_features, export_raster, label_raster
 from .values import crs_text, is_empty
 
@@ -68,6 +68,11 @@ def source_of(given: Any, context: Any, is_tracks: bool) -> Source:
     if layer is None or not layer.isValid():
         name = given if layer is None else layer.name()
         raise Failure(f"Cannot open the layer {name}. Check that its file or database is still there.")
+    if is_tracks and is_other_than_fixes(layer):
+        raise Failure(
+            f"The layer {layer.name()} is a result, and does not hold the animals' fixes. As “Tracks”, choose "
+            "the original layer or file, or to keep the states of an analysis, its layer Fixes."
+        )
     if isinstance(layer, QgsVectorLayer):
         return VectorSource(layer, definition, is_tracks)
     if isinstance(layer, QgsRasterLayer) and layer.providerType() == "gdal" and not is_tracks:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from itertools import count
-from pathlib import Path
 from typing import Any
 
 from qgis import utils
@@ -22,6 +21,7 @@ from qgis.core import (
     QgsLayoutPoint,
     QgsLayoutRenderContext,
     QgsLayoutSize,
+    QgsLayoutUtils,
     QgsLegendRenderer,
     QgsLegendStyle,
     QgsLineSymbol,
@@ -32,32 +32,35 @@ from qgis.core import (
     QgsTextFormat,
     QgsUnitTypes,
 )
-from qgis.PyQt.QtCore import QCoreApplication, QEvent
+from qgis.PyQt.QtCore import QCoreApplication, QEvent, QSizeF
 from qgis.PyQt.QtGui import QFont
 
-from . import outputs
+from .captions import caption, is_on_earth, name_of
 from .child import Failure
 
 # Lengths on the page are millimetres.
 PAPERS = {"A4": (210.0, 297.0), "A3": (297.0, 420.0), "Letter": (215.9, 279.4)}
-_MARGIN, _GAP, _TITLE, _CAPTION, _SCALE_BAR, _LEAST_COLUMN = 12.0, 6.0, 10.0, 22.0, 14.0, 42.0
+_MARGIN, _GAP, _TITLE, _LINE, _SCALE_BAR, _LEAST_COLUMN = 12.0, 6.0, 10.0, 3.6, 14.0, 42.0
+_RAMP = (5.0, 24.0)
 _METRES_IN_DEGREE = 111_200
 _LAYER, _WRITTEN = "geoengine/layer", "geoengine/written"
-_VARIABLES = {"entropy": "track entropy", "step": "step length", "turn": "turning angle"}
 
 
 def make(project: Any, result: Any, beneath: list[Any], extent: Any, paper: str, title: str) -> Any:
     """Add a layout to the project, on the result's own grid, and return it. The page turns to suit the extent."""
     layout = QgsPrintLayout(project)
     layout.initializeDefaults()
-    title = title or _name(result)
+    title = title or name_of(result)
     names = (f"{title} ({number})" if number > 1 else title for number in count(1))
     layout.setName(next(name for name in names if project.layoutManager().layoutByName(name) is None))
     width, height = sorted(PAPERS[paper], reverse=extent.width() > 0.8 * extent.height())
     layout.pageCollection().page(0).setPageSize(QgsLayoutSize(width, height))
 
     top, left = _MARGIN + _TITLE, _MARGIN + _GAP
-    tall = height - top - _GAP - _CAPTION - _MARGIN
+    across, words = width - left - _MARGIN, caption(result, beneath)
+    # Two lines to spare, for the breaks between words and for what a rerun may add.
+    below = _LINE * (2 + math.ceil(QgsLayoutUtils.textWidthMM(QFont(QFont().family(), 8), words) / across))
+    tall = height - top - _GAP - below - _MARGIN
     legend, needed = _legend(layout, [result, *beneath], width / 3, tall - _SCALE_BAR)
     column = max(needed.width(), _LEAST_COLUMN)
     wide = width - left - _GAP - column - _MARGIN
@@ -78,12 +81,11 @@ def make(project: Any, result: Any, beneath: list[Any], extent: Any, paper: str,
         _scale_bar(frame, column), "scale bar", left + wide + _GAP, top + tall - _SCALE_BAR + 4, column, 10
     )
 
-    across = width - left - _MARGIN
     _place(_label(layout, title, 14), "title", left, _MARGIN, across, _TITLE)
-    text = _label(layout, caption(result, beneath), 8)
+    text = _label(layout, words, 8)
     text.setCustomProperty(_LAYER, result.id())
     text.setCustomProperty(_WRITTEN, text.text())
-    _place(text, "caption", left, top + tall + _GAP + 2, across, _CAPTION)
+    _place(text, "caption", left, top + tall + _GAP + 2, across, below)
     project.layoutManager().addLayout(layout)
     return layout
 
@@ -125,81 +127,6 @@ def _close_connections(layers: list[Any]) -> None:
         if layer.providerType() == "ogr":
             layer.dataProvider().reloadData()
     QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
-
-
-def caption(result: Any, beneath: list[Any]) -> str:
-    """Say what a result shows and how it was made, from the record that its run left beside it."""
-    file = outputs.file_of(result)
-    record, sentences = outputs.record_of(file), []
-    shown = _name(result)
-    if isinstance(result, QgsRasterLayer):
-        shown += f", in cells of {result.rasterUnitsPerPixelX():,.6g} m"
-    group = next(
-        (one for one in record.get("groups", ()) if file.parent.match(one.get("folder") or "?")), None
-    )
-    sentences.append(f"{shown}, for {group['group']}." if group else f"{shown}.")
-    sentences += _method(record, file)
-    crs = result.crs()
-    if _is_on_earth(crs):
-        code = f" ({crs.authid()})" if crs.authid().startswith("EPSG") else ""
-        sentences.append(f"Projection: {crs.description() or crs.toProj()}{code}; graticule: WGS 84.")
-    else:
-        sentences.append("The grid is in the tracks' own metres.")
-    credits = dict.fromkeys(right for layer in beneath for right in layer.metadata().rights())
-    sentences += [f"Background: {'; '.join(credits)}."] if credits else []
-    if version := record.get("versions", {}).get("geoengine"):
-        sentences.append(f"Analysed with geoengine {version}.")
-    return " ".join(sentences)
-
-
-def _name(layer: Any) -> str:
-    """Return a layer's name and, if it draws one band of several, which state that is."""
-    renderer: Any = isinstance(layer, QgsRasterLayer) and layer.renderer()
-    several = renderer and layer.bandCount() - (renderer.alphaBand() > 0) > 1  # a mask counts as a band
-    if several and len(bands := renderer.usesBands()) == 1:
-        return f"{layer.name()} ({layer.bandName(bands[0]).partition(': ')[2] or f'band {bands[0]}'})"
-    return layer.name()
-
-
-def _method(record: dict[str, Any], file: Path) -> list[str]:
-    sentences, options = [], record.get("options", record)
-    if {"analysed_fixes", "tracks", "animals"} <= record.keys():
-        fixes, tracks = (
-            _counted(record["analysed_fixes"], "fix", "fixes"),
-            _counted(record["tracks"], "track"),
-        )
-        animals = f" of {_counted(record['animals'], 'animal')}" if record["animals"] else ""
-        dated = record.get("interval") and record.get("clock") != "none"
-        usually = f", usually {_duration(record['interval'])} apart" if dated else ""
-        sentences.append(f"The analysis rests on {fixes}{usually}, from {tracks}{animals}.")
-    observed = [_VARIABLES.get(one["name"], one["name"]) for one in record.get("observed", ())]
-    if file.stem in ("prediction", "drivers"):
-        skill = (record.get("drivers", {}).get("skill") or {}).get("r2")
-        held_out = "" if skill is None else f" (held-out R² {skill:.2f})"
-        sentences.append(f"Values are predicted by a radial basis function model of the drivers{held_out}.")
-    elif observed and file.stem != "entropy":
-        states = _counted(record["n_states"], "behavioural state")
-        fitted = ", saved from an earlier run," if options.get("model") else ""
-        of = " and ".join(filter(None, [", ".join(observed[:-1]), observed[-1]]))
-        sentences.append(f"A hidden Markov model of {of}{fitted} distinguishes {states}.")
-    if _VARIABLES["entropy"] in observed and (window := record.get("window") or options.get("window")):
-        sentences.append(f"Entropy measures how winding the track is, over {window} fixes.")
-    return sentences
-
-
-def _counted(number: int, one: str, several: str = "") -> str:
-    return f"{number:,} {one if number == 1 else several or one + 's'}"
-
-
-def _duration(seconds: float) -> str:
-    size, unit = next(
-        pair for pair in ((3600, "h"), (60, "min"), (1, "s")) if seconds >= pair[0] or pair[0] == 1
-    )
-    return f"{seconds / size:.3g} {unit}"
-
-
-def _is_on_earth(crs: Any) -> bool:
-    return bool(crs.ellipsoidAcronym())
 
 
 def _place(item: Any, name: str, left: float, top: float, width: float, height: float) -> None:
@@ -256,14 +183,19 @@ def _legend(layout: Any, layers: list[Any], width: float, height: float) -> tupl
 
 
 def _tidy_entry(legend: Any, node: Any) -> None:
-    """Leave out the line that QGIS puts under a raster's name, such as “Band 1 (Gray)”."""
+    """Leave out the line that QGIS puts under a raster's name, such as “Band 1 (Gray)”, and give a ramp some length."""
     if isinstance(layer := node.layer(), QgsRasterLayer) and layer.renderer():
-        node.setCustomProperty("legend/title-label", _name(layer))
+        node.setCustomProperty("legend/title-label", name_of(layer))
         node.removeCustomProperty("legend/node-order")
         legend.model().refreshLayerLegend(node)
         bands = {layer.dataProvider().displayBandName(band) for band in layer.renderer().usesBands()}
         entries = legend.model().layerOriginalLegendNodes(node)
         kept = [index for index, entry in enumerate(entries) if entry.data(0) not in bands]
+        for index in kept:
+            is_ramp = entries[index].inherits("QgsColorRampLegendNode")
+            QgsMapLayerLegendUtils.setLegendNodeSymbolSize(
+                node, index, QSizeF(*_RAMP) if is_ramp else QSizeF()
+            )
         QgsMapLayerLegendUtils.setLegendNodeOrder(node, kept)
         legend.model().refreshLayerLegend(node)
 
@@ -277,7 +209,7 @@ def _round_below(limit: float) -> float:
 def _add_graticule(frame: Any, project: Any) -> None:
     grid, extent, kinds = QgsLayoutItemMapGrid("Graticule", frame), frame.extent(), QgsLayoutItemMapGrid
     across, up = extent.width(), extent.height()
-    if _is_on_earth(frame.presetCrs()):  # with none, `crs` would give that of the project
+    if is_on_earth(frame.presetCrs()):  # with none, `crs` would give that of the project
         lonlat = QgsCoordinateReferenceSystem("EPSG:4326")
         latitude = QgsCoordinateTransform(frame.crs(), lonlat, project).transform(extent.center()).y()
         across = min(across / _METRES_IN_DEGREE / math.cos(math.radians(latitude)), 180)
@@ -309,7 +241,7 @@ def _scale_bar(frame: Any, room: float) -> Any:
     metres = _round_below(0.8 * room * frame.extent().width() / frame.rect().width())
     units = QgsUnitTypes.DistanceUnit
     # Without a place on the Earth, QGIS can only count map units, which are metres.
-    bar.setUnits(units.DistanceMeters if _is_on_earth(frame.presetCrs()) else units.DistanceUnknownUnit)
+    bar.setUnits(units.DistanceMeters if is_on_earth(frame.presetCrs()) else units.DistanceUnknownUnit)
     bar.setMapUnitsPerScaleBarUnit(1000 if metres >= 2000 else 1)
     bar.setUnitLabel("km" if metres >= 2000 else "m")
     bar.setNumberOfSegmentsLeft(0)

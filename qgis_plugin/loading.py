@@ -12,25 +12,37 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from qgis import utils
 from qgis.core import (
     QgsApplication,
+    QgsCoordinateReferenceSystem,
+    QgsCoordinateTransform,
+    QgsCsException,
     QgsDataProvider,
     QgsLayerTreeLayer,
     QgsProcessingContext,
     QgsProcessingLayerPostProcessorInterface,
+    QgsProcessingUtils,
     QgsReadWriteContext,
 )
 from qgis.PyQt.QtCore import QObject, pyqtSignal, pyqtSlot
 from qgis.PyQt.QtXml import QDomDocument
 
 from . import layouts
+from .captions import is_on_earth
 from .child import Failure, Stopped
 from .outputs import MapLayer, file_of
 
 _RESULT = "geoengine/result"
 _FOLDER = "geoengine/folder"
+_SPECK = 0.05  # of the view
 # QGIS keeps only the C++ half of a post-processor, and would call it after Python had dropped the other.
 _waiting: set[Any] = set()
+
+
+def title_of_run(algorithm: str, out: Path) -> str:
+    """Return what a run's group of layers and its report are called."""
+    return algorithm + ("" if Path(QgsProcessingUtils.tempFolder()) in out.parents else f" ({out.name})")
 
 
 def load_folder(layers: list[MapLayer], out: Path, title: str, context: Any) -> None:
@@ -232,6 +244,37 @@ class _Group:
         if len(self.ranks) == self.size:
             earlier = {one.layerId() for one in group.findLayers() if is_result(one)} - self.ranks.keys()
             self.project.removeMapLayers(list(earlier))
+            group.setExpanded(False)  # the view may have folded it, which the node does not know
+            group.setExpanded(True)
+            shown = [one.layer() for one in group.findLayers() if is_result(one) and one.isVisible()]
+            if shown and utils.iface is not None:
+                utils.iface.setActiveLayer(shown[0])
+                _bring_into_view(shown[0], self.project)
+
+
+def _bring_into_view(layer: Any, project: Any) -> None:
+    """Go to a result that is out of sight or a mere speck. Any other view is the user's choice."""
+    canvas = utils.iface.mapCanvas()
+
+    def extent_in(crs: Any) -> Any:
+        return QgsCoordinateTransform(layer.crs(), crs, project).transformBoundingBox(layer.extent())
+
+    try:
+        extent, view = extent_in(project.crs()), canvas.extent()
+        is_speck = extent.width() < _SPECK * view.width() and extent.height() < _SPECK * view.height()
+        if extent.intersects(view) and not is_speck:
+            return
+        meant_for = project.crs().bounds()  # empty if unknown
+        is_distorted = is_on_earth(layer.crs()) and not (
+            meant_for.isEmpty() or meant_for.intersects(extent_in(QgsCoordinateReferenceSystem("EPSG:4326")))
+        )
+    except QgsCsException:
+        is_distorted = True
+    if is_distorted:  # as on the grid of an earlier study, in another part of the world
+        project.setCrs(layer.crs())
+        extent = layer.extent()
+    canvas.setExtent(extent.buffered(0.03 * max(extent.width(), extent.height())))
+    canvas.refresh()
 
 
 def _add_other_styles(layer: Any) -> None:

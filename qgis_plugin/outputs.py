@@ -17,7 +17,7 @@ from qgis.core import (
 from .declarations import OPERATIONS, Operation, Output
 
 _MANIFEST, _SUMMARY = ".geoengine.json", "summary.json"
-_FEATURES = "features_"
+_FEATURES, DIFFERENCES = "features_", "differences/*/*.tif"
 _MOST_IN_SUBGROUP = 40
 
 
@@ -54,16 +54,41 @@ def file_of(layer: Any) -> Path:
     return Path(path).resolve() if path else Path()
 
 
+def layer_name(layer: Any) -> str:
+    """Return the name that a layer has within its file, if the file holds several."""
+    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
+    return parts.get("layerName") or ""
+
+
 def title_of(layer: Any) -> str:
     """Return what a result is called, by its file. Any other layer keeps its name."""
-    if not record_of(file_of(layer)):
+    file, name = file_of(layer), layer_name(layer)
+    if not (record := record_of(file)):
         return layer.name()
-    name = (
-        QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source()).get("layerName") or ""
-    )
+    if file.match(DIFFERENCES):
+        return _title_of_difference(
+            file, {one.get("folder"): one["group"] for one in record.get("groups", ())}
+        )
+    if name.startswith(_FEATURES):
+        return _title_of_features(name)
     outputs = (output for operation in OPERATIONS.values() for output in operation.outputs)
-    place = (file_of(layer).name, name)
-    return next((one.title for one in outputs if (one.file, one.layer or "") == place), layer.name())
+    return next(
+        (one.title for one in outputs if (one.file, one.layer or "") == (file.name, name)), layer.name()
+    )
+
+
+def _title_of_difference(file: Path, groups: dict[str, str]) -> str:
+    pair = " minus ".join(groups.get(f"groups/{one}", one) for one in file.parent.name.split("_minus_"))
+    return f"{pair}: {file.stem}"
+
+
+def _title_of_features(name: str) -> str:
+    return f"States at {name.removeprefix(_FEATURES)}"
+
+
+def is_other_than_fixes(layer: Any) -> bool:
+    """Say whether a layer is a result that holds something else, such as colonies or bouts."""
+    return layer_name(layer) not in ("", "fixes") and bool(record_of(file_of(layer)))
 
 
 def _read_json(path: Path) -> dict[str, Any]:
@@ -76,10 +101,13 @@ def _read_json(path: Path) -> dict[str, Any]:
 def record_of(file: Path) -> dict[str, Any]:
     """Return the summary of the run that wrote a file, or else the model beside it, or else nothing."""
     for folder in file.parents:
-        names = {file.relative_to(folder).as_posix(), _SUMMARY}
-        if any(names <= set(listed) for listed in _read_json(folder / _MANIFEST).values()):
-            return _read_json(folder / _SUMMARY)
-    return _read_json(file.with_suffix(".model.json")) if file.suffix == ".gpkg" else {}
+        for operation, listed in _read_json(folder / _MANIFEST).items():
+            summary = _SUMMARY if _SUMMARY in listed else f"{operation}.json"
+            if {file.relative_to(folder).as_posix(), summary} <= set(listed):
+                return _read_json(folder / summary)
+    if file.suffix != ".gpkg":
+        return {}
+    return _read_json(file.with_suffix(f".{_SUMMARY}")) or _read_json(file.with_suffix(".model.json"))
 
 
 def replaced(operation: Operation, out: Path) -> set[Path]:
@@ -114,7 +142,7 @@ def written(operation: Operation, out: Path, files: list[str]) -> dict[Output, s
             sources[output] = str(path)
     for path, names in sorted(layers.items()):
         for name in (name for name in names if name.startswith(_FEATURES)):
-            output = Output(name, f"States at {name.removeprefix(_FEATURES)}", path.name, name, show=True)
+            output = Output(name, _title_of_features(name), path.name, name, show=True)
             sources[output] = f"{path}|layername={name}"
     return sources
 
@@ -131,8 +159,7 @@ def map_layers(sources: dict[Output, str], out: Path, result: dict[str, Any]) ->
         source = str(out / folder / "dominant_state.tif")
         # A batch has no map but those of its jobs.
         layers.append(MapLayer(source, names[folder], "By group" if shown else "", visible=not layers))
-    differences = sorted(path for path in map(Path, result["files"]) if path.match("differences/*/*.tif"))
+    differences = sorted(path for path in map(Path, result["files"]) if path.match(DIFFERENCES))
     for path in differences[:_MOST_IN_SUBGROUP]:
-        pair = " minus ".join(names.get(f"groups/{one}", one) for one in path.parent.name.split("_minus_"))
-        layers.append(MapLayer(str(path), f"{pair}: {path.stem}", "Differences"))
+        layers.append(MapLayer(str(path), _title_of_difference(path, names), "Differences"))
     return layers

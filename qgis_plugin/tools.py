@@ -24,6 +24,7 @@ from qgis.core import (
 )
 
 from . import guessing, installing, layouts, outputs, settings
+from .algorithms import dialog_of
 from .child import Failure
 from .declarations import OPERATIONS
 from .loading import is_result
@@ -116,6 +117,9 @@ class PrintMap(QgsProcessingAlgorithm):
             "To change the page, open it from Project > Layouts."
         )
 
+    def createCustomParametersWidget(self, parent: Any = None) -> Any:
+        return dialog_of(self, parent)
+
     def initAlgorithm(self, configuration: Any = None) -> None:
         result = QgsProcessingParameterMapLayer("RESULT", "Result to show")
         result.setHelp("Any layer that geoengine made, such as Dominant state (dominant_state.tif).")
@@ -178,7 +182,7 @@ class PrintMap(QgsProcessingAlgorithm):
         if result.extent().isNull():
             raise Failure(f"{result.name()} is empty.")
         whole = result.extent()
-        return whole.buffered(max(0.03 * whole.width(), 0.03 * whole.height(), 1))
+        return whole.buffered(0.03 * max(whole.width(), whole.height()) or 1000)  # metres around a lone point
 
     def _beneath(self, project: Any, parameters: dict[str, Any], context: Any) -> list[Any]:
         if not is_empty(parameters.get("LAYERS")):

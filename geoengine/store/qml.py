@@ -49,14 +49,17 @@ def faded(pipe: Element, alpha_band: int) -> Element:
     return pipe
 
 
-def shades(band: int, heights: Sequence[float], colour: str, opacities: Mapping[str, float]) -> Element:
-    """Draw a band in one colour, which takes the next labelled opacity at each height. Below the first it is clear."""
+def shades(band: int, heights: Sequence[float], colours: Mapping[str, str]) -> Element:
+    """Draw a band in the next labelled colour at each height. Below the first it is clear."""
     items = (
-        _node("item", value=top, color=colour, alpha=round(255 * opacity), label=label)
-        for top, (label, opacity) in zip([*heights, "inf"], [("", 0), *opacities.items()], strict=True)
+        _node("item", value=top, color=colour, alpha=255, label=label)
+        for top, (label, colour) in zip([*heights[1:], "inf"], colours.items(), strict=True)
     )
     shader = _node("colorrampshader", *items, colorRampType="DISCRETE", clip=0)
-    return _pipe("singlebandpseudocolor", band, _node("rastershader", shader))
+    pipe = _pipe("singlebandpseudocolor", band, _node("rastershader", shader))
+    clear = _node("pixelListEntry", min=0, max=heights[0], percentTransparent=100)
+    pipe[0].append(_node("rasterTransparency", _node("singleValuePixelList", clear)))
+    return pipe
 
 
 def named_styles(pipes: Mapping[str, Element], current: str) -> Element:
@@ -70,13 +73,13 @@ def single(geometry_type: str, colour: str) -> Element:
     return _node("renderer-v2", _symbols(geometry_type, [colour]), type="singleSymbol")
 
 
-def categories(geometry_type: str, column: str, classes: Classes) -> Element:
-    """Draw features by the value of a column."""
+def categories(geometry_type: str, column: str, classes: Classes, outlined: bool = False) -> Element:
+    """Draw features by the value of a column. Polygons that overlap need to be `outlined`, or their colours mix."""
     entries = (
         _node("category", value=value, label=label, symbol=number, render="true")
         for number, (value, _, label) in enumerate(classes)
     )
-    symbols = _symbols(geometry_type, [colour for _, colour, _ in classes])
+    symbols = _symbols(geometry_type, [colour for _, colour, _ in classes], outlined)
     return _node("renderer-v2", _node("categories", *entries), symbols, type="categorizedSymbol", attr=column)
 
 
@@ -102,20 +105,23 @@ def _pipe(kind: str, band: int, colouring: Element, **more: Any) -> Element:
     return _node("pipe", renderer)
 
 
-def _symbols(geometry_type: str, colours: Sequence[str]) -> Element:
+def _symbols(geometry_type: str, colours: Sequence[str], outlined: bool = False) -> Element:
     symbols = []
     for number, colour in enumerate(colours):
         if "Point" in geometry_type:
             kind, settings = "marker", {"color": colour, "size": "1.4", "outline_style": "no"}
         elif "Line" in geometry_type:
             kind, settings = "line", {"line_color": colour, "line_width": "0.4", "capstyle": "round"}
+        elif outlined:
+            faint = f"#14{colour[1:]}"  # Qt puts the opacity first
+            kind, settings = "fill", {"color": faint, "outline_color": colour, "outline_width": "0.4"}
         else:
             kind, settings = "fill", {"color": colour, "outline_style": "no"}
         options = (
             _node("Option", type="QString", name=name, value=value) for name, value in settings.items()
         )
         layer = _node("layer", _node("Option", *options, type="Map"), **{"class": f"Simple{kind.title()}"})
-        opacity = 0.5 if kind == "fill" else 1
+        opacity = 0.5 if kind == "fill" and not outlined else 1
         symbols.append(_node("symbol", layer, type=kind, name=number, alpha=opacity))
     return _node("symbols", *symbols)
 

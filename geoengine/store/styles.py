@@ -113,12 +113,20 @@ def save_difference_style(raster: Path, bands: Sequence[tuple[str, NDArray[Any]]
 
 def save_use_style(raster: Path, heights: Mapping[str, Sequence[float]], colours: Sequence[str]) -> None:
     """Write the style of bands of use, given for each the heights of the levels of `USE_OPACITIES`."""
-    labelled = {f"{level:.0%} of the time": opacity for level, opacity in USE_OPACITIES.items()}
     pipes = {
-        name: qml.shades(number, own, colour, labelled)
+        name: qml.shades(number, own, _tints(colour))
         for number, ((name, own), colour) in enumerate(zip(heights.items(), colours, strict=True), start=1)
     }
     _save_pipes(raster, pipes, next(iter(pipes)))
+
+
+def _tints(colour: str) -> dict[str, str]:
+    """Return each shade of use as it looks on white. A printed legend would ignore the opacity of a colour."""
+    depth = 255 - np.array(list(bytes.fromhex(colour[1:])))
+    return {
+        f"{level:.0%} of the time": f"#{bytes(np.rint(255 - opacity * depth).astype(np.uint8)).hex()}"
+        for level, opacity in USE_OPACITIES.items()
+    }
 
 
 def _save_pipes(raster: Path, pipes: Mapping[str, Element], first: str) -> None:
@@ -203,12 +211,11 @@ def _renderer(layer: Drawable, names: Sequence[str]) -> Element:
 def _range_renderer(columns: Mapping[str, Any], names: Sequence[str]) -> Element:
     if "animal" in columns and columns["state"].null_count:
         animals = pc.unique(columns["animal"]).to_pylist()
-        return qml.categories(
-            "Polygon", "animal", [(name, animal_colour(k), name) for k, name in enumerate(animals)]
-        )
+        by_animal = [(name, animal_colour(k), name) for k, name in enumerate(animals)]
+        return qml.categories("Polygon", "animal", by_animal, outlined=True)
     together = [(0, ALL_STATES_COLOUR, "all states")] * bool(columns["state"].null_count)
     classes = [(name, colour, name) for _, colour, name in (*together, *_state_classes(names))]
-    return qml.categories("Polygon", "state_name", classes)
+    return qml.categories("Polygon", "state_name", classes, outlined=True)
 
 
 def animal_colour(number: int) -> str:

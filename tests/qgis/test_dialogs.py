@@ -9,6 +9,7 @@ import pyogrio
 import pytest
 import rasterio
 
+import geoengine
 from geoengine.options import HOMING, MEASURES, OPERATIONS, Kind
 from geoengine.reading.timestamps import parse_zone
 
@@ -143,3 +144,46 @@ def test_classes_take_their_labels_from_the_map(desktop, sample_copy, tmp_path):
     files = sample_copy / "flights.csv.gz", tmp_path / "cover.tif"
     desktop("picking.covariates_of_labelled", *files, [[11, "11"], [140, "moor"]], tmp_path / "out.gpkg")
     assert set(pyogrio.read_dataframe(tmp_path / "out.gpkg", "fixes").cover_class.dropna()) == {"11", "moor"}
+
+
+@pytest.mark.parametrize("name", ["analyse", "ranges", "trips", "selection", "layout"])
+def test_a_dialog_opens_with_its_main_fields_in_sight(desktop, name):
+    assert desktop("opening.out_of_sight", name) == []
+
+
+@pytest.fixture(scope="module")
+def seabirds(sample, tmp_path_factory):
+    geoengine.analyse(
+        sample / "seabirds.csv.gz", out := tmp_path_factory.mktemp("sea"), states=2, report=False
+    )
+    return out
+
+
+@pytest.mark.parametrize("has_tracks", [False, True])
+def test_a_dialog_starts_on_tracks_that_suit_it_or_on_none(desktop, seabirds, study, has_tracks):
+    names = ["analyse", "states", "trips", "ranges"]
+    offered = desktop("opening.tracks_offered", seabirds, has_tracks and study, names)
+    afresh = "tracks" if has_tracks else None
+    assert offered == {"analyse": afresh, "states": afresh, "trips": "fixes", "ranges": "fixes"}
+
+
+@pytest.mark.parametrize("layer", ["colonies", "bouts", "transitions"])
+def test_a_result_that_is_not_fixes_is_refused_as_tracks(desktop, seabirds, tmp_path, layer):
+    source = f"{seabirds}/analysis.gpkg|layername={layer}"
+    error, _ = desktop("running.run", "trips", source, "ogr", {}, {"OUTPUT": tmp_path / "out"})
+    assert "is a result, and does not hold the animals' fixes" in error
+
+
+def test_a_study_elsewhere_arrives_unfolded_in_view_and_named(desktop, study, tmp_path):
+    fixes = pyogrio.read_dataframe(study, "fixes").to_crs(4326)
+    pacific = fixes[["track", "time"]].assign(lon=fixes.geometry.x - 150, lat=fixes.geometry.y - 70)
+    pacific.to_csv(tmp_path / "pacific.csv", index=False)
+    runs = [
+        ["analyse", {"INPUT": tracks, "OUTPUT": tmp_path / name, "STATES": 2}]
+        for name, tracks in (("home", study), ("away", tmp_path / "pacific.csv"))
+    ]
+    seen = desktop("opening.run_each", runs, timeout=900)
+    assert [one["report"] for one in seen] == ["Analyse tracks (home)", "Analyse tracks (away)"]
+    assert [one["crs"] for one in seen] == ["EPSG:27700", "EPSG:32705"]
+    assert all(one["unfolded"] for one in seen)
+    assert seen[1]["in_view"] and seen[1]["share_of_view"] > 0.5

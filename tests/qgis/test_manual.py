@@ -1,6 +1,7 @@
 """The examples of docs/qgis.md, read from the page and run in QGIS."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -11,7 +12,8 @@ from scripts.build_plugin import FOLDER, ROOT
 from tests.manual import blocks_of, commands_of
 from tests.qgis.installations import Qgis
 
-BLOCKS = blocks_of((ROOT / "docs/qgis.md").read_text(encoding="utf-8"))
+PAGE = (ROOT / "docs/qgis.md").read_text(encoding="utf-8")
+BLOCKS = blocks_of(PAGE)
 
 
 def code_in(language):
@@ -50,11 +52,14 @@ def test_the_examples_for_the_terminal(qgis, plugins, sample, tmp_path, sets_up)
     shutil.copytree(plugins / FOLDER, fresh.home / "profiles/default/python/plugins" / FOLDER)
     shutil.copytree(sample, tmp_path / "sample_layers")
     lent = {} if sets_up else {name: qgis.variables[name] for name in ("GEOENGINE_PYTHON", "NUMBA_CACHE_DIR")}
+    # Each program is typed as the page says, and found on the PATH.
+    on_debian = re.search(r"On Debian 12, type `(\S+)` in place of `(\S+)`", PAGE)
+    typed = {on_debian[2]: on_debian[1]} if qgis.name == "system" else {}
     for line in commands_of(code_in("sh")):
         program, *arguments = shlex.split(line, comments=True)
         if sets_up or "geoengine:setup" not in arguments:
             done = subprocess.run(
-                [fresh.program(program), *arguments],
+                [typed.get(program, program), *arguments],
                 cwd=tmp_path,
                 env=fresh.variables | lent,
                 capture_output=True,

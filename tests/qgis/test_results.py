@@ -6,6 +6,7 @@ import subprocess
 import unicodedata
 
 import numpy as np
+import pandas as pd
 import pytest
 import rasterio
 from PIL import Image
@@ -63,6 +64,7 @@ def test_the_untouched_dialog_prints_the_result_over_the_users_layers(desktop, g
     assert before["legend"]["Dominant state"] == ["direct", "winding"]
     assert before["on_page"]
     assert "from 48 tracks of 12 animals" in before["caption"]
+    assert "the state that took the most time" in before["caption"]
     assert "2 behavioural states" in before["caption"]
     assert "3 behavioural states" in after["caption"]
     assert after["legend"]["Dominant state"] == ["a", "b", "c"]
@@ -139,3 +141,65 @@ def test_a_map_that_cannot_be_made_says_why(desktop, analysis, tmp_path, wrong, 
     with pytest.raises(AssertionError, match=message):
         desktop("running.run_with", "layout", given)
     assert not (tmp_path / "a.pdf").exists()
+
+
+@pytest.fixture(scope="module")
+def ranges(sample, tmp_path_factory):
+    geoengine.ranges(
+        sample / "collars.csv.gz", out := tmp_path_factory.mktemp("ranges"), states=1, report=False
+    )
+    return out
+
+
+def test_the_printed_legend_of_use_has_the_shades_of_the_map(desktop, ranges, tmp_path):
+    page = desktop("reruns.print_result", ranges / "utilisation.tif", tmp_path / "a.png", 200)
+    assert list(page["legend"].values()) == [[f"{share}% of the time" for share in (95, 75, 50, 25)]]
+    pixels = np.asarray(Image.open(tmp_path / "a.png").convert("RGB"), dtype=int)
+
+    def shades(part):
+        greens = part[part[..., 1] - part[..., 0] > 5]
+        reds, counts = np.unique(greens[:, 0], return_counts=True)
+        commonest = np.sort(np.argsort(counts)[-4:])
+        return reds[commonest], counts[commonest]
+
+    edge = int(page["legend_starts"] * pixels.shape[1])
+    (on_map, cover), (in_legend, _) = shades(pixels[:, :edge]), shades(pixels[:, edge:])
+    assert in_legend == pytest.approx(on_map, abs=2)
+    assert np.diff(on_map).min() > 20
+
+    # From the darkest outwards, each shade covers the ground that its share of the time needs, and no more is drawn.
+    with rasterio.open(ranges / "utilisation.tif") as raster:
+        held = np.cumsum(np.sort(np.nan_to_num(raster.read(1)), axis=None)[::-1], dtype=float)
+    cells = np.searchsorted(held / held[-1], [0.25, 0.5, 0.75, 0.95])
+    assert np.cumsum(cover) / cover.sum() == pytest.approx(cells / cells[-1], rel=0.1)
+
+
+def test_the_captions_of_ranges_state_the_data_and_the_method(desktop, ranges, sample, tmp_path):
+    fixes = len(pd.read_csv(sample / "collars.csv.gz"))
+    for source, words in (
+        ("utilisation.tif", "least ground"),
+        ("ranges.gpkg|layername=ranges", "50% core areas"),
+    ):
+        caption = desktop("reruns.print_result", f"{ranges}/{source}", tmp_path / "a.png")["caption"]
+        assert all(part in caption for part in (words, "AKDE", f"{fixes:,} fixes", "8 animals"))
+
+
+def test_the_caption_of_trips_says_what_a_trip_is(desktop, sample, tmp_path):
+    geoengine.trips(sample / "seabirds.csv.gz", tmp_path, min_duration="2h", colony_radius=900, report=False)
+    page = desktop("reruns.print_result", f"{tmp_path}/trips.gpkg|layername=trips", tmp_path / "a.png")
+    trips = f"{len(pd.read_csv(tmp_path / 'trips.csv'))} trips of 6 animals"
+    assert all(part in page["caption"] for part in (trips, "at least 2 h", "radius of 900 m", " fixes"))
+
+
+def test_the_caption_claims_no_states_in_a_continuum(desktop, analysis, tmp_path):
+    folder = shutil.copytree(analysis, tmp_path / "copy")
+    summary = json.loads((folder / "summary.json").read_bytes())
+    (folder / "summary.json").write_text(json.dumps(summary | {"is_continuum": True}))
+    caption = desktop("reruns.print_result", folder / "dominant_state.tif", tmp_path / "a.png")["caption"]
+    assert "2 levels" in caption and "continuum" in caption and "behavioural states" not in caption
+
+
+def test_the_caption_follows_the_rule_for_the_dominant_state(desktop, study, tmp_path):
+    geoengine.analyse(study, tmp_path, states=2, smoothing=300, report=False)
+    caption = desktop("reruns.print_result", tmp_path / "dominant_state.tif", tmp_path / "a.png")["caption"]
+    assert "highest mean probability" in caption and "most time" not in caption

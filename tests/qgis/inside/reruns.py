@@ -85,6 +85,7 @@ def describe_layout(name):
             n.name(): [one.data(0) or "" for one in legend.model().layerLegendNodes(n)] for n in nodes
         },
         "caption": layout.itemById("caption").currentText(),
+        "legend_starts": legend.pos().x() / page.width(),
         "on_page": all(page.contains(one.sceneBoundingRect()) for one in (frame, legend, bar)),
     }
 
@@ -100,6 +101,12 @@ def print_then_rerun(project, first, second, pdf):
     before = describe_layout("Dominant state")
     processing.runAndLoadResults("geoengine:analyse", first | second)
     return before, describe_layout("Dominant state")
+
+
+def print_result(source, page, dpi=100):
+    """Print a result that is given as a file, and describe the page."""
+    made = processing.run("geoengine:layout", {"RESULT": source, "OUTPUT": page, "DPI": dpi})
+    return describe_layout(made["LAYOUT"])
 
 
 def print_file(path, *pages):
