@@ -20,7 +20,7 @@ from pyarrow import parquet
 
 from geoengine.own_files import MARK, quoted, reading_geopackage
 from geoengine.store import qml
-from geoengine.store.styles import STATE_COLUMNS, StateNames, colours_of
+from geoengine.store.styles import STATE_COLUMNS, StateNames, colours_of, use_tints
 from geoengine.store.tables import cell
 
 
@@ -126,6 +126,9 @@ class Renaming:
                 if len({item.get("color") for item in items}) == 1:
                     for item in items:
                         item.set("color", colours[found[0]])
+                elif [item.get("label") for item in items] == list(tints := use_tints(colours[found[0]])):
+                    for item in items:
+                        item.set("color", tints[item.attrib["label"]])
                 for legend in renderer.iter("rampLegendSettings"):
                     if legend.get("suffix", "").startswith(f"  {qml.safe(found[1])}"):
                         relabel(legend, "suffix", *found[1:])

@@ -114,13 +114,13 @@ def save_difference_style(raster: Path, bands: Sequence[tuple[str, NDArray[Any]]
 def save_use_style(raster: Path, heights: Mapping[str, Sequence[float]], colours: Sequence[str]) -> None:
     """Write the style of bands of use, given for each the heights of the levels of `USE_OPACITIES`."""
     pipes = {
-        name: qml.shades(number, own, _tints(colour))
+        name: qml.shades(number, own, use_tints(colour))
         for number, ((name, own), colour) in enumerate(zip(heights.items(), colours, strict=True), start=1)
     }
     _save_pipes(raster, pipes, next(iter(pipes)))
 
 
-def _tints(colour: str) -> dict[str, str]:
+def use_tints(colour: str) -> dict[str, str]:
     """Return each shade of use as it looks on white. A printed legend would ignore the opacity of a colour."""
     depth = 255 - np.array(list(bytes.fromhex(colour[1:])))
     return {

@@ -137,6 +137,9 @@ def test_colours_reach_everything_and_last(results, flights, sample):
         "#008080" in texts[name]
         for name in ("report.html", "states.qml", "groups/site=east/dominant_state.qml")
     )
+    assert all(
+        tint in texts["use.qml"] for tint in ("#008080", "#cce6e6")
+    )  # the darkest shade and the palest
     with rasterio.open(results / "dominant_state.tif") as raster:
         assert raster.colormap(1)[2] == (0, 128, 128, 255)
     strip = next(data for kind, data in re.findall(PICTURE, texts["report.html"]) if kind == "png")
