@@ -119,7 +119,7 @@ def test_files_are_named_for_the_legend_only_if_they_are_results(desktop, analys
 def test_the_scale_bar_and_graticule_are_true(desktop, tmp_path, crs, labels):
     """A red square of 4 km is as wide on paper as the scale bar says."""
     profile = {"width": 2, "height": 2, "count": 3, "dtype": "uint8", "crs": crs}
-    transform = rasterio.Affine(2000, 0, 816_000, 0, -2000, 8_150_000)
+    transform = rasterio.Affine(2000, 0, 817_500, 0, -2000, 8_150_000)
     with rasterio.open(tmp_path / "a.tif", "w", transform=transform, **profile) as raster:
         raster.write(np.broadcast_to(np.uint8([255, 0, 0])[:, None, None], (3, 2, 2)))
     desktop("reruns.print_file", tmp_path / "a.tif", tmp_path / "a.png", tmp_path / "a.pdf")
