@@ -221,9 +221,9 @@ def choose_model(
 ) -> tuple[DriverModel, Observations, Integers]:
     """Return the model before any test on held-out data, what it was fitted to, and at which fixes."""
     tracks, fix = available.tracks, np.flatnonzero(np.isfinite(target.values))
-    windows = len(fix) / max(window, stride(tracks))
-    # Overlapping windows add a little, which only a small study needs.
-    most = int(max(windows, np.clip(windows * _ROWS_PER_WINDOW, _FEW_ROWS, _AMPLE_ROWS)))
+    most = max(len(fix) * _ROWS_PER_WINDOW // max(window, stride(tracks)), _FEW_ROWS)
+    # Overlapping windows add a little, which only a small study needs. Single steps are noisy, and all help.
+    most = min(most, max(len(fix) // window, _AMPLE_ROWS))
     fix = fix[spread_rows(len(fix), min(most, _MOST_ROWS))]
     if (few := len(fix) < _LEAST_ROWS) or np.ptp(target.values[fix]) == 0:
         flaw = f"is known at {len(fix)} fixes, and {_LEAST_ROWS} are needed" if few else "never changes"
