@@ -21,6 +21,7 @@ from . import guessing, handover, loading, outputs, settings
 from .child import Failure
 from .declarations import HOMING, Kind, Operation, Option, OptionError, parse_options
 from .parameters import (
+    INPUT,
     LAYER_KINDS,
     OUTPUT,
     advanced,
@@ -141,6 +142,7 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
                     f"“{parameter.description()}” ({parameter.name()}) {problem}. {parameter.help()}",
                 )
         try:
+            handover.check_tracks(parameters.get(INPUT), context)
             values = {
                 option.name: value_of(option, self, parameters, context, False)
                 for option in self.options

@@ -55,6 +55,19 @@ def is_path(given: Any, context: Any) -> bool:
     return os.path.exists(given) or is_layer_of_file or any(glob.iglob(given))  # noqa: PTH110, PTH207
 
 
+def check_tracks(given: Any, context: Any) -> None:
+    """Refuse a result that is not fixes. The engine would take it for tracks that lack something."""
+    if isinstance(given, QgsProcessingFeatureSourceDefinition):
+        given = given.source.value(context.expressionContext())[0]
+    if isinstance(given, str) and not is_path(given, context):
+        given = QgsProcessingUtils.mapLayerFromString(given, context)
+    if isinstance(given, QgsVectorLayer) and is_other_than_fixes(given):
+        raise Failure(
+            f"The layer {given.name()} is a result, and does not hold the animals' fixes. As “Tracks”, choose "
+            "the original layer or file, or to keep the states of an analysis, its layer Fixes."
+        )
+
+
 def source_of(given: Any, context: Any, is_tracks: bool) -> Source:
     """Return the source for a value of a layer parameter. Call this on the thread that owns the layers."""
     definition = given if isinstance(given, QgsProcessingFeatureSourceDefinition) else None
@@ -68,11 +81,6 @@ def source_of(given: Any, context: Any, is_tracks: bool) -> Source:
     if layer is None or not layer.isValid():
         name = given if layer is None else layer.name()
         raise Failure(f"Cannot open the layer {name}. Check that its file or database is still there.")
-    if is_tracks and is_other_than_fixes(layer):
-        raise Failure(
-            f"The layer {layer.name()} is a result, and does not hold the animals' fixes. As “Tracks”, choose "
-            "the original layer or file, or to keep the states of an analysis, its layer Fixes."
-        )
     if isinstance(layer, QgsVectorLayer):
         return VectorSource(layer, definition, is_tracks)
     if isinstance(layer, QgsRasterLayer) and layer.providerType() == "gdal" and not is_tracks:
