@@ -78,6 +78,7 @@ class Summary(TypedDict, total=False):
     colonies: list[dict[str, Any]]
     skipped_tracks: dict[str, str]
     herds: list[list[str]]
+    time_budgets: list[dict[str, Any]]
     entropy_fixes: int
     observed: list[dict[str, str]]
     n_states: int
