@@ -54,9 +54,8 @@ class Meanwhile:
 
     def __enter__(self) -> Self:
         self._undo = ExitStack()
-        self._undo.enter_context(
-            warnings.catch_warnings()
-        )  # threads that each do so may restore one another's
+        # Threads that each catch warnings may restore one another's filters, and so leave the wrong ones behind.
+        self._undo.enter_context(warnings.catch_warnings())
         self._pool = ThreadPoolExecutor(max(thread_count() - 1, 1))
         self._undo.callback(self._pool.shutdown, cancel_futures=True)
         return self

@@ -44,7 +44,7 @@ class Budget:
             total(seconds * known),
             total(seconds * np.where(known, entropy, 0)),
             total(fixes.changed[rows]),
-            np.bincount(label, minlength=count).astype(float),
+            total(None),
         )
 
     def merged(self, label: Integers, count: int) -> Budget:

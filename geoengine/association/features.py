@@ -91,12 +91,12 @@ def _vector_kinds(
         for code, label in enumerate(classes.levels or ()):
             if not (members := classes.values == code).all():
                 parts.append((label, replace(layer, geometries=layer.geometries[members])))
-    centres, covered = grid.centres(), layer.covers(xy)
+    centres, covered, bands = grid.centres(), layer.covers(xy), near * BAND_EDGES
     for label, part in parts:
         # Near a line or a point, it matters which one it is and how it runs.
-        exact = 1 if (shapely.get_dimensions(part.geometries) < 2).any() else 0
-        at_cells = part.nearest(centres, progress, np.array([0.0, near][exact:]))
-        at_fixes = part.nearest(xy, progress, near * BAND_EDGES[exact <= BAND_EDGES])
+        exact_within = near if (shapely.get_dimensions(part.geometries) < 2).any() else 0.0
+        at_cells = part.nearest(centres, progress, np.unique([exact_within, near]))
+        at_fixes = part.nearest(xy, progress, bands[bands >= exact_within])
         direction = at_cells.direction if part.dimension == 1 else None
         zones, inside_only = _zones(grid, _signed(at_cells, known), near, direction)
         kind = FeatureKind(layer.name, label, part.dimension == 2, inside_only, zones)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from geoengine.arrays import Flags, Floats, Integers, run_offsets
 from geoengine.association.choices import Choices
+from geoengine.behaviour.rest_sites import GPS_SCATTER
 from geoengine.covariate import Covariate, Encoding
 from geoengine.errors import InputError
 from geoengine.landscape import Covariates
@@ -29,7 +30,6 @@ _MOST_CLASSES = 100
 _POINTS_AT_ONCE = 1_000_000
 _SAMPLE = 200_000  # alternatives, which stand for all in ranges and means
 _IRREGULAR = 0.05  # the share of steps off schedule beyond which their durations enter the model
-_JITTER_LENGTH = 50.0  # metres
 _JITTER_COSINE = -0.05  # of the turns, on average, when error of position is about a quarter of a step
 _ROUNDING = 1e-5  # of a covariate's size: what interpolation and single precision leave of a constant
 
@@ -75,7 +75,7 @@ class Steps(NamedTuple):
     @property
     def are_jitter(self) -> bool:
         """Whether they are short and tend to turn back, as errors of position about one spot do."""
-        return bool(np.median(np.abs(self.moves)) < _JITTER_LENGTH and self.persistence < _JITTER_COSINE)
+        return bool(np.median(np.abs(self.moves)) < GPS_SCATTER and self.persistence < _JITTER_COSINE)
 
 
 def _centres(tracks: Tracks, fix: Integers) -> Floats:

@@ -173,9 +173,8 @@ class Covariates:
         candidates = [*self.of_layers, *self.others]
         clocks = {each.name for each in candidates if each.source == _HOUR}
         excluded = {each.name for each in candidates if each.optional}
-        if not clocks.isdisjoint(
-            [*include, *exclude]
-        ):  # either stands for the hour, so one must not creep back in
+        # Either stands for the hour, so the other must not creep back in.
+        if not clocks.isdisjoint([*include, *exclude]):
             excluded |= clocks
         for pattern in exclude:
             literal = pattern.replace("[", "[[]")

@@ -22,7 +22,7 @@ INK, GREY = "#22272e", "#8b949e"
 _LOOK: Any = {
     "font.size": 9,
     "text.color": INK,
-    "text.hinting": "no_hinting",  # it takes a fifth of the time, and does little at this resolution
+    "text.hinting": "no_hinting",  # it is slow, and does little at this resolution
     "axes.edgecolor": GREY,
     "axes.spines.top": False,
     "axes.spines.right": False,
